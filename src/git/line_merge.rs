@@ -1,0 +1,1 @@
+//! Git's three-way line merge.

@@ -1,0 +1,5 @@
+//! The only module that knows git2, the git program or the git protocol.
+
+pub mod diff;
+pub mod line_merge;
+pub mod remote;

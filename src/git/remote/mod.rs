@@ -1,0 +1,1 @@
+//! Upstream repositories, fetched into the cache.
