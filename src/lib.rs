@@ -10,6 +10,7 @@ pub mod limits;
 pub mod merge;
 pub mod patch;
 pub mod path;
+pub mod platform;
 pub mod review;
 pub mod rules;
 pub mod text;

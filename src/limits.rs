@@ -12,6 +12,11 @@ pub const PATH_DEPTH: usize = 32;
 pub const DOCUMENT_BYTES: u64 = 16 * MIB;
 /// A longer frontmatter field is kept as text and never parsed as YAML.
 pub const YAML_FIELD_BYTES: usize = 64 * 1024;
+/// The files and folders of one listing of an upstream, and how deep they nest.
+pub const REPOSITORY_ENTRIES: usize = 500_000;
+pub const REPOSITORY_DEPTH: usize = 256;
+/// One download from an upstream.
+pub const PACK_BYTES: u64 = 2048 * MIB;
 
 pub fn check_size(what: impl std::fmt::Display, bytes: u64, limit: u64) -> Result<()> {
     if bytes > limit {

@@ -3,3 +3,5 @@
 pub mod diff;
 pub mod line_merge;
 pub mod remote;
+
+pub use remote::{Commit, Git, Kind, Listed, ObjectId, Progress, Repository, Settings, without_credentials};
