@@ -1,0 +1,90 @@
+//! `SKILL.md`'s frontmatter against the Agent Skills specification. Keys that agents add are allowed.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{Finding, Kind, Subject};
+use crate::frontmatter::{Document, MANUAL_ONLY};
+use crate::text;
+use crate::tree::SKILL_FILE;
+
+/// Keys that are silently ignored when spelt with other separators.
+const EASILY_MISSPELT: [&str; 6] =
+    [MANUAL_ONLY, "user-invocable", "allowed-tools", "disallowed-tools", "argument-hint", "when_to_use"];
+
+pub fn check(subject: &Subject, source: &str) -> Vec<Finding> {
+    let name = text::shell_word(subject.name);
+    let set = |key: &str, value: &str| format!("skills set {name} {}", text::shell_word(&format!("{key}={value}")));
+    let Some(document) = Document::parse(source) else {
+        let fix = subject.edit_by_hand("start the file with a name and a description between two `---` lines");
+        return vec![subject.finding((SKILL_FILE, 1), Kind::Frontmatter, "---", "it has no frontmatter".into(), fix)];
+    };
+    let mut found = Vec::new();
+    let mut report = |key: &str, line: usize, message: String, fix: String| {
+        found.push(subject.finding((SKILL_FILE, line), Kind::Frontmatter, key, message, fix));
+    };
+    let line_of = |key| document.field(key).map_or(1, |field| field.line);
+
+    let letters = |key: &str| key.replace(['-', '_'], "").to_ascii_lowercase();
+    let mut seen = HashSet::new();
+    for field in &document.fields {
+        let key = field.key;
+        if !seen.insert(key) {
+            report(key, field.line, format!("`{key}` is given twice"), subject.edit_by_hand("delete one"));
+        } else if field.strict_value().is_none() {
+            let message = format!("`{key}` is not valid YAML, so some agents skip the skill");
+            report(key, field.line, message, subject.edit_by_hand("put the value in quotes"));
+        } else if let Some(meant) = EASILY_MISSPELT.iter().find(|it| **it != key && letters(it) == letters(key))
+            && document.field(meant).is_none()
+        {
+            let message = format!("`{key}` is ignored: the key is spelt `{meant}`");
+            report(key, field.line, message, subject.replace_rule(&format!("{key}:"), &format!("{meant}:")));
+        }
+    }
+
+    let name_fault = match document.string("name") {
+        None => Some("`name` is missing".to_owned()),
+        Some(given) if !is_valid_name(&given) => {
+            Some(format!("the name `{given}` is not 1 to 64 lowercase letters, digits and single hyphens"))
+        }
+        Some(given) => (given != subject.name).then(|| format!("the name `{given}` differs from the folder's")),
+    };
+    if let Some(message) = name_fault {
+        let rename = || "give the folder and the skill one name that the specification allows".to_owned();
+        let fix = if is_valid_name(subject.name) { set("name", subject.name) } else { rename() };
+        report("name", line_of("name"), message, fix);
+    }
+    if document.string("description").is_none_or(|description| description.trim().is_empty()) {
+        let message = "`description` is missing, so the model cannot tell when to use the skill".to_owned();
+        report("description", line_of("description"), message, set("description", "TEXT"));
+    }
+    for (key, limit) in [("description", 1024), ("compatibility", 500)] {
+        let length = document.string(key).map_or(0, |value| value.trim_end().chars().count());
+        if length > limit {
+            report(
+                key,
+                line_of(key),
+                format!("`{key}` has {length} characters; the limit is {limit}"),
+                set(key, "TEXT"),
+            );
+        }
+    }
+    for (key, shape, fits) in
+        [("description", "text", Value::is_string as fn(&Value) -> bool), ("metadata", "a mapping", Value::is_object)]
+    {
+        if document.field(key).and_then(|field| field.strict_value()).is_some_and(|it| !it.is_null() && !fits(&it)) {
+            report(key, line_of(key), format!("`{key}` is not {shape}"), subject.edit_by_hand("correct the value"));
+        }
+    }
+    if document.field(MANUAL_ONLY).is_some() && document.flag(MANUAL_ONLY).is_none() {
+        let message = format!("`{MANUAL_ONLY}` is neither true nor false");
+        report(MANUAL_ONLY, line_of(MANUAL_ONLY), message, set(MANUAL_ONLY, "true"));
+    }
+    found
+}
+
+fn is_valid_name(name: &str) -> bool {
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() && !c.is_uppercase());
+    name.chars().count() <= 64 && name.split('-').all(is_word)
+}

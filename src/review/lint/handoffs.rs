@@ -1,0 +1,138 @@
+//! Mentions of other skills: `plugin:skill` names, and instructions to invoke one.
+
+use std::collections::HashSet;
+
+use super::{ADD, Finding, Invocation, Kind, Place, Subject, Surroundings, documents};
+use crate::frontmatter::MANUAL_ONLY;
+
+const VERBS: [&str; 9] = ["invoke", "use", "run", "execute", "load", "call", "with", "invoking", "using"];
+
+/// A word without the punctuation and emphasis around it.
+#[derive(Clone, Copy, Default)]
+struct Word<'a> {
+    raw: &'a str,
+    text: &'a str,
+    is_quoted: bool,
+    is_slash_command: bool,
+}
+
+impl<'a> Word<'a> {
+    fn new(raw: &'a str) -> Self {
+        let rest = raw.trim_start_matches(|c: char| !c.is_alphanumeric());
+        let lead = &raw[..raw.len() - rest.len()];
+        let text = rest.trim_end_matches(|c: char| !c.is_alphanumeric());
+        let quotes = ['`', '"', '\'', '*', '“', '”'];
+        let is_quoted = lead.contains(quotes) && rest[text.len()..].contains(quotes);
+        // `<name>`, `$name` and `--name` are not names of skills.
+        let text = if lead.ends_with(['<', '{', '$', '-', '.', '@']) { "" } else { text };
+        Self { raw, text, is_quoted, is_slash_command: lead.ends_with('/') }
+    }
+
+    fn is(&self, options: &[&str]) -> bool {
+        options.iter().any(|option| self.text.eq_ignore_ascii_case(option))
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    text.len() <= 64
+        && text.starts_with(|c: char| c.is_ascii_lowercase())
+        && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+}
+
+pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
+    let mut found = Vec::new();
+    let mut plugins: HashSet<&str> = subject.plugin.into_iter().collect();
+    let mut prefixed: Vec<(Place, &str, &str)> = Vec::new();
+    let mut words: Vec<Word> = Vec::new();
+    for (file, source) in documents(subject.tree) {
+        for (line, number) in source.lines().zip(1..) {
+            words.clear();
+            words.extend(line.split([' ', '\t', '(', '=']).filter(|raw| !raw.is_empty()).map(Word::new));
+            let mentions = |options| words.iter().any(|word| word.is(options));
+            let is_about_skills = mentions(&["skill", "skills", "sub-skill"]);
+            let is_optional = mentions(&["available", "installed"]);
+            let addresses_user = mentions(&["user", "them", "human"]);
+            for (at, word) in words.iter().enumerate() {
+                let (plugin, name) = word.text.split_once(':').map_or((None, word.text), |(a, b)| (Some(a), b));
+                if !is_name(name) || plugin.is_some_and(|plugin| !is_name(plugin)) {
+                    continue;
+                }
+                let wording = wording(&words, at, name, is_about_skills);
+                if let Some(plugin) = plugin {
+                    let is_skill = || name == subject.name || around.skill(name).is_some();
+                    // Another plugin's skill may well be installed as that plugin, unless it is here too.
+                    let is_own = subject.plugin.is_none() && !is_optional && wording == Wording::HandOff;
+                    if is_own || ((is_about_skills || wording != Wording::Mention) && is_skill()) {
+                        plugins.insert(plugin);
+                    }
+                    prefixed.push(((file, number), plugin, name));
+                }
+                if wording == Wording::Mention || name == subject.name {
+                    continue;
+                }
+                let is_foreign = plugin.is_some_and(|plugin| !plugins.contains(plugin));
+                let (kind, state, fix) = match around.skill(name) {
+                    None if !is_foreign && (wording == Wording::HandOff || plugin.is_some()) => {
+                        (Kind::AbsentSkill, "is not installed", format!("{ADD} {name}"))
+                    }
+                    Some(Invocation::ManualOnly) if !(word.is_slash_command && addresses_user) => {
+                        let fix = format!("skills set {name} {MANUAL_ONLY}=false");
+                        (Kind::ManualOnlySkill, "the model may not invoke", fix)
+                    }
+                    _ => continue,
+                };
+                let (kind, guard) = if is_optional { (Kind::OptionalSkill, " if available") } else { (kind, "") };
+                let message = format!("hands off{guard} to `{name}`, which {state}");
+                found.push(subject.finding((file, number), kind, name, message, fix));
+            }
+        }
+    }
+    for (place, plugin, name) in prefixed.into_iter().filter(|(_, plugin, _)| plugins.contains(plugin)) {
+        let target = format!("{plugin}:{name}");
+        let message = format!("`{target}` has a plugin's prefix, which a vendored skill does not have");
+        let fix = subject.replace_rule(&format!("{plugin}:"), "");
+        found.push(subject.finding(place, Kind::PluginPrefix, &target, message, fix));
+    }
+    found
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Wording {
+    Mention,
+    /// "Use x-y": a hand-off if there is a skill of that name, and otherwise about some tool.
+    Use,
+    HandOff,
+}
+
+/// How the sentence treats `name`, the word at `at`.
+fn wording(words: &[Word], at: usize, name: &str, is_about_skills: bool) -> Wording {
+    let back = |steps: usize| at.checked_sub(steps).map_or_else(Word::default, |index| words[index]);
+    let (word, next) = (words[at], words.get(at + 1).copied().unwrap_or_default());
+    let verb_at = if back(1).is(&["the"]) { 2 } else { 1 };
+    let verb = back(verb_at);
+    let stands_out = word.is_quoted || word.is_slash_command || name.contains('-') || word.text.contains(':');
+    if !stands_out {
+        return if verb.is(&VERBS) && next.is(&["skill"]) { Wording::Use } else { Wording::Mention };
+    }
+    if (1..=4).any(|steps| back(verb_at + steps).is(&["not", "never", "don't", "don’t", "without"])) {
+        return Wording::Mention;
+    }
+    // `Skill("name")`
+    if back(1).raw.trim_start_matches('`') == "Skill" && word.raw.starts_with(['"', '\'']) && word.raw.contains(')') {
+        return Wording::HandOff;
+    }
+    if !verb.is(&VERBS) || verb.raw.ends_with(['.', ',']) {
+        return Wording::Mention;
+    }
+    let names_something_else = next.is(&["tool", "agent", "subagent", "function", "command", "method", "script"]);
+    let is_hand_off = next.is(&["skill"])
+        || (verb.is(&["with"]) && back(2).is(&["tool"]) && back(3).is(&["skill"]))
+        || (verb.is(&["invoke"]) && (word.is_quoted || is_about_skills))
+        || back(verb_at + 1).is(&["sub-skill"]);
+    match (names_something_else, is_hand_off) {
+        (true, _) => Wording::Mention,
+        (_, true) => Wording::HandOff,
+        _ if verb.is(&["with"]) => Wording::Mention,
+        _ => Wording::Use,
+    }
+}

@@ -1,0 +1,129 @@
+use super::*;
+
+/// `brew` is automatic, `deploy-app` is manual-only, and there is one shared reference.
+struct Harness;
+
+impl Surroundings for Harness {
+    fn exists(&self, path: &str) -> bool {
+        ["brew", "brew/SKILL.md", "deploy-app", "../references/shared.md"].contains(&path)
+    }
+
+    fn skill(&self, name: &str) -> Option<Invocation> {
+        match name {
+            "brew" => Some(Invocation::Automatic),
+            "deploy-app" => Some(Invocation::ManualOnly),
+            _ => None,
+        }
+    }
+}
+
+fn check_file(skill_file: &str) -> Vec<Finding> {
+    let tree =
+        Tree::from([("SKILL.md", skill_file), ("references/here.md", "See `scripts/a.py`"), ("scripts/a.py", "")]);
+    let subject = Subject { name: "tidy", tree: &tree, plugin: Some("kit"), upstream_path: Some("skills/tidy") };
+    findings_and_notes(&subject, &Harness)
+}
+
+fn check(body: &str) -> Vec<Finding> {
+    check_file(&format!("---\nname: tidy\ndescription: Tidies.\n---\n{body}\n"))
+}
+
+fn targets(found: &[Finding]) -> Vec<String> {
+    found.iter().map(|finding| format!("{} {}", finding.kind, finding.target)).collect()
+}
+
+#[test]
+fn dangling_paths_are_found_with_their_line() {
+    for (body, target) in [
+        ("[a](gone.md#part)", "gone.md"),
+        ("![a](img/gone.png)", "img/gone.png"),
+        ("Read `references/gone.md`.", "references/gone.md"),
+        ("Run `python scripts/gone.py --all`.", "scripts/gone.py"),
+        ("Read `skills/brew/gone.md`.", "skills/brew/gone.md"),
+        ("Read `brew/gone.md`.", "brew/gone.md"),
+        ("    cat ../other/references/a.md", "../other/references/a.md"),
+        ("Run `${CLAUDE_SKILL_DIR}/gone.sh`.", "${CLAUDE_SKILL_DIR}/gone.sh"),
+    ] {
+        let found = check(&format!("\r\n{body}"));
+        assert_eq!(targets(&found), [format!("dangling-path {target}")], "{body}");
+        assert_eq!(found[0].line, 6, "{body}");
+    }
+}
+
+#[test]
+fn paths_that_resolve_or_belong_to_the_project_pass() {
+    let body = "[a](references/here.md) [b](../brew/SKILL.md) [c](../../references/shared.md) [d](https://a.dev/x.md) \
+                [e](#top) [f](url) `docs/plan.md` `skills/tidy/references/here.md` `references/<topic>.md` \
+                `../lib/db.ts`, e.g. `references/aws.md`\n```markdown\n[g](./template.md)\n```";
+    assert_eq!(check(body), []);
+}
+
+#[test]
+fn a_fix_says_how_to_get_the_missing_file() {
+    let fix = |body| check(body).remove(0).with_source("kit@acme").fix;
+    assert_eq!(fix("[a](../other/SKILL.md)"), "skills add kit@acme other");
+    assert_eq!(fix("[a](../../shared/a.md)"), "skills add kit@acme --path shared --dest shared");
+    assert!(fix("${CLAUDE_PLUGIN_ROOT}/skills/tidy/a.py").contains(r#"find = "${CLAUDE_PLUGIN_ROOT}/skills/tidy""#));
+    assert!(fix("$CLAUDE_PLUGIN_ROOT/bin/x.sh").contains(r#"from = "bin/x.sh""#));
+}
+
+#[test]
+fn hand_offs_need_a_skill_that_the_model_can_invoke() {
+    for (body, expected) in [
+        ("Call the  Skill tool with 'gone'.", "absent-skill gone"),
+        ("INVOKE `gone` next.", "absent-skill gone"),
+        ("Load the **gone** skill.", "absent-skill gone"),
+        ("Then use the long-gone skill.", "absent-skill long-gone"),
+        ("Run the `deploy-app` skill.", "manual-only-skill deploy-app"),
+        ("Use deploy-app to finish.", "manual-only-skill deploy-app"),
+        ("If available, invoke `gone`.", "optional-skill gone"),
+    ] {
+        assert_eq!(targets(&check(body)), [expected], "{body}");
+    }
+    for body in [
+        "Invoke `brew`, then invoke `tidy`.",
+        "Do NOT invoke `gone`.",
+        "Use `ripgrep` and use the right skill.",
+        "Invoke the `search` tool.",
+        "Tell the user to run `/deploy-app`.",
+    ] {
+        assert_eq!(check(body), [], "{body}");
+    }
+}
+
+#[test]
+fn plugin_prefixes_are_told_from_other_colons() {
+    assert_eq!(targets(&check("See kit:brew.")), ["plugin-prefix kit:brew"]);
+    assert_eq!(targets(&check("Use kit:gone.")), ["plugin-prefix kit:gone", "absent-skill gone"]);
+    assert_eq!(check("Run `npm run test:unit`, and use the other:thing skill."), []);
+}
+
+#[test]
+fn frontmatter_is_held_to_the_specification() {
+    let long = format!("name: tidy\ndescription: {}", "x".repeat(1025));
+    for (fields, key) in [
+        ("name: other\ndescription: d", "name"),
+        ("name: Tidy--\ndescription: d", "name"),
+        ("name: tidy", "description"),
+        ("name: tidy\ndescription: Use for: this", "description"),
+        ("name: tidy\ndescription: d\nallowed_tools: Read", "allowed_tools"),
+        (&long, "description"),
+    ] {
+        assert_eq!(targets(&check_file(&format!("---\n{fields}\n---\n"))), [format!("frontmatter {key}")], "{fields}");
+    }
+    assert_eq!(targets(&check_file("# Tidy\n")), ["frontmatter ---"]);
+    assert_eq!(check_file("\u{feff}---\r\nname: tidy\r\ndescription: d\r\nmodel: x\r\n---\r\n"), []);
+}
+
+#[test]
+fn a_finding_that_only_moved_is_not_introduced() {
+    let new = introduced(&check("[a](a.md)"), check("\n[b](b.md)\n\n[a](a.md) \n\n[b](b.md)"));
+    assert_eq!(targets(&new), ["dangling-path b.md"]);
+}
+
+#[test]
+fn an_acceptance_covers_only_what_it_names() {
+    let accepted: Accepted = toml::from_str("skill='tidy'\nkind='dangling-path'\ntarget='a.md'\nreason='r'").unwrap();
+    let covered: Vec<bool> = check("[a](a.md) [b](b.md)").iter().map(|finding| accepted.covers(finding)).collect();
+    assert_eq!(covered, [true, false]);
+}
