@@ -10,6 +10,10 @@ pub const SKILL_FILES: usize = 10_000;
 pub const PATH_DEPTH: usize = 32;
 /// A manifest, lock, catalog or another tool's record.
 pub const DOCUMENT_BYTES: u64 = 16 * MIB;
+/// Room to replace a whole skill: both versions, encoded as text.
+pub const PATCH_BYTES: u64 = 3 * SKILL_BYTES;
+/// A longer file can be patched only as a binary, which is how our own patches hold it.
+pub const PATCHED_LINES: usize = 1_000_000;
 /// A longer frontmatter field is kept as text and never parsed as YAML.
 pub const YAML_FIELD_BYTES: usize = 64 * 1024;
 /// The files and folders of one listing of an upstream, and how deep they nest.
