@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{ADD, Finding, Invocation, Kind, Place, Subject, Surroundings, documents};
+use super::{ADD, Finding, Invocation, Kind, Place, Subject, Surroundings, documents, lines};
 use crate::frontmatter::MANUAL_ONLY;
 
 const VERBS: [&str; 9] = ["invoke", "use", "run", "execute", "load", "call", "with", "invoking", "using"];
@@ -24,7 +24,8 @@ impl<'a> Word<'a> {
         let quotes = ['`', '"', '\'', '*', '“', '”'];
         let is_quoted = lead.contains(quotes) && rest[text.len()..].contains(quotes);
         // `<name>`, `$name` and `--name` are not names of skills.
-        let text = if lead.ends_with(['<', '{', '$', '-', '.', '@']) { "" } else { text };
+        let is_placeholder = lead.ends_with(['<', '[', '{', '$', '-', '.', '@']) && !text.contains(':');
+        let text = if is_placeholder { "" } else { text };
         Self { raw, text, is_quoted, is_slash_command: lead.ends_with('/') }
     }
 
@@ -45,13 +46,13 @@ pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
     let mut prefixed: Vec<(Place, &str, &str)> = Vec::new();
     let mut words: Vec<Word> = Vec::new();
     for (file, source) in documents(subject.tree) {
-        for (line, number) in source.lines().zip(1..) {
+        for (line, number, is_sample) in lines(source) {
             words.clear();
             words.extend(line.split([' ', '\t', '(', '=']).filter(|raw| !raw.is_empty()).map(Word::new));
             let mentions = |options| words.iter().any(|word| word.is(options));
             let is_about_skills = mentions(&["skill", "skills", "sub-skill"]);
             let is_optional = mentions(&["available", "installed"]);
-            let addresses_user = mentions(&["user", "them", "human"]);
+            let addresses_user = mentions(&["user", "them", "human", "recommend", "suggest"]);
             for (at, word) in words.iter().enumerate() {
                 let (plugin, name) = word.text.split_once(':').map_or((None, word.text), |(a, b)| (Some(a), b));
                 if !is_name(name) || plugin.is_some_and(|plugin| !is_name(plugin)) {
@@ -62,12 +63,13 @@ pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
                     let is_skill = || name == subject.name || around.skill(name).is_some();
                     // Another plugin's skill may well be installed as that plugin, unless it is here too.
                     let is_own = subject.plugin.is_none() && !is_optional && wording == Wording::HandOff;
-                    if is_own || ((is_about_skills || wording != Wording::Mention) && is_skill()) {
+                    let is_telling = wording != Wording::Mention || (is_about_skills && name.contains('-'));
+                    if is_own || (is_telling && is_skill()) {
                         plugins.insert(plugin);
                     }
                     prefixed.push(((file, number), plugin, name));
                 }
-                if wording == Wording::Mention || name == subject.name {
+                if wording == Wording::Mention || name == subject.name || (is_sample && plugin.is_none()) {
                     continue;
                 }
                 let is_foreign = plugin.is_some_and(|plugin| !plugins.contains(plugin));

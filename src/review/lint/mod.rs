@@ -184,5 +184,20 @@ fn documents(tree: &Tree) -> impl Iterator<Item = (&str, &str)> {
     markdown.filter_map(|(path, file)| Some((path, text::without_bom(file.text()?))))
 }
 
+/// Each line, its number, and whether it is in a `markdown` code block: a sample of some other document.
+fn lines(source: &str) -> impl Iterator<Item = (&str, usize, bool)> {
+    let (mut fence, mut is_sample) = (0, false);
+    source.lines().zip(1..).map(move |(line, number)| {
+        let info = line.trim().trim_start_matches('`');
+        let ticks = line.trim().len() - info.len();
+        if fence == 0 && ticks >= 3 && !info.contains('`') {
+            (fence, is_sample) = (ticks, matches!(info, "markdown" | "md"));
+        } else if ticks >= fence && info.is_empty() {
+            (fence, is_sample) = (0, false);
+        }
+        (line, number, is_sample)
+    })
+}
+
 #[cfg(test)]
 mod tests;

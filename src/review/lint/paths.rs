@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, LinkType, Parser, Tag, TagEnd};
 
-use super::{ADD, Finding, Kind, Place, Subject, Surroundings, documents, quoted};
+use super::{ADD, Finding, Kind, Place, Subject, Surroundings, documents, lines, quoted};
 use crate::{path, text};
 
 /// The folders in which skills keep their own files, by convention.
@@ -24,7 +24,7 @@ pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
         let (mut line, mut counted) = (1, 0);
         let mut visit = |offset: usize, target: &str, form| {
             if let Some(fix) = dangling(subject, around, file, target, form)
-                && !is_example(source, offset, form)
+                && (form == Form::Link || !is_example(file, source, offset))
             {
                 line += source.get(counted..offset).map_or(0, |skipped| skipped.matches('\n').count());
                 counted = counted.max(offset);
@@ -56,8 +56,8 @@ pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
     if !subject.tree.contains(".claude-plugin/plugin.json") {
         let texts = subject.tree.iter().filter_map(|(path, file)| Some((path, file.text()?)));
         for (file, source) in texts.filter(|(_, source)| source.contains("CLAUDE_PLUGIN_")) {
-            for (line, number) in source.lines().zip(1..) {
-                found.extend(plugin_variables(subject, (file, number), line));
+            for (line, number, is_sample) in lines(source) {
+                found.extend(plugin_variables(subject, (file, number), line, is_sample));
             }
         }
     }
@@ -73,12 +73,15 @@ fn words(code: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// Whether the words just before a path, on its line, offer it as an illustration or ask for it to be made.
-fn is_example(source: &str, offset: usize, form: Form) -> bool {
-    const SIGNS: [&str; 8] = ["e.g.", "example", "such as", "like `", "create ", "save to", "write to", "❌"];
-    let near = &source[source.floor_char_boundary(offset.saturating_sub(80))..source.ceil_char_boundary(offset + 1)];
-    let lead = near.rsplit('\n').next().unwrap_or(near).to_lowercase();
-    form != Form::Link && SIGNS.iter().any(|sign| lead.contains(sign))
+/// Whether the sentence offers the path at `offset` as an illustration, or asks for it to be made.
+fn is_example(file: &str, source: &str, offset: usize) -> bool {
+    const ANYWHERE: [&str; 5] = ["e.g.", "for example", "examples*", "example:", "such as"];
+    const JUST_BEFORE: [&str; 7] = [" a", " an", " like", " create", " save as", " save to", " write to"];
+    let near = &source[source.floor_char_boundary(offset.saturating_sub(200))..offset];
+    let lead = format!(" {}", near.rsplit('\n').next().unwrap_or(near).to_lowercase());
+    path::strip(file, "examples").is_some()
+        || ANYWHERE.iter().any(|sign| lead.contains(sign))
+        || JUST_BEFORE.iter().any(|sign| lead.trim_end().ends_with(sign))
 }
 
 /// The fix, if `target` is meant to lead to a file and does not.
@@ -171,7 +174,9 @@ fn include_rule(subject: &Subject, from: &str, to: &str) -> String {
     format!("add include = [{{ from = {}, to = {} }}] to [skills.{}]", quoted(from), quoted(to), subject.name)
 }
 
-fn plugin_variables(subject: &Subject, place: Place, line: &str) -> Vec<Finding> {
+fn plugin_variables(subject: &Subject, place: Place, line: &str, is_sample: bool) -> Vec<Finding> {
+    let is_sample = is_sample || path::strip(place.0, "examples").is_some();
+    let is_prose = path::is_markdown(place.0) && !line.contains("cd ") && !line.contains('=');
     let uses = line.split('$').skip(1).filter_map(|after| {
         let (variable, spelling, rest) = ["CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"].into_iter().find_map(|name| {
             let mut spellings = [format!("{{{name}}}"), name.to_owned()].into_iter();
@@ -179,6 +184,10 @@ fn plugin_variables(subject: &Subject, place: Place, line: &str) -> Vec<Finding>
         })?;
         let inner = rest.split(|c: char| !c.is_alphanumeric() && !"/-_.".contains(c)).next()?.trim_matches(['/', '.']);
         let own_folder = subject.upstream_path.map_or_else(|| format!("skills/{}", subject.name), str::to_owned);
+        // A skill about writing plugins names the variable without using it.
+        if (is_sample && path::strip(inner, &own_folder).is_none()) || (is_prose && !rest.contains('/')) {
+            return None;
+        }
         let fix = if variable.ends_with("DATA") {
             subject.replace_rule(&spelling, "FOLDER")
         } else if path::strip(inner, &own_folder).is_some() {

@@ -85,6 +85,8 @@ fn hand_offs_need_a_skill_that_the_model_can_invoke() {
         "Do NOT invoke `gone`.",
         "Use `ripgrep` and use the right skill.",
         "Invoke the `search` tool.",
+        "```markdown\nUse the house-style skill and ${CLAUDE_PLUGIN_ROOT}/a.sh\n```",
+        "Plugins can read `${CLAUDE_PLUGIN_ROOT}`.",
         "Tell the user to run `/deploy-app`.",
     ] {
         assert_eq!(check(body), [], "{body}");
