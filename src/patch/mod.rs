@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use stats::{ChangeKind, FileStat, stats};
-pub use write::unified;
+pub use write::{is_too_long, unified};
 
 use crate::tree::{Digest, Tree};
 use crate::{Error, Result, limits};

@@ -1,4 +1,7 @@
 //! Judging a change and a harness: what is risky, what is broken, and what it costs.
 
+pub mod audit;
+pub mod cost;
 pub mod lint;
 pub mod risk;
+pub mod words;

@@ -1,0 +1,219 @@
+//! Everything that Claude Code loads in one folder, what it costs, and where it gets in its own way.
+
+mod gather;
+mod overlap;
+mod plugins;
+mod settings;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use self::overlap::{Competing, Shadow};
+use super::lint::{self, Invocation, Subject, Surroundings};
+use crate::frontmatter::MANUAL_ONLY;
+use crate::text;
+use crate::tree::{SKILL_FILE, Tree};
+
+/// Where to look.
+#[derive(Clone, Debug, Default)]
+pub struct Places {
+    pub home: PathBuf,
+    /// `~/.claude`.
+    pub user: PathBuf,
+    /// `~/.claude/plugins`.
+    pub plugins: PathBuf,
+    /// `~/.claude.json`.
+    pub user_state: PathBuf,
+    /// The folder that holds the project's `.claude`, if the audit is to cover a project.
+    pub project: Option<PathBuf>,
+    /// Skills folders that a manifest keeps in an unusual place.
+    pub more_skills: Vec<(Scope, PathBuf)>,
+    /// By the real path of the file or folder that a lock owns.
+    pub vendored: BTreeMap<PathBuf, Vendored>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Vendored {
+    pub name: String,
+    pub source: String,
+    /// The options that make a command use its harness, each with a space before it.
+    pub options: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(rename = "ItemKind")]
+pub enum Kind {
+    Skill,
+    Command,
+    Agent,
+    Rule,
+    /// A `CLAUDE.md`, or a file that one imports.
+    Memory,
+    Hook,
+    McpServer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    User,
+    Project,
+    /// This user's settings for this project.
+    Local,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Item {
+    pub kind: Kind,
+    pub name: String,
+    /// The file that defines it.
+    pub path: String,
+    pub scope: Scope,
+    /// The plugin that brings it.
+    pub plugin: Option<String>,
+    /// The source that it is vendored from.
+    pub source: Option<String>,
+    /// Estimated tokens in every turn. Null if that is not determinable.
+    pub always: Option<usize>,
+    /// Estimated tokens once it is used. Null if that is not determinable.
+    pub on_use: Option<usize>,
+    /// Such as "manual-only", a hook's program or a server's host. Never arguments or values from settings.
+    pub note: Option<String>,
+    /// Whether it is a skill or command that the model may invoke.
+    #[serde(skip)]
+    is_automatic: bool,
+    /// The text of a skill, command or agent.
+    #[serde(skip)]
+    text: String,
+    #[serde(skip)]
+    vendored: Option<Vendored>,
+}
+
+impl Item {
+    /// `plugin kit@acme`, `vendored from acme/kit`, or the scope of something written by hand.
+    pub fn origin(&self) -> String {
+        match (&self.plugin, &self.source) {
+            (Some(plugin), _) => format!("plugin {plugin}"),
+            (_, Some(source)) => format!("vendored from {source}"),
+            _ => self.scope.to_string(),
+        }
+    }
+
+    /// The name without a plugin's prefix.
+    fn own_name(&self) -> &str {
+        self.name.split_once(':').filter(|_| self.plugin.is_some()).map_or(&self.name, |(_, name)| name)
+    }
+}
+
+/// An enabled plugin. Its parts are among the items.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Plugin {
+    pub name: String,
+    /// Null if it is enabled but not installed, and so what it holds is not determinable.
+    pub path: Option<String>,
+    pub scope: Scope,
+    /// Estimated tokens in every turn, of the parts where that is determinable.
+    pub always: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Saving {
+    pub skill: String,
+    /// Estimated tokens saved in every turn.
+    pub tokens: usize,
+    /// The command, or for a skill that is not vendored the edit, that makes it manual-only.
+    pub fix: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Audit {
+    /// How the token figures are estimated.
+    pub estimate: &'static str,
+    /// Estimated tokens in every turn, of the items where that is determinable.
+    pub always: usize,
+    /// Costliest first.
+    pub items: Vec<Item>,
+    pub plugins: Vec<Plugin>,
+    pub competing: Vec<Competing>,
+    pub shadows: Vec<Shadow>,
+    pub savings: Vec<Saving>,
+    /// Files that could not be read, so that the inventory lacks what they hold.
+    pub unreadable: Vec<String>,
+}
+
+pub fn audit(places: &Places) -> Audit {
+    let gather::Inventory { mut items, mut plugins, unreadable, .. } = gather::inventory(places);
+    let shadows = overlap::resolve_shadows(&mut items);
+    items.sort_by_key(|item| Reverse((item.always, item.on_use)));
+    for plugin in &mut plugins {
+        let parts = items.iter().filter(|item| item.plugin.as_ref() == Some(&plugin.name));
+        plugin.always = parts.filter_map(|item| item.always).sum();
+    }
+    plugins.sort_by_key(|plugin| Reverse(plugin.always));
+    Audit {
+        estimate: "one token for every four bytes of text",
+        always: items.iter().filter_map(|item| item.always).sum(),
+        competing: overlap::competing(&items),
+        savings: savings(&items),
+        items,
+        plugins,
+        shadows,
+        unreadable,
+    }
+}
+
+/// The costliest descriptions, leaving out skills that others hand off to: those must stay automatic.
+fn savings(ranked: &[Item]) -> Vec<Saving> {
+    const SUGGESTED: usize = 3;
+    struct AllManual;
+    impl Surroundings for AllManual {
+        fn exists(&self, _: &str) -> bool {
+            true
+        }
+        fn skill(&self, _: &str) -> Option<Invocation> {
+            Some(Invocation::ManualOnly)
+        }
+    }
+    let skills = || ranked.iter().filter(|item| item.kind == Kind::Skill && item.plugin.is_none());
+    let mut needed = HashSet::new();
+    for item in skills() {
+        let tree = Tree::from([(SKILL_FILE, item.text.as_str())]);
+        let subject = Subject { name: &item.name, tree: &tree, plugin: None, upstream_path: None };
+        let found = lint::findings(&subject, &AllManual).into_iter();
+        needed.extend(found.filter(|it| it.kind == lint::Kind::ManualOnlySkill).map(|it| it.target));
+    }
+    let candidates = skills().filter(|item| item.is_automatic && !needed.contains(&item.name));
+    let savings = candidates.map(|item| Saving {
+        skill: item.name.clone(),
+        tokens: item.always.unwrap_or_default(),
+        fix: match &item.vendored {
+            Some(Vendored { name, options, .. }) => {
+                format!("skills set {} {MANUAL_ONLY}=true{options}", text::shell_word(name))
+            }
+            None => format!("add `{MANUAL_ONLY}: true` to the frontmatter of {}", item.path),
+        },
+    });
+    savings.take(SUGGESTED).collect()
+}
+
+fn real(path: &Path) -> PathBuf {
+    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
