@@ -25,7 +25,7 @@ pub struct Block {
     line: usize,
     is_delta: bool,
     /// Once inflated.
-    pub size: u64,
+    size: u64,
     deflated: Vec<u8>,
 }
 
@@ -33,7 +33,11 @@ impl Block {
     /// Reads what follows `GIT binary patch`, and drops the block that would reverse it.
     pub fn read(reader: &mut Reader) -> Result<Self> {
         let forward = Self::read_one(reader)?.ok_or_else(|| reader.error("the binary hunk has no data"))?;
-        Self::read_one(reader)?.ok_or_else(|| reader.error("the binary hunk is cut short"))?;
+        let reverse = Self::read_one(reader)?.ok_or_else(|| reader.error("the binary hunk is cut short"))?;
+        // Only its data can show that the patch was not cut here.
+        if reader.peek().is_none() {
+            reverse.inflate()?;
+        }
         Ok(forward)
     }
 
@@ -51,10 +55,10 @@ impl Block {
         Ok(Some(block))
     }
 
-    pub fn inflate(&self) -> Result<Vec<u8>> {
+    fn inflate(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         match ZlibDecoder::new(self.deflated.as_slice()).take(self.size + 1).read_to_end(&mut bytes) {
-            Ok(size) if size as u64 == self.size => Ok(bytes),
+            Ok(size) if size as u64 == self.size && !self.deflated.is_empty() => Ok(bytes),
             _ => Err(self.damaged()),
         }
     }

@@ -80,13 +80,21 @@ pub fn quote(reason: &str) -> String {
 }
 
 fn needs_quote(line: &str) -> bool {
-    const STARTS: [&str; 9] = ["diff -", "---", "+++", "@@", "***", "===", "Index:", "Subject:", "GIT binary"];
+    const STARTS: [&str; 8] = ["diff -", "---", "+++", "@@", "***", "===", "Index:", "Subject:"];
     let line = line.trim_start_matches(QUOTE).trim_start();
     let mut notes = ENDING_NOTES.iter().map(|(_, note)| *note).chain([END_NOTE, END]);
     STARTS.iter().any(|start| line.starts_with(start))
         || notes.any(|note| line.starts_with(note))
         || lines::is_conflict_marker(line.as_bytes())
+        || belongs_under_header(line.as_bytes())
         || reports_omission(line.as_bytes())
+}
+
+/// Lines that show a file's header to be damaged, when they are met among prose.
+pub fn belongs_under_header(line: &[u8]) -> bool {
+    ["@@ -", "GIT binary patch", "new file mode 1", "deleted file mode 1", "new mode 1", "similarity index "]
+        .iter()
+        .any(|start| line.starts_with(start.as_bytes()))
 }
 
 /// What `diff` prints in place of a change that it cannot write down.

@@ -11,6 +11,8 @@ mod lines;
 mod names;
 mod parse;
 mod stats;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::collections::BTreeSet;

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::parse::Action;
 use crate::{Error, Result, path};
 
 pub const ABSENT: &str = "/dev/null";
@@ -89,10 +90,9 @@ pub struct Prefixes {
 }
 
 impl Prefixes {
-    /// Each file comes with whether it is there both before and after.
-    pub fn learn<'a>(files: impl IntoIterator<Item = (&'a Names, bool)>) -> Self {
-        let telling = files.into_iter().find_map(|(names, stays)| match names {
-            Names::Pair { old, new } if stays || old != new => {
+    pub fn learn<'a>(files: impl IntoIterator<Item = (&'a Names, Action)>) -> Self {
+        let telling = files.into_iter().find_map(|(names, action)| match names {
+            Names::Pair { old, new } if old != new || !matches!(action, Action::Add | Action::Delete) => {
                 let path = common_path(old, new)?;
                 Some((old.strip_suffix(path)?, new.strip_suffix(path)?))
             }
@@ -103,19 +103,24 @@ impl Prefixes {
     }
 
     /// The paths before and after, checked to lie inside the tree.
-    pub fn strip(&self, names: &Names, stays: bool) -> Result<(String, String)> {
+    pub fn strip(&self, names: &Names, action: Action) -> Result<(String, String)> {
+        let own_prefix = match action {
+            Action::Add => &self.new,
+            Action::Delete => &self.old,
+            _ => "",
+        };
         let (old, new) = match names {
             Names::Moved { from, to, as_in_header } => {
                 let stripped = from.strip_prefix(&self.old).zip(to.strip_prefix(&self.new));
                 stripped.filter(|_| *as_in_header).unwrap_or((from, to))
             }
-            Names::Pair { old, new } if old == new && !stays => twice(self.below(new).unwrap_or(new)),
+            Names::Pair { old, new } if old == new => twice(new.strip_prefix(own_prefix).unwrap_or(new)),
             Names::Pair { old, new } => twice(
                 common_path(old, new)
                     .ok_or_else(|| Error::failed(format!("`{old}` and `{new}` are not names of one file")))?,
             ),
             Names::Lone(name) => twice(
-                self.below(name)
+                name.strip_prefix(own_prefix)
                     .or((!name.contains('/')).then_some(name))
                     .ok_or_else(|| Error::failed(format!("`{name}` needs `a/` or `b/` before its path")))?,
             ),
@@ -125,10 +130,6 @@ impl Prefixes {
             path::check(name).map(|()| name.to_owned())
         };
         Ok((checked(old)?, checked(new)?))
-    }
-
-    fn below<'a>(&self, name: &'a str) -> Option<&'a str> {
-        name.strip_prefix(&self.new).or_else(|| name.strip_prefix(&self.old))
     }
 }
 

@@ -58,12 +58,6 @@ struct Section {
     body: Body,
 }
 
-impl Section {
-    fn stays(&self) -> bool {
-        !matches!(self.action, Action::Add | Action::Delete)
-    }
-}
-
 pub fn parse(bytes: &[u8]) -> Result<Parsed> {
     let mut reader = Reader::new(bytes);
     let mut head = Head::default();
@@ -79,10 +73,13 @@ pub fn parse(bytes: &[u8]) -> Result<Parsed> {
             continue;
         }
         let Some(line) = reader.next() else { break };
-        if head::reports_omission(line) {
+        // A reason may well begin "Only in", but `diff` prints such a line right above its next one.
+        if head::reports_omission(line)
+            && (!in_prose || reader.at("diff ") || reader.at("--- ") || reader.peek().is_none())
+        {
             return Err(reader.error(OMISSION));
-        } else if lines::is_conflict_marker(line) || line.starts_with(b"@@ -") {
-            return Err(reader.error(lines::describe_stray(line, "the hunk has no `---` and `+++` lines above it")));
+        } else if lines::is_conflict_marker(line) || head::belongs_under_header(line) {
+            return Err(reader.error(lines::describe_stray(line, "the header that names this line's file is missing")));
         } else if line.contains(&0) {
             return Err(reader.error("this is not UTF-8 text; save the patch as UTF-8"));
         } else if files == 0 {
@@ -128,9 +125,9 @@ fn starts_mail(line: &[u8]) -> bool {
 }
 
 fn resolve(sections: Vec<Section>, head: &Head) -> Result<Vec<FileDiff>> {
-    let prefixes = Prefixes::learn(sections.iter().map(|section| (&section.names, section.stays())));
+    let prefixes = Prefixes::learn(sections.iter().map(|section| (&section.names, section.action)));
     let resolve = |section: Section| {
-        let paths = prefixes.strip(&section.names, section.stays());
+        let paths = prefixes.strip(&section.names, section.action);
         let (source, path) = paths.map_err(|error| lines::broken(section.line, error))?;
         let ending = head.endings.get(&path).copied();
         Ok(FileDiff { path, source, action: section.action, mode: section.mode, body: section.body, ending })
@@ -143,7 +140,9 @@ fn read_section(reader: &mut Reader) -> Result<Option<Section>> {
         return read_git_section(names, reader).map(Some);
     }
     let mut ahead = reader.clone();
-    ahead.take_after("diff ");
+    for lead in ["Index: ", "========", "diff "] {
+        ahead.take_after(lead);
+    }
     let Some((old, new)) = read_sides(&mut ahead)? else { return Ok(None) };
     let line = reader.line + 1;
     *reader = ahead;

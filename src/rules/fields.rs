@@ -28,12 +28,17 @@ pub fn set(source: &str, values: &BTreeMap<String, Value>) -> Result<String> {
     let last_lines: HashMap<&str, usize> = document.fields.iter().map(|field| (field.key, field.line)).collect();
     let existing = document.fields.iter().map(|field| match values.get(field.key) {
         Some(_) if last_lines[field.key] != field.line => split_filler(field.text).1.to_owned(),
-        Some(value) if field.value() != *value => with_value(field, value),
+        Some(value) if own_value(field) != *value => with_value(field, value),
         _ => field.text.to_owned(),
     });
     let ending = usual_ending(document.opening);
     let appended = values.iter().filter(|(key, _)| !last_lines.contains_key(key.as_str()));
     Ok(document.with_fields(existing.chain(appended.map(|entry| new_field(entry, ending)))))
+}
+
+/// A value that is not valid YAML would otherwise take in the comments below it.
+pub fn own_value(field: &Field) -> Value {
+    field.strict_value().unwrap_or_else(|| Field { text: split_filler(field.text).0, ..*field }.value())
 }
 
 /// Keeps the key's spelling, a comment after a one-line value, and the comments and blank lines below.

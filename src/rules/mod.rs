@@ -4,6 +4,8 @@ mod fields;
 mod globs;
 mod replace;
 mod suggest;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 use std::collections::BTreeMap;

@@ -12,6 +12,8 @@ use crate::limits::{self, Budget};
 use crate::tree::Tree;
 use crate::{Error, Result, text};
 
+const TEXT_BYTES: usize = 64 * 1024;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Replace {
@@ -80,6 +82,10 @@ impl Compiled {
         if rule.find.is_empty() {
             return Err(Error::failed("a replace rule has an empty `find`").hint("give it the text to look for"));
         }
+        if rule.find.len().max(rule.with.len()) > TEXT_BYTES {
+            return Err(Error::failed(format!("a replace rule is longer than the limit of {TEXT_BYTES} bytes"))
+                .hint("make so large an edit as a patch"));
+        }
         let (find, with) = (text::to_lf(&rule.find), text::to_lf(&rule.with));
         let (find, with) = if rule.regex {
             (find.into_owned(), with.into_owned())
@@ -114,10 +120,6 @@ impl Compiled {
         let (mut out, mut piece, mut done) = (String::with_capacity(text.len()), String::new(), 0);
         for captures in self.find.captures_iter(&folded) {
             let found = captures.get_match();
-            // A file's last line break ends its last line and starts no other.
-            if found.start() == folded.len() && folded.ends_with('\n') && self.find.is_match_at("\n\n", 1) {
-                break;
-            }
             let copied: usize =
                 self.groups.iter().filter_map(|group| captures.get(*group)).map(|group| group.len()).sum();
             limits::check_size(path, (out.len() + copied) as u64, limits::FILE_BYTES)?;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use similar::{Algorithm, DiffTag};
 
+use super::fields::own_value;
 use super::{check_key, frontmatter_file};
 use crate::frontmatter::Document;
 use crate::tree::Tree;
@@ -61,9 +62,9 @@ fn frontmatter(before: &Tree, after: &Tree, swaps: &[(&str, &str)]) -> Option<Ve
     let in_force: Vec<_> =
         new.fields.iter().rev().filter(|field| seen.insert(field.key)).take(COMPARED_LINES).collect();
     let suggestions = in_force.into_iter().rev().filter_map(|field| {
-        let value = field.value();
+        let value = own_value(field);
         let mechanical = match old.as_ref().and_then(|old| old.field(field.key)) {
-            Some(old) => old.value() != value && is_short_scalar(&value),
+            Some(old) => own_value(old) != value && is_short_scalar(&value),
             None => !holds_null(&value),
         };
         (mechanical && check_key(field.key).is_ok()).then(|| Suggestion::Frontmatter { key: field.key.into(), value })
