@@ -3,5 +3,7 @@
 pub mod audit;
 pub mod cost;
 pub mod lint;
+pub mod page;
+pub mod report;
 pub mod risk;
 pub mod words;

@@ -75,7 +75,7 @@ fn words(code: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// Whether the sentence offers the path at `offset` as an illustration, or asks for it to be made.
 fn is_example(file: &str, source: &str, offset: usize) -> bool {
-    const ANYWHERE: [&str; 5] = ["e.g.", "for example", "examples*", "example:", "such as"];
+    const ANYWHERE: [&str; 6] = ["bad:", "e.g.", "for example", "examples*", "example:", "such as"];
     const JUST_BEFORE: [&str; 7] = [" a", " an", " like", " create", " save as", " save to", " write to"];
     let near = &source[source.floor_char_boundary(offset.saturating_sub(200))..offset];
     let lead = format!(" {}", near.rsplit('\n').next().unwrap_or(near).to_lowercase());
@@ -185,7 +185,7 @@ fn plugin_variables(subject: &Subject, place: Place, line: &str, is_sample: bool
         let inner = rest.split(|c: char| !c.is_alphanumeric() && !"/-_.".contains(c)).next()?.trim_matches(['/', '.']);
         let own_folder = subject.upstream_path.map_or_else(|| format!("skills/{}", subject.name), str::to_owned);
         // A skill about writing plugins names the variable without using it.
-        if (is_sample && path::strip(inner, &own_folder).is_none()) || (is_prose && !rest.contains('/')) {
+        if (is_sample && path::strip(inner, &own_folder).is_none()) || (is_prose && inner.is_empty()) {
             return None;
         }
         let fix = if variable.ends_with("DATA") {

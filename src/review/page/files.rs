@@ -1,0 +1,71 @@
+//! A file's changes, side by side.
+
+use maud::{Markup, html};
+
+use super::lines;
+use crate::merge::Note;
+use crate::patch::ChangeKind;
+use crate::review::report::SkillReview;
+use crate::review::words::{FileDiff, Line};
+use crate::text::{escape, escape_line};
+
+/// The id of a file's diff, or of a flagged line in it; the skill's own if that file is unchanged.
+pub fn anchor(index: usize, skill: &SkillReview, path: &str, line: Option<usize>) -> String {
+    match (skill.files.binary_search_by(|file| file.path.as_str().cmp(path)), line) {
+        (Ok(file), Some(line)) => format!("s{index}f{file}l{line}"),
+        (Ok(file), None) => format!("s{index}f{file}"),
+        (Err(_), _) => format!("s{index}"),
+    }
+}
+
+pub fn file(index: usize, skill: &SkillReview, file: &FileDiff) -> Markup {
+    let path = &file.stat.path;
+    let risks = skill.risks.iter().filter(|risk| risk.file == *path);
+    let mut unseen: std::collections::BTreeSet<usize> = risks.filter_map(|risk| risk.line).collect();
+    let mut side = |class: &str, lines: &[Line]| {
+        html! { div.(class) { @for line in lines {
+            @let is_flagged = class == "new" && unseen.remove(&line.number);
+            p.flagged[is_flagged] id=[is_flagged.then(|| anchor(index, skill, path, Some(line.number)))] {
+                i { (line.number) }
+                span { @for (piece, is_marked) in line.pieces() { @if is_marked { mark { (piece) } } @else { (piece) } } }
+            }
+        } } }
+    };
+    let is_one_sided = matches!(file.stat.change, ChangeKind::Added | ChangeKind::Deleted);
+    let hunks = html! {
+        @for hunk in &file.hunks {
+            @if !is_one_sided { div.gap { (hunk.section.as_deref().unwrap_or("⋯")) } }
+            @for block in &hunk.blocks {
+                div.row.change[block.is_change].whole[is_one_sided] { (side("old", &block.old)) (side("new", &block.new)) }
+            }
+        }
+    };
+    html! {
+        details.file id=(anchor(index, skill, path, None)) open[file.stat.change != ChangeKind::Deleted] {
+            summary {
+                code { (escape_line(path)) }
+                @for remark in &file.remarks { " " span.tag.plain { (remark) } }
+                span.count { (lines(file.stat.added, file.stat.removed)) }
+            }
+            // A flag on a line outside every hunk still needs somewhere to lead.
+            @for line in unseen { span id=(anchor(index, skill, path, Some(line))) {} }
+            (hunks)
+        }
+    }
+}
+
+pub fn merge(note: &Note) -> Markup {
+    html! {
+        details.file open {
+            summary { code { (escape_line(&note.path)) } " " span.tag.warn { (note.step) } }
+            @for hunk in &note.hunks {
+                div.gap { "line " (hunk.line) }
+                dl.padded {
+                    @for (label, text) in [("Was", &hunk.base), ("Yours", &hunk.ours), ("Upstream", &hunk.theirs), ("Merged", &hunk.merged)] {
+                        dt { (label) } dd { pre { (escape(text)) } }
+                    }
+                }
+            }
+        }
+    }
+}

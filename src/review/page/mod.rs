@@ -1,0 +1,140 @@
+//! A review as one HTML file, which runs no script and loads nothing.
+
+mod chart;
+mod files;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::report::{Review, SkillReview};
+use super::risk::Risk;
+use super::words::{self, FileDiff};
+use crate::text::{count, escape, escape_line};
+use crate::{Result, merge};
+
+const STYLE: &str = include_str!("style.css");
+const COMMITS_SHOWN: usize = 8;
+
+pub fn render(review: &Review, harness: &str) -> Result<String> {
+    let diffs: Vec<_> = review.skills.iter().map(|it| words::compare(&it.before, &it.after)).collect::<Result<_>>()?;
+    let (added, removed) = review.skills.iter().map(SkillReview::lines).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+    let files = review.skills.iter().map(|skill| skill.files.len()).sum();
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (review.headline()) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                header #top {
+                    h1 { (review.headline()) }
+                    p.quiet { code { (escape_line(harness)) } " · " (count(files, "file")) " · " (lines(added, removed)) }
+                }
+                main {
+                    (attention(review))
+                    @if !review.skills.is_empty() { (chart::overview(review)) }
+                    @for (index, (it, files)) in review.skills.iter().zip(&diffs).enumerate() { (skill(index, it, files)) }
+                }
+            }
+        }
+    };
+    Ok(page.into_string())
+}
+
+fn lines(added: usize, removed: usize) -> Markup {
+    html! { span.plus { "+" (added) } " " span.minus { "−" (removed) } }
+}
+
+fn skill_link(index: usize, skill: &SkillReview) -> Markup {
+    html! { a href={ "#s" (index) } { (escape_line(&skill.name)) } }
+}
+
+/// Backticks in our own messages become code.
+fn prose(message: &str) -> Markup {
+    html! {
+        @for (index, piece) in escape_line(message).split('`').enumerate() {
+            @if index % 2 == 1 { code { (piece) } } @else { (piece) }
+        }
+    }
+}
+
+fn entry(class: &str, label: &str, text: Markup) -> Markup {
+    html! { li { span.tag.(class) { (label) } span { (text) } } }
+}
+
+fn risk(index: usize, skill: &SkillReview, risk: &Risk) -> Markup {
+    let place = files::anchor(index, skill, &risk.file, risk.line);
+    entry("bad", "risk", html! { (risk) " " a.place href={ "#" (place) } { (risk.place()) } })
+}
+
+/// Everything about a skill that asks for a decision.
+fn concerns(index: usize, skill: &SkillReview) -> Markup {
+    html! {
+        @for it in &skill.risks { (risk(index, skill, it)) }
+        @for conflict in &skill.conflicts { (entry("bad", "conflict", prose(conflict))) }
+        @for note in &skill.merges {
+            (entry("warn", "merge", html! { (escape_line(&note.path)) ": " (note.step) }))
+        }
+        @for finding in &skill.findings {
+            @let place = files::anchor(index, skill, &finding.file, None);
+            (entry("warn", "lint", html! {
+                (prose(&finding.message)) " " a.place href={ "#" (place) } { (escape_line(&finding.file)) ":" (finding.line) }
+            }))
+        }
+    }
+}
+
+fn attention(review: &Review) -> Markup {
+    let listed = review.skills.iter().enumerate().map(|(index, skill)| (index, skill, concerns(index, skill)));
+    let listed: Vec<_> = listed.filter(|(_, _, concerns)| !concerns.0.is_empty()).collect();
+    let risks = review.skills.iter().map(|skill| skill.risks.len()).sum();
+    html! {
+        section.card {
+            h2 { "Read first" span.quiet { @if risks == 0 { "No risk flags" } @else { (count(risks, "risk flag")) } } }
+            @if !review.errors.is_empty() {
+                ul.entries.padded { @for error in &review.errors { (entry("bad", "not checked", prose(&error.message))) } }
+            } @else if listed.is_empty() {
+                p.padded.quiet { "Nothing is flagged. Flags cover what a skill can run and reach, not what its words ask for." }
+            }
+            @for (index, skill, concerns) in listed { div.concern { (skill_link(index, skill)) ul.entries { (concerns) } } }
+        }
+    }
+}
+
+fn skill(index: usize, skill: &SkillReview, files: &[FileDiff]) -> Markup {
+    let (newest, older) = skill.commits.split_at(skill.commits.len().min(COMMITS_SHOWN));
+    let commits = |commits: &[super::report::CommitLine]| {
+        html! { ul.entries { @for it in commits { li { time.quiet title=(it.id) { (it.date) } span { (escape_line(&it.subject)) } } } } }
+    };
+    let concerns = concerns(index, skill);
+    html! {
+        section.card.skill id={ "s" (index) } {
+            h2 { (escape_line(&skill.name)) a.quiet href="#top" { "top" } }
+            dl.padded {
+                dt { "Source" }
+                dd { code { (escape_line(&skill.provenance())) } @for remark in &skill.remarks { div { (prose(remark)) } } }
+                @if !concerns.0.is_empty() { dt { "Flags" } dd { ul.entries { (concerns) } } }
+                @if !newest.is_empty() {
+                    dt { "Commits" }
+                    dd {
+                        (commits(newest))
+                        @if !older.is_empty() { details { summary.quiet { (older.len()) " older" } (commits(older)) } }
+                    }
+                }
+                @if !skill.patches.is_empty() {
+                    dt { "Your patches" }
+                    dd { ul.entries { @for patch in &skill.patches {
+                        (entry("plain", &patch.fate, html! {
+                            span.reason { (escape(&patch.reason)) } " " span.place.quiet { (escape_line(&patch.file)) }
+                        }))
+                    } } }
+                }
+            }
+            @for note in skill.merges.iter().filter(|note| note.step != merge::Step::Rename) { (files::merge(note)) }
+            @for file in files { (files::file(index, skill, file)) }
+        }
+    }
+}
