@@ -267,8 +267,9 @@ impl Work {
         }
         let size = |words: &[&str]| words.iter().map(|word| word.len()).sum::<usize>();
         let [lost, gained] = changed.each_ref().map(|side| side.iter().map(|(_, range)| range.len()).sum::<usize>());
-        let (kept, shorter) = (size(&old) - lost, size(&old).min(size(&new)));
-        if (kept as f64) < ALIKE * shorter as f64 {
+        // One line may grow a lot and still be the same line, but a few stray words do not tie many lines together.
+        let yardstick = if block.old.len() + block.new.len() == 2 { usize::min } else { usize::max };
+        if ((size(&old) - lost) as f64) < ALIKE * yardstick(size(&old), size(&new)) as f64 {
             return total;
         }
         for (lines, side) in [&mut block.old, &mut block.new].into_iter().zip(changed) {

@@ -9,14 +9,16 @@ use super::{Item, Kind, Scope};
 use crate::review::cost;
 
 /// The cosine from which two descriptions are listed.
-const COMPETING: f64 = 0.3;
+const COMPETING: f64 = 0.22;
 const FEWEST_SHARED_WORDS: usize = 3;
 /// A word is followed to this many other descriptions, which keeps the work linear.
 const NEIGHBOURS: usize = 64;
-const COMMON_WORDS: &str = "about after all also and any are ask asks been before but can claude does each for from \
-    has have how including into its just like may mention mentions more must need needs not one only other says should \
-    skill skills such than that the their them then there these they this through trigger triggers use used user users \
-    uses using via want wants was what when whenever where whether which while will with would you your";
+/// Grammar, and the phrases with which any description announces itself.
+const COMMON_WORDS: &str = "about across add after all also and any are ask asks been before best but can claude \
+    comprehensive current discusses does each existing for from guidance has have how including into its just like make \
+    may mention mentions more multiple must need needs new not one only other practices provides says set should such \
+    than that the their them then there these they this through too trigger triggers use used user users uses using via \
+    want wants was what when whenever where whether which while will with work would you your";
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Competing {
@@ -76,7 +78,9 @@ pub fn competing(items: &[Item]) -> Vec<Competing> {
     let skills: Vec<&Item> = items.iter().filter(|item| item.is_automatic).collect();
     let mut holders: BTreeMap<String, (String, Vec<usize>)> = BTreeMap::new();
     for (index, skill) in skills.iter().enumerate() {
-        let description = cost::description(&skill.text).to_lowercase();
+        // The model is shown the name too. "This skill" says nothing, unlike a skill about skills.
+        let description = format!("{} {}", skill.own_name(), cost::description(&skill.text));
+        let description = description.to_lowercase().replace("this skill", "");
         let words = description.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2);
         for word in words.filter(|word| !COMMON_WORDS.split(' ').any(|common| common == *word)) {
             let (_, found_in) = holders.entry(stem(word).to_owned()).or_insert_with(|| (word.to_owned(), Vec::new()));
@@ -116,5 +120,8 @@ pub fn competing(items: &[Item]) -> Vec<Competing> {
 
 fn stem(word: &str) -> &str {
     let cut = ["ing", "ed", "es", "s", "e"].iter().find_map(|ending| word.strip_suffix(ending));
-    cut.filter(|stem| stem.len() >= 3).unwrap_or(word)
+    match cut.filter(|stem| stem.len() >= 3).unwrap_or(word) {
+        doubled if ["gg", "nn", "pp", "tt"].iter().any(|pair| doubled.ends_with(pair)) => &doubled[..doubled.len() - 1],
+        stem => stem,
+    }
 }

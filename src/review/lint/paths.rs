@@ -7,6 +7,7 @@ use crate::{path, text};
 
 /// The folders in which skills keep their own files, by convention.
 const OWN_FOLDERS: [&str; 4] = ["references", "scripts", "assets", "agents"];
+const PROJECT_FILES: [&str; 4] = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "GEMINI.md"];
 const SKILL_DIR: &str = "${CLAUDE_SKILL_DIR}";
 
 /// How a path is written, which says how sure it is to mean a file that should exist.
@@ -119,6 +120,7 @@ fn dangling(subject: &Subject, around: &dyn Surroundings, file: &str, target: &s
         let is_own = OWN_FOLDERS.contains(&first);
         let counts = match form {
             Form::Link => is_file || target.contains('/'),
+            Form::Span if PROJECT_FILES.contains(&path::file_name(&target)) => false,
             Form::Span if is_document => is_own || matches!(first, "." | ".."),
             Form::Span => is_file && ((is_own && subject.tree.has_folder(first)) || leads_to_own_folder(&target)),
             Form::Block => is_file && leads_to_own_folder(&target),

@@ -67,7 +67,11 @@ fn entry(class: &str, label: &str, text: Markup) -> Markup {
 
 fn risk(index: usize, skill: &SkillReview, risk: &Risk) -> Markup {
     let place = files::anchor(index, skill, &risk.file, risk.line);
-    entry("bad", "risk", html! { (risk) " " a.place href={ "#" (place) } { (risk.place()) } })
+    let text = html! {
+        a href={ "#" (place) } { (risk) }
+        @if risk.line.is_some() { " " span.place.quiet { (risk.place()) } }
+    };
+    entry("bad", "risk", text)
 }
 
 /// Everything about a skill that asks for a decision.
