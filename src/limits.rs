@@ -19,8 +19,9 @@ pub const YAML_FIELD_BYTES: usize = 64 * 1024;
 /// The files and folders of one listing of an upstream, and how deep they nest.
 pub const REPOSITORY_ENTRIES: usize = 500_000;
 pub const REPOSITORY_DEPTH: usize = 256;
-/// One download from an upstream.
+/// One download from an upstream, and any one object in it.
 pub const PACK_BYTES: u64 = 2048 * MIB;
+pub const PACKED_OBJECT_BYTES: u64 = 128 * MIB;
 
 pub fn check_size(what: impl std::fmt::Display, bytes: u64, limit: u64) -> Result<()> {
     if bytes > limit {

@@ -22,6 +22,7 @@ const MARKER: &str = "url";
 const LOCK: &str = "lock";
 const ANSWERS: &str = "refs.json";
 const SCRATCH_PREFIX: &str = "scratch-";
+const MOST_PACKS: usize = 48;
 
 pub(super) struct Folder {
     path: PathBuf,
@@ -88,6 +89,13 @@ impl Writer<'_> {
 
     pub fn discard(&self, format: ObjectFormat) {
         let _ = fs::remove_dir_all(self.folder.objects(format));
+    }
+
+    /// The files of every pack, if there are so many that lookups have become slow.
+    pub fn crowded_packs(&self, format: ObjectFormat) -> Option<Vec<PathBuf>> {
+        let entries = fs::read_dir(self.folder.objects(format).join("pack")).ok()?;
+        Some(entries.flatten().map(|entry| entry.path()).collect())
+            .filter(|files: &Vec<_>| files.len() > 2 * MOST_PACKS)
     }
 
     /// Moves the objects of a finished fetch in.

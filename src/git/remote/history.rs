@@ -14,7 +14,17 @@ impl Repository {
     /// Every commit that leads to `tip`, newest first, with its trees.
     pub fn history(&self, tip: &ObjectId) -> Result<Vec<Commit>> {
         let read = |objects: &Objects| Walk::new(objects, tip, &HashSet::new())?.with_trees(objects);
-        self.read(tip, read, |_| whole_history(tip, vec![tip.clone()]))
+        self.read(tip, read, |_| whole_history(tip, vec![tip.clone()])).or_else(|error| {
+            // A remote that is itself a shallow clone has sent all that it has.
+            let objects =
+                self.objects(tip.format()).ok().filter(|_| !self.upstream.is_offline() && error == self.lacks(tip));
+            let partial = objects.and_then(|objects| {
+                Walk { absent: HashSet::new(), ..Walk::new(&objects, tip, &HashSet::new()).ok()? }
+                    .with_trees(&objects)
+                    .ok()
+            });
+            partial.filter(|commits| !commits.is_empty()).ok_or(error)
+        })
     }
 
     /// The commits that lead to `new` but not to `old`, newest first, with their trees.

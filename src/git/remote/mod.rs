@@ -4,10 +4,13 @@
 //! keeps it on disk and `objects` reads it back. `docs/fetching.md` describes the behaviour.
 
 mod cache;
+mod config;
 mod history;
+mod https;
 mod id;
 mod objects;
 mod program;
+mod refill;
 mod refs;
 mod repository;
 mod request;
@@ -17,7 +20,7 @@ mod url;
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 pub use id::ObjectId;
@@ -46,6 +49,10 @@ impl Settings {
     fn variable(&self, name: &str) -> Option<&OsStr> {
         self.environment.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_os_str())
     }
+
+    fn path(&self, variable: &str) -> Option<PathBuf> {
+        self.variable(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+    }
 }
 
 /// Hears of each exchange with a remote. The URL has no credentials; `done` and `total` count objects.
@@ -60,6 +67,8 @@ struct Shared {
     settings: Settings,
     /// Held while git may prompt, so that two prompts never mix.
     terminal: Mutex<()>,
+    /// None inside if the user's set-up leaves everything to git.
+    https: OnceLock<Option<https::Client>>,
 }
 
 /// One run's view of the upstreams. Making it costs nothing.
@@ -70,7 +79,8 @@ pub struct Git {
 
 impl Git {
     pub fn new(settings: Settings) -> Self {
-        Self { shared: Arc::new(Shared { settings, terminal: Mutex::default() }), repositories: Mutex::default() }
+        let shared = Shared { settings, terminal: Mutex::default(), https: OnceLock::new() };
+        Self { shared: Arc::new(shared), repositories: Mutex::default() }
     }
 
     /// The run's one instance for `url`, however that is spelled. Does no I/O.

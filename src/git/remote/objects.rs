@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 
 use git2::{ErrorCode, ObjectFormat, ObjectType, Odb, OdbLookupFlags};
 
@@ -74,6 +74,7 @@ struct Trees {
 
 impl Objects {
     pub fn open(path: &Path, format: ObjectFormat) -> Result<Self, Miss> {
+        limit_memory();
         let path = path.to_str().ok_or_else(|| Error::failed(format!("{} is not a UTF-8 path", path.display())))?;
         let open = || Odb::new_ext(format).and_then(|database| database.add_disk_alternate(path).map(|()| database));
         let parser = Mutex::new(git2::Repository::from_odb(open()?)?);
@@ -94,6 +95,14 @@ impl Objects {
         let short = git2::Oid::from_str_ext(prefix, self.format).ok()?;
         let id = ObjectId::from_oid(self.database.exists_prefix(short, prefix.len()).ok()?);
         Some(self.commit(&id).ok()?.id)
+    }
+
+    /// Writes all the objects to one pack in `folder`.
+    pub fn repack(&self, folder: &Path) -> Result<(), git2::Error> {
+        let parser = locked(&self.parser);
+        let mut builder = parser.packbuilder()?;
+        self.database.foreach(|oid| builder.insert_object(*oid, None).is_ok())?;
+        builder.write(folder, 0)
     }
 
     /// The size of an object, read from its header, if it is of one of these kinds.
@@ -169,6 +178,21 @@ impl Objects {
         }
         Ok(Some(Entry { name: names.join("/"), kind, id }))
     }
+}
+
+/// A few bytes of delta can describe gigabytes, and libgit2 would allocate them. It also keeps
+/// every pack open unless told otherwise.
+pub(super) fn limit_memory() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        libgit2_sys::init();
+        // SAFETY: both options take one `size_t`, and are set before this module touches any pack.
+        unsafe {
+            let option = libgit2_sys::GIT_OPT_SET_PACK_MAX_OBJECT_SIZE as std::ffi::c_int;
+            libgit2_sys::git_libgit2_opts(option, limits::PACKED_OBJECT_BYTES as usize);
+            let _ = git2::opts::set_mwindow_file_limit(128);
+        }
+    });
 }
 
 impl From<git2::TreeEntry<'_>> for Entry {

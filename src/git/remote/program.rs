@@ -59,6 +59,7 @@ const OVERRIDES: [&str; 9] = [
 pub(super) struct Program {
     shared: Arc<Shared>,
     needs_terminal: AtomicBool,
+    must_verify: AtomicBool,
 }
 
 struct Job<'a> {
@@ -70,7 +71,12 @@ struct Job<'a> {
 
 impl Program {
     pub fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, needs_terminal: AtomicBool::new(false) }
+        Self { shared, needs_terminal: AtomicBool::new(false), must_verify: AtomicBool::new(false) }
+    }
+
+    /// For a fetch that began with certificates checked: no setting may end it without.
+    pub fn insist_on_certificates(&self) {
+        self.must_verify.store(true, Ordering::Relaxed);
     }
 
     pub fn list(&self, url: &str) -> Result<Listing, Failure> {
@@ -130,6 +136,9 @@ impl Program {
     fn run_once(&self, job: &Job, prompts: bool) -> Result<Vec<u8>, Failure> {
         let mut command = self.command();
         command.env("GIT_DIR", job.git_dir).args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
+        if self.must_verify.load(Ordering::Relaxed) {
+            command.args(["-c", "http.sslVerify=true"]);
+        }
         command.args(&job.arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if !prompts {
             command.env_remove("SSH_ASKPASS");

@@ -7,7 +7,7 @@ use git2::ObjectFormat;
 
 use super::cache::Folder;
 use super::objects::{Commit, Kind, Miss, Objects};
-use super::request::{Failure, Filter, Listing, Request};
+use super::request::{Filter, Listing, Request};
 use super::upstream::Upstream;
 use super::{ObjectId, Shared, locked, url};
 use crate::{Error, Result, limits};
@@ -27,7 +27,7 @@ pub struct Repository {
     pub(super) resolved: Mutex<HashMap<String, Result<ObjectId>>>,
     pub(super) ranges: Mutex<HashMap<(ObjectId, ObjectId), Result<Vec<Commit>>>>,
     pub(super) descents: Mutex<HashMap<(ObjectId, ObjectId), Option<bool>>>,
-    opened: Mutex<Vec<(ObjectFormat, Arc<Objects>)>>,
+    pub(super) opened: Mutex<Vec<(ObjectFormat, Arc<Objects>)>>,
     /// What this run has asked for, so that a cache lost halfway is refilled in one fetch.
     wanted_blobs: Mutex<BTreeSet<ObjectId>>,
     /// Where those blobs are, for a remote that will not serve blobs by id.
@@ -109,116 +109,29 @@ impl Repository {
         has: impl Fn(&Objects, &ObjectId) -> bool,
         requests: impl Fn(&ObjectId, Vec<ObjectId>) -> Vec<Request>,
     ) -> Result<()> {
-        let ids: BTreeSet<&ObjectId> = ids.iter().collect();
         let mut outcome = Ok(());
         for format in [ObjectFormat::Sha1, ObjectFormat::Sha256] {
-            let ids = || ids.iter().copied().filter(|id| id.format() == format);
+            let ids: BTreeSet<&ObjectId> = ids.iter().filter(|id| id.format() == format).collect();
+            let Some(first) = ids.first() else { continue };
             let absent = |held: Option<&Objects>| -> Vec<ObjectId> {
-                ids().filter(|id| !held.is_some_and(|held| has(held, id))).cloned().collect()
+                ids.iter().copied().filter(|id| !held.is_some_and(|held| has(held, id))).cloned().collect()
             };
-            let Some(first) = ids().next() else { continue };
-            let all_here =
-                |objects: &Objects| if absent(Some(objects)).is_empty() { Ok(()) } else { Err(Miss::Absent) };
-            let fetched = self.read(first, all_here, |held| requests(first, absent(held))).map_err(|error| {
-                // Name an object that is really missing.
-                let still_absent = absent(self.objects(format).ok().as_deref());
-                still_absent.first().filter(|_| error == self.lacks(first)).map_or(error, |id| self.lacks(id))
+            // What the remote has lost is no reason to try a costlier request.
+            let settled = |objects: &Objects| {
+                absent(Some(objects)).iter().all(|id| self.upstream.has_lost(id)).then_some(()).ok_or(Miss::Absent)
+            };
+            let fetched = self.read(first, settled, |held| requests(first, absent(held)));
+            let missing = absent(self.objects(format).ok().as_deref());
+            outcome = outcome.and(match fetched {
+                Err(error) if error != self.lacks(first) => Err(error),
+                fetched => missing.first().map_or(fetched, |id| Err(self.lacks(id))),
             });
-            outcome = outcome.and(fetched);
         }
         outcome
     }
 
-    /// Reads from the cache; while that fails, sends each of `requests` in turn. Those are made
-    /// from what the cache holds, or from nothing if it is damaged and about to be replaced.
-    pub(super) fn read<T>(
-        &self,
-        subject: &ObjectId,
-        read: impl Fn(&Objects) -> Result<T, Miss>,
-        requests: impl Fn(Option<&Objects>) -> Vec<Request>,
-    ) -> Result<T> {
-        let format = subject.format();
-        let attempt = || match self.objects(format).and_then(|objects| read(&objects)) {
-            Ok(value) => Ok(Ok(value)),
-            Err(Miss::Refused(error)) => Ok(Err(error.about(self.upstream.shown()))),
-            Err(miss) => Err(miss),
-        };
-        let attempt_afresh = || {
-            locked(&self.opened).clear();
-            attempt()
-        };
-        if let Ok(outcome) = attempt() {
-            return outcome;
-        }
-        if self.upstream.is_offline() {
-            return attempt_afresh().unwrap_or_else(|_| Err(self.lacks(subject)));
-        }
-        // A second round finds damage that the first uncovered, or follows the cache's deletion.
-        let mut error = self.lacks(subject);
-        for _ in 0..2 {
-            let writer = self.folder.write()?;
-            // Another thread or process may have fetched it while we waited.
-            let mut damaged = match attempt_afresh() {
-                Ok(outcome) => return outcome,
-                Err(miss) => matches!(miss, Miss::Damaged(_)),
-            };
-            let held = self.objects(format).ok().filter(|_| !damaged);
-            let ladder = requests(held.as_deref());
-            drop(held);
-            let mut again = false;
-            for request in ladder {
-                let scratch = writer.scratch()?;
-                let fetched = self.upstream.fetch(request, scratch.path());
-                if !scratch.path().exists() {
-                    again = true;
-                    break;
-                }
-                let complete = match fetched {
-                    Ok(complete) => complete,
-                    Err(failure @ Failure::Unsupported(_)) => {
-                        error = self.upstream.explain(failure);
-                        continue;
-                    }
-                    Err(Failure::Gone(_)) => return Err(self.lacks(subject)),
-                    Err(failure) => return Err(self.upstream.give_up(failure)),
-                };
-                if std::mem::take(&mut damaged) {
-                    locked(&self.opened).clear();
-                    writer.discard(format);
-                }
-                writer.keep(scratch.path(), format)?;
-                match attempt_afresh() {
-                    Ok(outcome) => return outcome,
-                    Err(Miss::Damaged(cause)) => {
-                        error = Error::failed(format!("cannot read {}: {}", subject.short(), cause.message()))
-                            .about(self.upstream.shown());
-                        again = true;
-                        break;
-                    }
-                    Err(_) if complete => error = self.lacks(subject),
-                    Err(_) => return Err(self.lacks(subject)),
-                }
-            }
-            if !again {
-                break;
-            }
-        }
-        Err(error)
-    }
-
-    fn lacks(&self, id: &ObjectId) -> Error {
+    pub(super) fn lacks(&self, id: &ObjectId) -> Error {
         self.upstream.lacks(id.short())
-    }
-
-    pub(super) fn objects(&self, format: ObjectFormat) -> Result<Arc<Objects>, Miss> {
-        let mut opened = locked(&self.opened);
-        if let Some((_, objects)) = opened.iter().find(|(other, _)| *other == format) {
-            return Ok(Arc::clone(objects));
-        }
-        self.folder.mark_used();
-        let objects = Arc::new(Objects::open(&self.folder.objects(format), format)?);
-        opened.push((format, Arc::clone(&objects)));
-        Ok(objects)
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use super::https::{Client, Https, Stop};
 use super::program::Program;
 use super::request::{Failure, Listing, Request, Scope};
 use super::{ObjectId, Shared, locked, url, without_credentials};
@@ -15,6 +16,8 @@ pub(super) struct Upstream {
     url: Mutex<String>,
     shared: Arc<Shared>,
     program: Program,
+    /// Why this remote was handed to the git program for the rest of the run.
+    handed_over: OnceLock<String>,
     /// Once a remote has failed, the rest of the run does not wait for it again.
     failure: Mutex<Option<Error>>,
     /// Objects that the remote has said it does not have.
@@ -27,6 +30,7 @@ impl Upstream {
             url: Mutex::new(url.to_owned()),
             program: Program::new(Arc::clone(&shared)),
             shared,
+            handed_over: OnceLock::new(),
             failure: Mutex::default(),
             lost: Mutex::default(),
         }
@@ -51,31 +55,70 @@ impl Upstream {
         locked(&self.lost).contains(id)
     }
 
-    pub fn list(&self, scope: Scope) -> Result<Listing> {
-        let _ = scope;
-        self.exchange(|url, _| self.program.list(url)).map_err(|failure| self.give_up(failure))
+    pub fn mark_lost(&self, id: ObjectId) {
+        locked(&self.lost).insert(id);
     }
 
-    /// Fetches into `scratch`, less the objects that the remote has lost. Says whether it had them all.
-    pub fn fetch(&self, mut request: Request, scratch: &Path) -> Result<bool, Failure> {
-        let (asked, first) = (request.wants.len(), request.wants.first().cloned());
+    pub fn list(&self, scope: Scope) -> Result<Listing> {
+        self.exchange(|url, _| self.either_way(url, |https| Some(https.list(scope)), || self.program.list(url)))
+            .map_err(|failure| self.give_up(failure))
+    }
+
+    /// Fetches into `scratch`, less the objects that the remote has lost.
+    pub fn fetch(&self, mut request: Request, scratch: &Path) -> Result<(), Failure> {
+        let first = request.wants.first().cloned();
         loop {
             request.wants.retain(|id| !self.has_lost(id));
             if let Some(first) = first.as_ref().filter(|_| request.wants.is_empty()) {
                 return Err(Failure::Gone(first.clone()));
             }
-            match self.exchange(|url, advanced| self.program.fetch(url, &request, scratch, advanced)) {
-                Err(Failure::Gone(id)) if request.wants.contains(&id) => locked(&self.lost).insert(id),
-                outcome => return outcome.map(|()| request.wants.len() == asked),
-            };
+            let outcome = self.exchange(|url, advanced| {
+                let in_process =
+                    |https: &Https| (!request.wants.is_empty()).then(|| https.fetch(&request, scratch, advanced));
+                self.either_way(url, in_process, || self.program.fetch(url, &request, scratch, advanced))
+            });
+            match outcome {
+                Err(Failure::Gone(id)) if request.wants.contains(&id) => self.mark_lost(id),
+                outcome => return outcome,
+            }
         }
+    }
+
+    /// Tries in this process if the user's set-up allows, and else or then with git.
+    fn either_way<T>(
+        &self,
+        url: &str,
+        in_process: impl FnOnce(&Https) -> Option<Result<T, Stop>>,
+        with_git: impl FnOnce() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let settings = &self.shared.settings;
+        let client = self.shared.https.get_or_init(|| Client::new(settings)).as_ref();
+        let https = client.filter(|_| self.handed_over.get().is_none()).and_then(|client| client.to(url, settings));
+        match https.and_then(|https| in_process(&https)) {
+            Some(Ok(value)) => return Ok(value),
+            Some(Err(Stop::Final(failure))) => return Err(failure),
+            Some(Err(Stop::AskGit(reason))) => {
+                self.program.insist_on_certificates();
+                let _ = self.handed_over.set(reason);
+            }
+            None => {}
+        }
+        with_git().map_err(|failure| match (failure, self.handed_over.get()) {
+            // Without git, the first failure is the one to act on.
+            (Failure::Local(error), Some(reason)) => {
+                let first = self.explain(Failure::Other(format!("{reason}; {error}")));
+                Failure::Local(Error { hints: error.hints, ..first })
+            }
+            (failure, _) => failure,
+        })
     }
 
     fn exchange<T>(&self, talk: impl FnOnce(&str, &dyn Fn(u64, u64)) -> Result<T, Failure>) -> Result<T, Failure> {
         if let Some(error) = locked(&self.failure).clone() {
             return Err(Failure::Local(error));
         }
-        let (url, shown) = (locked(&self.url).clone(), self.shown());
+        let url = locked(&self.url).clone();
+        let shown = self.shown();
         let Some(progress) = &self.shared.settings.progress else { return talk(&url, &|_, _| {}) };
         progress.started(&shown);
         let outcome = talk(&url, &|done, total| progress.advanced(&shown, done, total));

@@ -1,0 +1,9 @@
+//! Fetching and the cache, against real repositories: by path, and over HTTPS on loopback.
+
+mod cache;
+mod history;
+mod https;
+mod program;
+mod reading;
+mod server;
+mod world;

@@ -1,0 +1,99 @@
+//! How the git program is run.
+
+use std::fs;
+use std::time::Duration;
+
+use skillsync::error::ErrorKind;
+
+use crate::world::{Transport, World, files_under, read};
+
+fn by_path() -> World {
+    let world = World::new(Transport::Path);
+    world.commit("first", &[("a", "1")]);
+    world
+}
+
+/// A world whose `ssh` is this shell script. It gets the host and the remote command.
+fn by_ssh(script: &str) -> World {
+    let mut world = by_path();
+    fs::write(world.path("ssh"), script).unwrap();
+    world.set("GIT_SSH_COMMAND", "sh \"$HOME/ssh\"");
+    world.set("GIT_SSH_VARIANT", "simple");
+    world.url = format!("git@stub:{}", world.url);
+    world
+}
+
+#[test]
+fn ssh_goes_through_the_users_command() {
+    let world = by_ssh("exec sh -c \"git ${2#git-}\"");
+    let repository = world.run();
+    assert_eq!(read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(), "1");
+}
+
+#[test]
+fn a_stalled_transport_is_ended() {
+    let mut world = by_ssh("echo 'waiting for the gateway' >&2; exec sleep 60");
+    world.settings.timeout = Duration::from_millis(500);
+    assert!(world.run().resolve(None).unwrap_err().message.contains("timed out after 0.5 s"));
+}
+
+#[test]
+fn only_an_interactive_run_is_retried_with_prompts() {
+    let denial = "echo 'git@stub: Permission denied (publickey).' >&2; exit 255";
+    let mut world =
+        by_ssh(&format!("[ \"$GIT_TERMINAL_PROMPT\" = 0 ] && {{ {denial}; }}; exec sh -c \"git ${{2#git-}}\""));
+    assert!(world.run().resolve(None).unwrap_err().message.contains("Permission denied (publickey)"));
+    world.settings.interactive = true;
+    assert_eq!(world.run().resolve(None).unwrap(), world.id("HEAD"));
+}
+
+#[test]
+fn an_absent_repository_gives_gits_cause_in_one_line() {
+    let mut world = by_path();
+    world.url += "-absent";
+    let error = world.run().resolve(None).unwrap_err();
+    assert_eq!(error.kind, ErrorKind::Unreachable);
+    assert!(error.message.contains("does not appear to be a git repository") && !error.message.contains('\n'));
+    assert!(error.hints[0].contains("git ls-remote"));
+}
+
+#[test]
+fn a_missing_git_is_named() {
+    let mut world = by_path();
+    world.set("PATH", world.path("empty"));
+    let error = world.run().resolve(None).unwrap_err();
+    assert!(error.message.contains("not on the PATH") && error.hints[0].contains("install git"), "{error:?}");
+}
+
+#[test]
+fn a_hooks_environment_does_not_reach_its_repository() {
+    let mut world = by_path();
+    let other = by_path();
+    for (name, path) in [("GIT_DIR", ""), ("GIT_INDEX_FILE", "index"), ("GIT_OBJECT_DIRECTORY", "objects")] {
+        world.set(name, other.path("upstream/.git").join(path));
+    }
+    let commit = world.commit("second", &[("a", "2")]);
+    let contents = || files_under(other.root.path()).into_iter().map(|file| (fs::read(&file).unwrap(), file));
+    let before: Vec<_> = contents().collect();
+    assert_eq!(read(&world.run(), &commit, "a").unwrap(), "2");
+    assert!(contents().eq(before));
+}
+
+#[test]
+fn strict_and_unusual_settings_do_not_break_a_fetch() {
+    let world = by_path();
+    for (key, value) in [
+        ("safe.bareRepository", "explicit"),
+        ("fetch.prune", "true"),
+        ("fetch.pruneTags", "true"),
+        ("fetch.all", "true"),
+        ("fetch.fsckObjects", "true"),
+        ("fetch.unpackLimit", "1000"),
+        ("submodule.recurse", "true"),
+        ("color.ui", "always"),
+    ] {
+        world.configure(key, value);
+    }
+    let repository = world.run();
+    assert_eq!(read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(), "1");
+}
