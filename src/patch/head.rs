@@ -43,16 +43,16 @@ impl Head {
 
     /// The text as written, without our notes or a mail's diffstat, which a new diff would make untrue.
     pub fn text(&self) -> &str {
-        match self.text.rfind("\n---\n") {
+        match self.text.find("\n---\n") {
             Some(at) if self.is_mail() => &self.text[..at + "\n---".len()],
             _ => self.text.trim_end(),
         }
     }
 
     fn is_mail(&self) -> bool {
-        let mut headers = self.text.trim_start().lines().take_while(|line| !line.is_empty());
-        ["From ", "From: ", "Subject: "].iter().any(|start| self.text.trim_start().starts_with(start))
-            && headers.any(|line| line.starts_with("Subject: "))
+        let mut headers = self.text.trim_start().lines().take_while(|line| !line.is_empty() && *line != "---");
+        ["From ", "From: ", "Subject:"].iter().any(|start| self.text.trim_start().starts_with(start))
+            && headers.any(|line| line.starts_with("Subject:"))
     }
 
     pub fn reason(&self) -> Option<String> {
@@ -108,12 +108,13 @@ pub fn reports_omission(line: &[u8]) -> bool {
 }
 
 fn mail_reason(mail: &str) -> String {
+    let mail = mail.split_once("\n---\n").map_or(mail, |(message, _)| message);
     let (headers, body) = mail.split_once("\n\n").unwrap_or((mail, ""));
     let headers = headers.replace("\n ", " ").replace("\n\t", " ");
-    let subject = decode_words(headers.lines().find_map(|line| line.strip_prefix("Subject: ")).unwrap_or_default());
+    let subject =
+        decode_words(headers.lines().find_map(|line| line.strip_prefix("Subject:")).unwrap_or_default().trim());
     let tag = subject.split_once(']').filter(|(tag, _)| tag.starts_with('[') && tag.contains("PATCH"));
-    let body: Vec<&str> = body.lines().take_while(|line| *line != "---").collect();
-    format!("{}\n\n{}", tag.map_or(subject.as_str(), |(_, rest)| rest).trim(), body.join("\n"))
+    format!("{}\n\n{body}", tag.map_or(subject.as_str(), |(_, rest)| rest).trim())
 }
 
 /// Git writes a subject that is not ASCII as `=?UTF-8?q?caf=C3=A9?=`.

@@ -5,10 +5,12 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::write::is_too_long;
 use crate::git::diff;
 use crate::text;
 use crate::tree::{Change, File, Tree};
+
+/// The changes to a longer file are estimated, since comparing lines takes more than linear time.
+const EXACT_LINES: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -50,7 +52,7 @@ fn count(old: &str, new: &str) -> (usize, usize) {
     if old.is_empty() || new.is_empty() {
         return (new.lines().count(), old.lines().count());
     }
-    if is_too_long(old.as_bytes()) || is_too_long(new.as_bytes()) {
+    if [old, new].iter().any(|text| text.lines().nth(EXACT_LINES).is_some()) {
         return estimate(old, new);
     }
     diff::count_lines(old.as_bytes(), new.as_bytes()).unwrap_or_else(|_| estimate(old, new))

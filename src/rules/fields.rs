@@ -10,20 +10,50 @@ use crate::{Error, Result, text};
 
 /// How many `#` on a line are tried as the start of its comment.
 const COMMENT_TRIES: usize = 8;
+const YAML_BREAKS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 
 pub fn set(source: &str, values: &BTreeMap<String, Value>) -> Result<String> {
     values.keys().try_for_each(|key| yaml::check_key(key))?;
+    let edited = edit(source, values);
+    if edited != source && !can_edit_by_lines(source, values.keys()) {
+        return Err(Error::failed("a frontmatter rule cannot change this YAML without disturbing the rest of it")
+            .hint("remove the rule, and make the edit as a patch"));
+    }
+    Ok(edited)
+}
+
+/// YAML allows what cutting at lines gets wrong: `{a: b}`, or a quoted value that goes on unindented.
+/// So where the whole block is valid, a trial edit must change those keys and nothing else.
+fn can_edit_by_lines<'a>(source: &str, keys: impl Iterator<Item = &'a String>) -> bool {
+    // A key that is put after YAML's end marker would not be read.
+    if block(source).is_some_and(|block| block.lines().any(|line| line.trim_end() == "...")) {
+        return false;
+    }
+    let Some(Value::Object(mut expected)) = block(source).and_then(parse_block) else { return true };
+    let trial: BTreeMap<String, Value> = keys.map(|key| (key.clone(), "trial".into())).collect();
+    expected.extend(trial.clone());
+    block(&edit(source, &trial)).and_then(parse_block) == Some(expected.into())
+}
+
+fn block(source: &str) -> Option<&str> {
+    let document = Document::parse(source)?;
+    Some(&source[source.find('\n')?..source.len() - document.closing.len() - document.body.len()])
+}
+
+/// Reads the block as the value of one field, which holds it to the limits on YAML.
+fn parse_block(block: &str) -> Option<Value> {
+    let lines = text::to_lf(block).split_inclusive(YAML_BREAKS).map(|line| format!(" {line}")).collect::<String>();
+    yaml::read(lines.strip_suffix('\n')?)
+}
+
+fn edit(source: &str, values: &BTreeMap<String, Value>) -> String {
     let new_field = |(key, value): (&String, &Value), ending: &str| format!("{key}: {}{ending}", yaml::render(value));
     let Some(document) = Document::parse(source) else {
         let (bom, body) = source.split_at(source.len() - text::without_bom(source).len());
         let ending = usual_ending(body);
         let fields: String = values.iter().map(|entry| new_field(entry, ending)).collect();
-        return Ok(format!("{bom}---{ending}{fields}---{ending}{body}"));
+        return format!("{bom}---{ending}{fields}---{ending}{body}");
     };
-    if document.opening.lines().skip(1).any(|line| !is_filler(line) && line.starts_with([' ', '\t', '{', '[', '-'])) {
-        return Err(Error::failed("a frontmatter rule needs each key at the start of a line of its own")
-            .hint("remove the rule, and make the edit as a patch"));
-    }
     // Of a repeated key the last one stays, since it is the one in force.
     let last_lines: HashMap<&str, usize> = document.fields.iter().map(|field| (field.key, field.line)).collect();
     let existing = document.fields.iter().map(|field| match values.get(field.key) {
@@ -33,7 +63,7 @@ pub fn set(source: &str, values: &BTreeMap<String, Value>) -> Result<String> {
     });
     let ending = usual_ending(document.opening);
     let appended = values.iter().filter(|(key, _)| !last_lines.contains_key(key.as_str()));
-    Ok(document.with_fields(existing.chain(appended.map(|entry| new_field(entry, ending)))))
+    document.with_fields(existing.chain(appended.map(|entry| new_field(entry, ending))))
 }
 
 /// A value that is not valid YAML would otherwise take in the comments below it.

@@ -18,6 +18,7 @@ const TOKENS: usize = 4;
 /// A suggestion is a courtesy, so these keep it cheap.
 const COMPARED_BYTES: usize = 256 * 1024;
 const COMPARED_LINES: usize = 500;
+const DIFFED_LINES: usize = 5_000;
 const CANDIDATES: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -101,7 +102,8 @@ fn swaps<'a>(before: &'a Tree, after: &'a Tree) -> Vec<(&'a str, &'a str)> {
 
 /// Each changed line with the one that took its place.
 fn changed_lines<'a>(old: &'a str, new: &'a str) -> Vec<(&'a str, &'a str)> {
-    let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
+    let (old, new): (Vec<_>, Vec<_>) =
+        (old.lines().take(DIFFED_LINES).collect(), new.lines().take(DIFFED_LINES).collect());
     let mut pairs = Vec::new();
     for op in
         similar::capture_diff_slices(Algorithm::Myers, &old, &new).iter().filter(|op| op.tag() == DiffTag::Replace)

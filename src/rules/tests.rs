@@ -26,6 +26,7 @@ fn setting_a_key_leaves_every_other_byte_alone() {
         ("---\nname: a\n---\nk: body\n", "---\nname: a\nk: true\n---\nk: body\n"),
         ("\u{feff}---\r\nd: Use when: x\r\n---", "\u{feff}---\r\nd: Use when: x\r\nk: true\r\n---"),
         ("\u{feff}# Title\r\n", "\u{feff}---\r\nk: true\r\n---\r\n# Title\r\n"),
+        ("---\nz: \"a\nExample: b\"\n---\n", "---\nz: \"a\nExample: b\"\nk: true\n---\n"),
         ("---\n---\n", "---\nk: true\n---\n"),
         (
             "---\r\n\"k\":  no  # why\r\n\r\n# z\r\nz: 1\r\n---\r\n",
@@ -40,6 +41,12 @@ fn setting_a_key_leaves_every_other_byte_alone() {
     ] {
         assert_eq!(run(&setting("k", true.into()), old).unwrap(), new);
     }
+}
+
+#[test]
+fn a_field_that_is_not_yaml_but_has_the_value_is_untouched() {
+    let text = "---\nk: Use when: x\n# note\n---\n";
+    assert_eq!(run(&setting("k", "Use when: x".into()), text).unwrap(), text);
 }
 
 #[test]
@@ -70,8 +77,10 @@ fn frontmatter_rules_act_on_the_skill_file_or_a_lone_markdown_file() {
 }
 
 #[test]
-fn frontmatter_that_a_new_line_would_break_is_refused() {
-    for text in ["---\n{name: a}\n---\n", "---\n  name: a\n---\n", "\0"] {
+fn frontmatter_that_the_edit_would_break_is_refused() {
+    let blocks =
+        ["{name: a}", "  name: a", "k: \"a\nExample: b\"", "z: \"a\nk: b\n  c\"", "k: a\rz: b", "k': a", "z: a\n..."];
+    for text in blocks.map(|block| format!("---\n{block}\n---\n")).iter().map(String::as_str).chain(["\0"]) {
         assert!(run(&setting("k", 1.into()), text).unwrap_err().message.starts_with("SKILL.md: "));
     }
 }

@@ -89,6 +89,14 @@ fn single_file_diffs_replay_under_a_reason() {
 }
 
 #[test]
+fn rewriting_an_odd_mail_keeps_its_reason() {
+    for (head, reason) in [("Subject: \n", "x"), ("Subject: why\n---\nnotes\n---\n", "why")] {
+        let patch = Patch::parse("1-x.patch", format!("{head}--- a/x\n+++ b/x\n{ADD}").as_bytes()).unwrap();
+        assert_eq!(patch.rewritten(&BEFORE.into(), &AFTER.into()).unwrap().reason(), reason);
+    }
+}
+
+#[test]
 fn hunks_need_not_be_utf8() {
     let tree = |bytes: &[u8]| Tree::from_iter([("x", File::plain(bytes))]);
     assert_replays(b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-\xe9\n+\xe8\n", &tree(b"\xe9\n"), &tree(b"\xe8\n"));

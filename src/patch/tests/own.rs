@@ -35,7 +35,8 @@ fn file_names_are_short_and_portable() {
 #[test]
 fn git_and_we_replay_every_kind_of_edit() {
     let (mut before, mut after) = full_edit();
-    let pairs: [(&str, Option<&[u8]>, Option<&[u8]>); 20] = [
+    type Version = Option<&'static [u8]>;
+    let pairs: [(&str, Version, Version); 20] = [
         ("emptied", Some(b"a\n"), Some(b"")),
         ("filled", Some(b""), Some(b"a\n")),
         ("empty and gone", Some(b""), None),
@@ -108,8 +109,8 @@ fn stats_count_lines_but_not_their_endings() {
     let mut before = Tree::from([("edit", "a\nb\n"), ("endings", "a\nb\n"), ("gone", "a\nb"), ("mode", "a\n")]);
     let mut after = Tree::from([("edit", "a\r\nc\r\nd\r\n"), ("endings", "a\r\nb\r\n"), ("bin", "\0\n")]);
     after.insert("mode", File::new("a\n", Mode::Executable));
-    before.insert("huge", File::plain("a\n".repeat(200_001)));
-    after.insert("huge", File::plain("a\n".repeat(199_998) + "b\n"));
+    before.insert("huge", File::plain("a\n".repeat(30_003)));
+    after.insert("huge", File::plain("a\n".repeat(30_000) + "b\n"));
     let stats = stats(&before, &after);
     assert_eq!(
         stats.iter().map(|s| (s.path.as_str(), s.change, s.added, s.removed, s.binary)).collect::<Vec<_>>(),
