@@ -26,7 +26,7 @@ pub fn set(source: &str, values: &BTreeMap<String, Value>) -> Result<String> {
 /// So where the whole block is valid, a trial edit must change those keys and nothing else.
 fn can_edit_by_lines<'a>(source: &str, keys: impl Iterator<Item = &'a String>) -> bool {
     // A key that is put after YAML's end marker would not be read.
-    if block(source).is_some_and(|block| block.lines().any(|line| line.trim_end() == "...")) {
+    if block(source).is_some_and(|block| block.split(YAML_BREAKS).any(|line| line.trim_end() == "...")) {
         return false;
     }
     let Some(Value::Object(mut expected)) = block(source).and_then(parse_block) else { return true };

@@ -78,8 +78,16 @@ fn frontmatter_rules_act_on_the_skill_file_or_a_lone_markdown_file() {
 
 #[test]
 fn frontmatter_that_the_edit_would_break_is_refused() {
-    let blocks =
-        ["{name: a}", "  name: a", "k: \"a\nExample: b\"", "z: \"a\nk: b\n  c\"", "k: a\rz: b", "k': a", "z: a\n..."];
+    let blocks = [
+        "{name: a}",
+        "  name: a",
+        "k: \"a\nExample: b\"",
+        "z: \"a\nk: b\n  c\"",
+        "k: a\rz: b",
+        "k': a",
+        "z: a\n...",
+        "z: a\r...",
+    ];
     for text in blocks.map(|block| format!("---\n{block}\n---\n")).iter().map(String::as_str).chain(["\0"]) {
         assert!(run(&setting("k", 1.into()), text).unwrap_err().message.starts_with("SKILL.md: "));
     }
