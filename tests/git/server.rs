@@ -66,7 +66,11 @@ impl Server {
         let (authority, key) = (authority("Test authority"), KeyPair::generate().unwrap());
         let certificate =
             CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
-        let tls = rustls::ServerConfig::builder()
+        #[allow(deprecated, reason = "the provider that the product uses")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = rustls::ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
             .with_no_client_auth()
             .with_single_cert(vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into()));
         let tls = Arc::new(tls.unwrap());

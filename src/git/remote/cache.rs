@@ -22,7 +22,8 @@ const MARKER: &str = "url";
 const LOCK: &str = "lock";
 const ANSWERS: &str = "refs.json";
 const SCRATCH_PREFIX: &str = "scratch-";
-const MOST_PACKS: usize = 48;
+/// Where in a scratch folder its packs are, as in a git repository.
+pub(super) const PACKS: &str = "objects/pack";
 
 pub(super) struct Folder {
     path: PathBuf,
@@ -80,22 +81,17 @@ impl Folder {
 }
 
 impl Writer<'_> {
-    /// A new folder for a transport to put `objects/pack` in.
+    /// A new folder for a transport to put [`PACKS`] in.
     pub fn scratch(&self) -> io::Result<TempDir> {
         let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).rand_bytes(12).tempdir_in(&self.folder.path)?;
-        fs::create_dir_all(scratch.path().join("objects").join("pack"))?;
+        fs::create_dir_all(scratch.path().join(PACKS))?;
         Ok(scratch)
     }
 
-    pub fn discard(&self, format: ObjectFormat) {
-        let _ = fs::remove_dir_all(self.folder.objects(format));
-    }
-
-    /// The files of every pack, if there are so many that lookups have become slow.
-    pub fn crowded_packs(&self, format: ObjectFormat) -> Option<Vec<PathBuf>> {
-        let entries = fs::read_dir(self.folder.objects(format).join("pack")).ok()?;
-        Some(entries.flatten().map(|entry| entry.path()).collect())
-            .filter(|files: &Vec<_>| files.len() > 2 * MOST_PACKS)
+    /// The packs, their indexes and any loose objects.
+    pub fn files(&self, format: ObjectFormat) -> Vec<PathBuf> {
+        let inside = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        inside(self.folder.objects(format)).flat_map(inside).collect()
     }
 
     /// Moves the objects of a finished fetch in.

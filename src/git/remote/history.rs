@@ -101,8 +101,10 @@ impl Walk {
     /// The commits newest first, if all are here with their trees. A parent never comes before its
     /// child, whatever their clocks said.
     fn with_trees(mut self, objects: &Objects) -> Result<Vec<Commit>, Miss> {
-        if !self.absent.is_empty() || !self.commits.keys().all(|id| objects.has_snapshot(id)) {
-            return Err(Miss::Absent);
+        for id in self.absent.iter().chain(self.commits.keys()) {
+            if !objects.has_snapshot(id)? {
+                return Err(Miss::Absent);
+            }
         }
         let mut children: HashMap<ObjectId, usize> = HashMap::new();
         for parent in self.commits.values().flat_map(|commit| &commit.parents) {

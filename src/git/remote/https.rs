@@ -63,8 +63,10 @@ impl Client {
             (file, folder) => rustls_native_certs::load_certs_from_paths(file.as_deref(), folder.as_deref()),
         };
         let roots = loaded.certs.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange; only public data travels this way")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .unversioned_rustls_crypto_provider(provider)
             .root_certs(RootCerts::Specific(Arc::new(roots)));
         let timeout = Some(settings.timeout);
         ureq::Agent::config_builder()
@@ -128,9 +130,7 @@ impl Https<'_> {
                 Stop::AskGit(cause)
             }
         };
-        objects::limit_memory();
-        let mut indexer = git2::Indexer::new_ext(None, &scratch.join("objects/pack"), 0, false, request.format)
-            .map_err(|error| unreadable(&error))?;
+        let mut indexer = objects::indexer(scratch, request.format).map_err(|error| unreadable(&error))?;
         indexer.progress(|progress| {
             advanced(progress.received_objects() as u64, progress.total_objects() as u64);
             true

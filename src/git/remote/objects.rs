@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, Once};
 
 use git2::{ErrorCode, ObjectFormat, ObjectType, Odb, OdbLookupFlags};
 
+use super::cache::PACKS;
 use super::{ObjectId, locked};
 use crate::{Error, limits};
 
@@ -86,8 +87,11 @@ impl Objects {
     }
 
     /// Whether a commit is here with its trees, which always arrive together.
-    pub fn has_snapshot(&self, commit: &ObjectId) -> bool {
-        self.has(commit) && self.root(commit).is_ok_and(|root| self.has(&root))
+    pub fn has_snapshot(&self, commit: &ObjectId) -> Result<bool, Miss> {
+        match self.has(commit).then(|| self.root(commit)) {
+            None | Some(Err(Miss::Absent)) => Ok(false),
+            Some(root) => Ok(self.has(&root?)),
+        }
     }
 
     /// The one commit whose id starts with `prefix`.
@@ -97,12 +101,12 @@ impl Objects {
         Some(self.commit(&id).ok()?.id)
     }
 
-    /// Writes all the objects to one pack in `folder`.
-    pub fn repack(&self, folder: &Path) -> Result<(), git2::Error> {
+    /// Writes all the objects to one pack in a scratch folder.
+    pub fn repack(&self, scratch: &Path) -> Result<(), git2::Error> {
         let parser = locked(&self.parser);
         let mut builder = parser.packbuilder()?;
         self.database.foreach(|oid| builder.insert_object(*oid, None).is_ok())?;
-        builder.write(folder, 0)
+        builder.write(&scratch.join(PACKS), 0)
     }
 
     /// The size of an object, read from its header, if it is of one of these kinds.
@@ -180,9 +184,15 @@ impl Objects {
     }
 }
 
+/// Takes a pack as it is written, checks it, and stores it with an index in a scratch folder.
+pub(super) fn indexer<'a>(scratch: &Path, format: ObjectFormat) -> Result<git2::Indexer<'a>, git2::Error> {
+    limit_memory();
+    git2::Indexer::new_ext(None, &scratch.join(PACKS), 0, false, format)
+}
+
 /// A few bytes of delta can describe gigabytes, and libgit2 would allocate them. It also keeps
 /// every pack open unless told otherwise.
-pub(super) fn limit_memory() {
+fn limit_memory() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         libgit2_sys::init();

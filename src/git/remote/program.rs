@@ -192,7 +192,9 @@ fn lay_out_repository(path: &Path, format: ObjectFormat) -> io::Result<()> {
     if format != ObjectFormat::Sha1 {
         config += &format!("[extensions]\nobjectFormat = {format}\n");
     }
-    fs::create_dir_all(path.join("refs"))?;
+    if !path.join("refs").exists() {
+        fs::create_dir(path.join("refs"))?;
+    }
     fs::write(path.join("HEAD"), "ref: refs/heads/unborn\n")?;
     fs::write(path.join("config"), config)
 }

@@ -1,14 +1,20 @@
 //! The one way to read the cache: what is absent is fetched, and what is damaged is replaced.
 
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use fs_err as fs;
 use git2::ObjectFormat;
 
 use super::cache::Writer;
-use super::objects::{Miss, Objects};
+use super::objects::{self, Miss, Objects};
 use super::request::{Failure, Filter, Request};
 use super::{ObjectId, Repository, locked};
 use crate::{Error, Result};
+
+/// Each fetch adds a pack, and each pack slows every lookup.
+const MOST_PACKS: usize = 48;
 
 /// Why a round of fetches did not end in an answer.
 enum Setback {
@@ -25,7 +31,7 @@ impl<E: Into<Error>> From<E> for Setback {
 
 impl Repository {
     /// Reads from the cache; while that fails, sends each of `requests` in turn. Those are made
-    /// from what the cache holds, or from nothing if it is damaged and about to be replaced.
+    /// from what the cache holds, if it can be opened.
     pub(super) fn read<T>(
         &self,
         subject: &ObjectId,
@@ -62,15 +68,19 @@ impl Repository {
         requests: impl Fn(Option<&Objects>) -> Vec<Request>,
     ) -> Result<T, Setback> {
         let format = subject.format();
-        let passing = |error: std::io::Error| Setback::Passing(error.into());
+        let passing = |error: io::Error| Setback::Passing(error.into());
         let writer = self.folder.write().map_err(passing)?;
         self.compact(&writer, format);
         // Another thread or process may have fetched it while we waited.
-        let mut damaged = match attempt() {
-            Ok(outcome) => return Ok(outcome?),
-            Err(miss) => matches!(miss, Miss::Damaged(_)),
-        };
-        let ladder = requests(self.objects(format).ok().filter(|_| !damaged).as_deref());
+        let mut outcome = attempt();
+        if matches!(outcome, Err(Miss::Damaged(_))) {
+            self.mend(&writer, format).map_err(passing)?;
+            outcome = attempt();
+        }
+        if let Ok(outcome) = outcome {
+            return Ok(outcome?);
+        }
+        let ladder = requests(self.objects(format).ok().as_deref());
         let mut error = self.lacks(subject);
         for request in ladder {
             let (optional, exhaustive) = (request.filter == Filter::CommitsOnly, request.wants.is_empty());
@@ -89,11 +99,6 @@ impl Repository {
                 Err(failure) if optional => return Err(self.upstream.explain(failure).into()),
                 Err(failure) => return Err(self.upstream.give_up(failure).into()),
             }
-            // Only now, so that a failed fetch costs nothing that was still readable.
-            if std::mem::take(&mut damaged) {
-                locked(&self.opened).clear();
-                writer.discard(format);
-            }
             writer.keep(scratch.path(), format).map_err(passing)?;
             match attempt() {
                 Ok(outcome) => return Ok(outcome?),
@@ -110,14 +115,32 @@ impl Repository {
         Err(error.into())
     }
 
+    /// Checks and indexes every pack anew, and drops those that fail.
+    fn mend(&self, writer: &Writer, format: ObjectFormat) -> io::Result<()> {
+        let (old, scratch) = (writer.files(format), writer.scratch()?);
+        let reindex = |pack: &PathBuf| {
+            let mut indexer = objects::indexer(scratch.path(), format).ok()?;
+            io::copy(&mut fs::File::open(pack).ok()?, &mut indexer).ok()?;
+            indexer.commit().ok()
+        };
+        for pack in old.iter().filter(|file| is_pack(file)) {
+            reindex(pack);
+        }
+        self.replace(writer, &old, scratch.path(), format)
+    }
+
     /// Joins many packs into one. If that fails they are only slow, so it is no error.
     fn compact(&self, writer: &Writer, format: ObjectFormat) -> Option<()> {
-        let old = writer.crowded_packs(format)?;
-        let scratch = writer.scratch().ok()?;
+        let old = writer.files(format);
+        let scratch = (old.iter().filter(|file| is_pack(file)).count() > MOST_PACKS).then(|| writer.scratch())?.ok()?;
+        Objects::open(&self.folder.objects(format), format).ok()?.repack(scratch.path()).ok()?;
+        self.replace(writer, &old, scratch.path(), format).ok()
+    }
+
+    fn replace(&self, writer: &Writer, old: &[PathBuf], scratch: &Path, format: ObjectFormat) -> io::Result<()> {
+        writer.keep(scratch, format)?;
         locked(&self.opened).clear();
-        Objects::open(&self.folder.objects(format), format).ok()?.repack(&scratch.path().join("objects/pack")).ok()?;
-        writer.keep(scratch.path(), format).ok()?;
-        old.iter().try_for_each(std::fs::remove_file).ok()
+        old.iter().try_for_each(fs::remove_file)
     }
 
     pub(super) fn objects(&self, format: ObjectFormat) -> Result<Arc<Objects>, Miss> {
@@ -130,4 +153,8 @@ impl Repository {
         opened.push((format, Arc::clone(&objects)));
         Ok(objects)
     }
+}
+
+fn is_pack(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension == "pack")
 }

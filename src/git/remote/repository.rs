@@ -58,7 +58,7 @@ impl Repository {
     /// Fetches the absent blobs in one go.
     pub fn fetch_blobs(&self, ids: &[ObjectId]) -> Result<()> {
         locked(&self.wanted_blobs).extend(ids.iter().cloned());
-        self.fetch_absent(ids, Objects::has, |first, wants| self.blobs(first, wants))
+        self.fetch_absent(ids, |objects, id| Ok(objects.has(id)), |first, wants| self.blobs(first, wants))
     }
 
     /// Every entry but the trees at or below `under`, sorted by path.
@@ -106,7 +106,7 @@ impl Repository {
     fn fetch_absent(
         &self,
         ids: &[ObjectId],
-        has: impl Fn(&Objects, &ObjectId) -> bool,
+        has: impl Fn(&Objects, &ObjectId) -> Result<bool, Miss>,
         requests: impl Fn(&ObjectId, Vec<ObjectId>) -> Vec<Request>,
     ) -> Result<()> {
         let mut outcome = Ok(());
@@ -114,11 +114,17 @@ impl Repository {
             let ids: BTreeSet<&ObjectId> = ids.iter().filter(|id| id.format() == format).collect();
             let Some(first) = ids.first() else { continue };
             let absent = |held: Option<&Objects>| -> Vec<ObjectId> {
-                ids.iter().copied().filter(|id| !held.is_some_and(|held| has(held, id))).cloned().collect()
+                ids.iter()
+                    .copied()
+                    .filter(|id| !held.is_some_and(|held| matches!(has(held, id), Ok(true))))
+                    .cloned()
+                    .collect()
             };
             // What the remote has lost is no reason to try a costlier request.
             let settled = |objects: &Objects| {
-                absent(Some(objects)).iter().all(|id| self.upstream.has_lost(id)).then_some(()).ok_or(Miss::Absent)
+                ids.iter().try_for_each(|id| {
+                    if has(objects, id)? || self.upstream.has_lost(id) { Ok(()) } else { Err(Miss::Absent) }
+                })
             };
             let fetched = self.read(first, settled, |held| requests(first, absent(held)));
             let missing = absent(self.objects(format).ok().as_deref());

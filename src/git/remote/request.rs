@@ -76,7 +76,10 @@ impl Failure {
     pub fn from_message(message: String) -> Self {
         let lower = message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-        let gone = lower.split("not our ref ").nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok());
+        let gone = lower
+            .split("not our ref ")
+            .nth(1)
+            .and_then(|rest| rest.split(|c: char| !c.is_ascii_hexdigit()).next()?.parse().ok());
         if let Some(id) = gone {
             Self::Gone(id)
         } else if says(&["certificate"]) {
