@@ -198,3 +198,12 @@ fn a_silent_server_is_waited_for_once() {
         });
     }
 }
+
+#[test]
+fn a_delta_bomb_is_refused_and_not_handed_to_git() {
+    let world = in_process();
+    world.server.behave(Manner::SendsBomb);
+    let error = world.run().fetch_blobs(&["1".repeat(64).parse().unwrap()]).unwrap_err();
+    assert!(error.message.contains("larger than the limit"), "{error}");
+    assert_eq!(world.server.take_log().from_git, 0);
+}

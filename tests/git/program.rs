@@ -1,6 +1,7 @@
 //! How the git program is run.
 
 use std::fs;
+use std::process::Command;
 use std::time::Duration;
 
 use skillsync::error::ErrorKind;
@@ -96,4 +97,17 @@ fn strict_and_unusual_settings_do_not_break_a_fetch() {
     }
     let repository = world.run();
     assert_eq!(read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(), "1");
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "the stand-in for git is a shell script")]
+fn an_old_git_is_named() {
+    let mut world = by_path();
+    let script = "#!/bin/sh\n[ \"$1\" = --version ] && echo git version 2.25.1 || exit 129";
+    // Written by a child, because a file that any of our threads has open cannot be run.
+    let install = ["-c", "echo \"$0\" > git && chmod +x git", script];
+    assert!(Command::new("sh").args(install).current_dir(world.path("")).status().unwrap().success());
+    let commit = world.id("HEAD");
+    world.set("PATH", world.path(""));
+    assert_eq!(read(&world.run(), &commit, "a").unwrap_err().message, "git 2.25 is too old");
 }

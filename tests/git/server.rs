@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::pki_types::PrivateKeyDer;
+use sha2::{Digest, Sha256};
 
 use crate::world::git_command;
 
@@ -29,6 +30,8 @@ pub enum Manner {
     CutsPacks,
     /// Sends half of each pack, and waits.
     StallsInPacks,
+    /// Answers with a pack of a few kilobytes whose one delta describes a gigabyte.
+    SendsBomb,
 }
 
 #[derive(Clone, Default)]
@@ -158,6 +161,11 @@ fn answer(request: &Request, manner: Manner, repository: &Path) -> io::Result<(S
         Manner::Moved if !request.path.starts_with("/moved") => {
             return refusal(&format!("301 Moved Permanently\r\nLocation: /moved{}", request.path));
         }
+        Manner::SendsBomb => {
+            let pack = delta_bomb()?;
+            let body = [format!("000dpackfile\n{:04x}\x01", pack.len() + 5).as_bytes(), &pack, b"0000"].concat();
+            return Ok(("200 OK\r\nContent-Type: application/x-git-upload-pack-result".to_owned(), body));
+        }
         Manner::Plain => {
             let file = request.path.split('?').next().unwrap().splitn(3, '/').last().unwrap();
             let content = std::fs::read(repository.join(".git").join(file));
@@ -179,4 +187,18 @@ fn answer(request: &Request, manner: Manner, repository: &Path) -> io::Result<(S
         if greeting { ("advertisement", "001e# service=git-upload-pack\n0000") } else { ("result", "") };
     let body = [start.as_bytes(), &child.wait_with_output()?.stdout].concat();
     Ok((format!("200 OK\r\nContent-Type: application/x-git-upload-pack-{kind}"), body))
+}
+
+fn delta_bomb() -> io::Result<Vec<u8>> {
+    let deflate = |header: &[u8], bytes: &[u8]| {
+        let mut encoder = flate2::write::ZlibEncoder::new(header.to_vec(), flate2::Compression::best());
+        encoder.write_all(bytes)?;
+        encoder.finish()
+    };
+    // A blob of 2^16 bytes, then a delta of 2^14 + 8: the two sizes, and 2^14 copies of the whole blob.
+    let blob = deflate(&[0xb0, 0x80, 0x20], &[0; 1 << 16])?;
+    let copies = [&[0x80, 0x80, 0x04, 0x80, 0x80, 0x80, 0x80, 0x04][..], &[0x80; 1 << 14]].concat();
+    let delta = deflate(&[0xe8, 0x80, 0x08, blob.len() as u8], &copies)?;
+    let pack = [b"PACK\0\0\0\x02\0\0\0\x02", &blob[..], &delta].concat();
+    Ok([&pack[..], &Sha256::digest(&pack)].concat())
 }

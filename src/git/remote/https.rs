@@ -122,13 +122,12 @@ impl Https<'_> {
         while reply.line()?.ok_or_else(malformed)?.trim_ascii_end() != b"packfile" {}
 
         let unreadable = |error: &dyn std::fmt::Display| {
-            let cause = format!("cannot store what it sent: {error}");
-            // Git would unpack what libgit2 has just refused as too large.
-            if cause.contains("size") && request.filter.spec().is_some() {
-                Stop::Final(Failure::Other(cause))
-            } else {
-                Stop::AskGit(cause)
+            let cause = error.to_string();
+            // Git would unpack what libgit2 has refused, which is right only for files we did not ask for.
+            if cause.contains(" large") && request.filter.spec().is_some() {
+                return too_large("an object", limits::PACKED_OBJECT_BYTES);
             }
+            Stop::AskGit(format!("cannot store what it sent: {cause}"))
         };
         let mut indexer = objects::indexer(scratch, request.format).map_err(|error| unreadable(&error))?;
         indexer.progress(|progress| {
@@ -212,9 +211,11 @@ fn objection(message: &[u8]) -> Stop {
 fn broken(error: ureq::Error, timeout: Duration) -> Stop {
     match error {
         ureq::Error::Timeout(_) => Stop::Final(Failure::Silent(timeout)),
-        ureq::Error::BodyExceedsLimit(limit) => {
-            Stop::Final(Failure::Other(format!("the download is larger than the limit of {} MiB", limit >> 20)))
-        }
+        ureq::Error::BodyExceedsLimit(limit) => too_large("the download", limit),
         error => Stop::AskGit(error.to_string()),
     }
+}
+
+fn too_large(what: &str, limit: u64) -> Stop {
+    Stop::Final(Failure::Other(format!("{what} is larger than the limit of {} MiB", limit >> 20)))
 }

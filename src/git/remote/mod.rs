@@ -1,6 +1,6 @@
 //! Upstream repositories, fetched into the cache.
 //!
-//! [`Repository`] decides what is needed, `upstream` gets it by one of the transports, `cache`
+//! [`Repository`] decides what is needed, `upstream` gets it by `https` or the git `program`, `cache`
 //! keeps it on disk and `objects` reads it back. `docs/fetching.md` describes the behaviour.
 
 mod cache;
@@ -60,6 +60,8 @@ pub trait Progress: Send + Sync {
     fn started(&self, url: &str);
     fn advanced(&self, url: &str, done: u64, total: u64);
     fn finished(&self, url: &str);
+    /// While this is on, git may be asking for a password, and nothing else should draw on the terminal.
+    fn prompting(&self, _on: bool) {}
 }
 
 /// What the repositories of one run have in common.

@@ -20,6 +20,7 @@ use crate::{Error, limits};
 /// The first with `fetch --stdin` and `--no-write-fetch-head`.
 const OLDEST_VERSION: (u32, u32) = (2, 29);
 const REMOTE: &str = "skillsync";
+const TYPING_TIME: Duration = Duration::from_secs(300);
 const POLL: Duration = Duration::from_millis(200);
 /// Only the end of git's messages is kept: that is where it says what went wrong.
 const MESSAGE_BYTES: usize = 16 * 1024;
@@ -130,7 +131,11 @@ impl Program {
             self.needs_terminal.store(true, Ordering::Relaxed);
         }
         let _terminal = locked(&self.shared.terminal);
-        self.run_once(job, true)
+        let progress = &self.shared.settings.progress;
+        progress.iter().for_each(|progress| progress.prompting(true));
+        let outcome = self.run_once(job, true);
+        progress.iter().for_each(|progress| progress.prompting(false));
+        outcome
     }
 
     fn run_once(&self, job: &Job, prompts: bool) -> Result<Vec<u8>, Failure> {
@@ -153,7 +158,7 @@ impl Program {
             io::ErrorKind::NotFound => unusable("the git program is needed to fetch, and is not on the PATH".into()),
             _ => unusable(format!("cannot start the git program: {error}")),
         })?;
-        let patience = self.shared.settings.timeout + if prompts { Duration::from_secs(300) } else { Duration::ZERO };
+        let patience = self.shared.settings.timeout + if prompts { TYPING_TIME } else { Duration::ZERO };
         let (output, messages) = watch(&mut child, job, patience).inspect_err(|_| process::kill_tree(&mut child))?;
         match child.wait()?.code() {
             Some(0) => Ok(output),

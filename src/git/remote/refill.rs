@@ -53,12 +53,14 @@ impl Repository {
         if self.upstream.is_offline() {
             return attempt_afresh().unwrap_or_else(|_| Err(self.lacks(subject)));
         }
-        let round = || self.refill(subject, &attempt_afresh, &requests);
-        match round() {
-            Err(Setback::Passing(_)) => round(),
-            outcome => outcome,
-        }
-        .map_err(|(Setback::Final(error) | Setback::Passing(error))| error)
+        self.upstream.check_not_given_up()?;
+        let round = || self.refill(subject, attempt_afresh, &requests);
+        let outcome =
+            round().or_else(|setback| if matches!(setback, Setback::Passing(_)) { round() } else { Err(setback) });
+        outcome.map_err(|setback| match setback {
+            Setback::Final(error) => error,
+            Setback::Passing(error) => self.upstream.give_up(Failure::Local(error)),
+        })
     }
 
     fn refill<T>(

@@ -20,13 +20,16 @@ pub struct Listed {
     pub id: ObjectId,
 }
 
+/// Answers about an old and a new commit, which many skills share.
+type ByRange<T> = Mutex<HashMap<(ObjectId, ObjectId), T>>;
+
 pub struct Repository {
     pub(super) upstream: Upstream,
     pub(super) folder: Folder,
     pub(super) listing: Mutex<Option<Listing>>,
     pub(super) resolved: Mutex<HashMap<String, Result<ObjectId>>>,
-    pub(super) ranges: Mutex<HashMap<(ObjectId, ObjectId), Result<Vec<Commit>>>>,
-    pub(super) descents: Mutex<HashMap<(ObjectId, ObjectId), Option<bool>>>,
+    pub(super) ranges: ByRange<Result<Vec<Commit>>>,
+    pub(super) descents: ByRange<Option<bool>>,
     pub(super) opened: Mutex<Vec<(ObjectFormat, Arc<Objects>)>>,
     /// What this run has asked for, so that a cache lost halfway is refilled in one fetch.
     wanted_blobs: Mutex<BTreeSet<ObjectId>>,

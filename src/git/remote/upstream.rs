@@ -114,9 +114,7 @@ impl Upstream {
     }
 
     fn exchange<T>(&self, talk: impl FnOnce(&str, &dyn Fn(u64, u64)) -> Result<T, Failure>) -> Result<T, Failure> {
-        if let Some(error) = locked(&self.failure).clone() {
-            return Err(Failure::Local(error));
-        }
+        self.check_not_given_up().map_err(Failure::Local)?;
         let url = locked(&self.url).clone();
         let shown = self.shown();
         let Some(progress) = &self.shared.settings.progress else { return talk(&url, &|_, _| {}) };
@@ -124,6 +122,10 @@ impl Upstream {
         let outcome = talk(&url, &|done, total| progress.advanced(&shown, done, total));
         progress.finished(&shown);
         outcome
+    }
+
+    pub fn check_not_given_up(&self) -> Result<()> {
+        locked(&self.failure).clone().map_or(Ok(()), Err)
     }
 
     /// Words a failure, and gives it as the answer to every later request.
