@@ -26,9 +26,8 @@ fn fault(url: &str) -> Option<&'static str> {
             _ if SCHEMES.contains(&scheme) => rest[2..].split_once('/').unwrap_or((&rest[2..], "")),
             _ => return Some("its scheme is not supported"),
         },
-        Some((host, path)) if path.starts_with(':') && !host.ends_with('[') => {
-            return Some("it names a helper program");
-        }
+        Some((host, _)) if host.ends_with('[') => url.split_once("]:").unwrap_or_default(),
+        Some((_, path)) if path.starts_with(':') => return Some("it names a helper program"),
         Some((host, path)) if !host.contains('/') => (host, path),
         _ => return Some("it is neither a URL nor an absolute path"),
     };
