@@ -22,6 +22,14 @@ pub const REPOSITORY_DEPTH: usize = 256;
 /// One download from an upstream, and any one object in it.
 pub const PACK_BYTES: u64 = 2048 * MIB;
 pub const PACKED_OBJECT_BYTES: u64 = 128 * MIB;
+/// A larger file that both sides changed is a conflict as a whole.
+pub const MERGE_BYTES: usize = 8 * 1024 * 1024;
+pub const MERGE_LINES: usize = 50_000;
+/// Larger Markdown gets only the line merge.
+pub const PROSE_MERGE_BYTES: usize = 512 * 1024;
+pub const PROSE_MERGE_LINES: usize = 10_000;
+/// A longer passage that both sides changed is not compared word by word.
+pub const PASSAGE_MERGE_BYTES: usize = 32 * 1024;
 
 pub fn check_size(what: impl std::fmt::Display, bytes: u64, limit: u64) -> Result<()> {
     if bytes > limit {

@@ -31,7 +31,7 @@ fn align_file(path: &str, live: &File, reference: &File) -> File {
 
 /// `content` with its frontmatter keys in the model's order, if they are not. A key that the model
 /// lacks stays after its predecessor.
-pub(super) fn with_key_order_of(content: &str, model: &str) -> Option<String> {
+fn with_key_order_of(content: &str, model: &str) -> Option<String> {
     let (document, model) = (Document::parse(content)?, Document::parse(model)?);
     let ranks: HashMap<&str, usize> = model.fields.iter().map(|field| field.key).zip(1..).collect();
     let mut rank = 0;

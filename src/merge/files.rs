@@ -1,7 +1,7 @@
 //! Merges trees file by file: presence, mode, line endings and names. Text goes to the ladder.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Conflict, ConflictKind, Hunk, Note, Outcome, Settlement, Side, Step, Three, ladder, markers, renames};
 use crate::tree::{File, Mode, Tree};
@@ -58,8 +58,15 @@ impl Merger<'_> {
                 None => self.whole_file_conflict(path, ConflictKind::Binary, files),
             };
         };
+        let mode = merged_mode(files, ours);
+        if let Some(edited) = ours.text().filter(|_| files.base.is_some_and(|base| base.same_bytes(theirs))) {
+            return self
+                .outcome
+                .tree
+                .insert(path, dress(path, text::without_bom(edited), files, theirs).with_mode(mode));
+        }
         let merged = ladder::merge(texts, path::is_markdown(path));
-        let write = |prefer| dress(path, &merged.text(prefer), files, theirs).with_mode(merged_mode(files, ours));
+        let write = |prefer| dress(path, &merged.text(prefer), files, theirs).with_mode(mode);
         if !merged.is_clean() {
             let kind = if files.base.is_some() { ConflictKind::BothEdited } else { ConflictKind::BothAdded };
             let conflict = conflict(path, kind, files, Some(write(None)));
@@ -116,14 +123,17 @@ impl Merger<'_> {
     fn separate_files_from_folders(&mut self, trees: Three<&Tree>) {
         let merged = &self.outcome.tree;
         let clashes: Vec<String> = merged.paths().filter(|path| merged.has_folder(path)).map(String::from).collect();
-        for clash in clashes {
-            let files = trees.map(|tree| tree.get(&clash));
-            let kept = self.settle(conflict(&clash, ConflictKind::FileAgainstFolder, files, None)).flatten();
-            if kept.is_some() {
-                let outside = self.outcome.tree.iter().filter(|(path, _)| !path::ancestors(path).any(|a| a == clash));
-                self.outcome.tree = outside.map(|(path, file)| (path, file.clone())).collect();
-            }
-            self.outcome.tree.set(&clash, kept);
+        let mut kept_files = BTreeSet::new();
+        for clash in &clashes {
+            let files = trees.map(|tree| tree.get(clash));
+            let kept = self.settle(conflict(clash, ConflictKind::FileAgainstFolder, files, None)).flatten();
+            kept_files.extend(kept.is_some().then_some(clash.as_str()));
+            self.outcome.tree.set(clash, kept);
+        }
+        if !kept_files.is_empty() {
+            let outside = |path: &str| !path::ancestors(path).any(|folder| kept_files.contains(folder));
+            let files = self.outcome.tree.iter().filter(|(path, _)| outside(path));
+            self.outcome.tree = files.map(|(path, file)| (path, file.clone())).collect();
         }
     }
 }
@@ -159,7 +169,7 @@ fn texts<'a>(contents: &'a Three<Option<Content>>) -> Option<Three<&'a str>> {
         Some(Content::Text(text)) => Some(text.as_ref()),
         Some(_) => None,
     });
-    Some(Three { base: texts.base?, ours: texts.ours?, theirs: texts.theirs? })
+    texts.transpose()
 }
 
 /// The mode for the content of `file`. If both sides added it, either's executable bit is kept.

@@ -1,38 +1,157 @@
-//! Merges the text of one file.
+//! Merges the text of one file: git's line merge first, then ever finer steps, each result checked.
 
-use std::collections::BTreeMap;
+use super::blocks::{self, Block, Kind};
+use super::edits::{self, Region};
+use super::piece::{self, Merged, Piece};
+use super::{
+    Side, Step, Three, absorbed, additions, check, fields, likeness, moved, neighbours, pairing, tokens, words,
+};
+use crate::git::line_merge;
+use crate::limits;
 
-use super::{Hunk, Side, Step, Three, markers};
-use crate::git::line_merge::{self, OnConflict};
+/// Merges texts that have LF line endings.
+pub(super) fn merge(texts: Three<&str>, markdown: bool) -> Merged {
+    let unterminated = texts.map(|text| !text.is_empty() && !text.ends_with('\n'));
+    let ended = texts.zip(unterminated).map(|(text, open)| [text, if open { "\n" } else { "" }].concat());
+    let texts = ended.each_ref().map(String::as_str);
+    let within = |bytes, lines| texts.all().iter().all(|text| text.len() <= bytes && text.lines().count() <= lines);
+    let passes = |merged: &String| check::doubts(texts, merged, markdown).is_empty();
 
-pub struct Merged<'a> {
-    texts: Three<&'a str>,
+    let mut handed_over = Vec::new();
+    let pieces =
+        if texts.winner().is_some() || texts.base.is_empty() || !within(limits::MERGE_BYTES, limits::MERGE_LINES) {
+            vec![Piece::plain(texts)]
+        } else if let Some(merged) = line_merge::merge(texts.base, texts.ours, texts.theirs).filter(passes) {
+            vec![Piece { merged: Some(merged), ..Piece::plain(texts) }]
+        } else if markdown && within(limits::PROSE_MERGE_BYTES, limits::PROSE_MERGE_LINES) {
+            let mut pieces;
+            (pieces, handed_over) = prose(texts);
+            if handed_over.is_empty() {
+                unexplained(&mut pieces).for_each(|piece| piece.step = Some(Step::Neighbours));
+            }
+            pieces
+        } else {
+            let mut pieces = checked(line_pieces(texts), texts, markdown);
+            unexplained(&mut pieces).for_each(|piece| piece.merged = None);
+            pieces
+        };
+    Merged { pieces, handed_over, unterminated: unterminated.agreed() == Some(true) }
 }
 
-pub fn merge(texts: Three<&str>, _markdown: bool) -> Merged<'_> {
-    Merged { texts }
+/// Our edits, if git refused and yet no two edits meet here: it has lined the texts up in another way.
+fn unexplained(pieces: &mut [Piece]) -> impl Iterator<Item = &mut Piece> {
+    let all_plain = pieces.iter().all(|piece| piece.merged.is_some() && piece.step.is_none());
+    pieces.iter_mut().filter(move |piece| all_plain && piece.has_our_edit())
 }
 
-impl Merged<'_> {
-    fn run(&self, on_conflict: OnConflict) -> (String, bool) {
-        let Three { base, ours, theirs } = self.texts;
-        line_merge::merge(base, ours, theirs, on_conflict).unwrap_or_else(|| (markers::around(self.texts), false))
-    }
+/// Merges Markdown in place or, if that leaves fewer conflicts, after following moved text. Also
+/// returns the edits that were handed over for that.
+fn prose(texts: Three<&str>) -> (Vec<Piece>, Vec<Piece>) {
+    let passes =
+        |pieces: &[Piece]| piece::join(pieces).is_none_or(|merged| check::doubts(texts, &merged, true).is_empty());
+    let conflicts = |pieces: &[Piece]| pieces.iter().filter(|piece| piece.merged.is_none()).count();
+    let in_place = |texts: Three<&str>| checked(markdown_pieces(texts), texts, true);
 
-    pub fn is_clean(&self) -> bool {
-        self.run(OnConflict::Mark).1
+    let pieces = in_place(texts);
+    if conflicts(&pieces) == 0 {
+        return (pieces, Vec::new());
     }
+    let (followed, handed_over) = moved::hand_over(texts);
+    if !handed_over.is_empty() {
+        let followed = in_place(followed.each_ref().map(String::as_str));
+        if conflicts(&followed) < conflicts(&pieces) && passes(&followed) {
+            return (followed, handed_over);
+        }
+    }
+    (pieces, Vec::new())
+}
 
-    pub fn text(&self, prefer: Option<Side>) -> String {
-        self.run(match prefer {
-            None => OnConflict::Mark,
-            Some(Side::Ours) => OnConflict::Ours,
-            Some(Side::Theirs) => OnConflict::Theirs,
-        })
-        .0
-    }
+/// Shows where a line merge conflicts.
+fn line_pieces(texts: Three<&str>) -> Vec<Piece> {
+    let lines = texts.map(blocks::of_code);
+    let lines = lines.each_ref().map(Vec::as_slice);
+    let whole = Region::whole(lines, edits::diff(lines.base, lines.ours), edits::diff(lines.base, lines.theirs));
+    touching(&whole).iter().map(|region| plain(region.of(lines))).collect()
+}
 
-    pub fn notes(&self, _prefer: Option<Side>) -> BTreeMap<Step, Vec<Hunk>> {
-        BTreeMap::new()
+fn markdown_pieces(texts: Three<&str>) -> Vec<Piece> {
+    let (mut pieces, bodies) = fields::merge(texts).unwrap_or((Vec::new(), texts));
+    let blocks = bodies.map(blocks::of_markdown);
+    let blocks = blocks.each_ref().map(Vec::as_slice);
+    let whole =
+        Region::whole(blocks, pairing::diff(blocks.base, blocks.ours), pairing::diff(blocks.base, blocks.theirs));
+    pieces.extend(touching(&whole).iter().flat_map(|region| region_pieces(region, blocks)));
+    pieces
+}
+
+/// Groups edits as git does: those that overlap or touch.
+fn touching(whole: &Region) -> Vec<Region> {
+    whole.split(|part, _, edit| part.spans.base.end == edit.old.start)
+}
+
+fn region_pieces(region: &Region, blocks: Three<&[Block]>) -> Vec<Piece> {
+    let whole = plain(region.of(blocks));
+    if whole.merged.is_some() {
+        return vec![whole];
     }
+    let mut parts: Vec<Piece> = neighbours::split(region, blocks).iter().map(|part| climb(part, blocks)).collect();
+    if parts.iter().any(|part| part.merged.is_none()) {
+        let whole = climb(region, blocks);
+        return if whole.merged.is_some() { vec![whole] } else { parts };
+    }
+    if parts.iter().all(|part| part.step.is_none()) {
+        let merged = parts.drain(..).map(|part| part.merged).collect();
+        return vec![Piece { merged, step: Some(Step::Neighbours), ..whole }];
+    }
+    parts
+}
+
+/// Tries the steps for blocks that both sides changed.
+fn climb(region: &Region, blocks: Three<&[Block]>) -> Piece {
+    let sides = region.of(blocks);
+    let piece = plain(sides);
+    if piece.merged.is_some()
+        || piece.sides.each_ref().all().iter().any(|side| side.len() > limits::PASSAGE_MERGE_BYTES)
+    {
+        return piece;
+    }
+    let tokens = sides.map(tokens::of);
+    let tokens = tokens.each_ref().map(Vec::as_slice);
+    let has_code = sides.all().concat().iter().any(|block| block.kind == Kind::Code);
+    let merged = absorbed::holder(tokens)
+        .map(|side| (blocks::join(sides.side(side)), Step::Absorbed))
+        .or_else(|| additions::merge(region, blocks).map(|text| (text, Step::Additions)))
+        .or_else(|| if has_code { None } else { words::merge(tokens) });
+    let (merged, step) = merged.unzip();
+    Piece { merged, step, ..piece }
+}
+
+fn plain(sides: Three<&[Block]>) -> Piece {
+    Piece::plain(sides.map(blocks::join).each_ref().map(String::as_str))
+}
+
+/// Turns what the check doubts into conflicts, as narrowly as it can tell.
+fn checked(mut pieces: Vec<Piece>, texts: Three<&str>, markdown: bool) -> Vec<Piece> {
+    // Checked as though the user had not made the edits that conflict anyway.
+    let ours: String =
+        pieces.iter().map(|p| if p.merged.is_some() { &*p.sides.ours } else { &*p.sides.base }).collect();
+    let merged: String = pieces.iter().map(|piece| piece.text(Some(Side::Theirs))).collect();
+    let doubts = check::doubts(Three { ours: &ours, ..texts }, &merged, markdown);
+    if doubts.is_empty() {
+        return pieces;
+    }
+    let is_doubted =
+        |side: &&String| side.lines().map(str::trim).chain(likeness::words(side)).any(|part| doubts.contains(part));
+    let holds_doubt = |piece: &Piece| piece.sides.each_ref().all().iter().any(is_doubted);
+    let differs = |piece: &Piece| piece.sides.ours != piece.sides.theirs;
+    let suspicions: [&dyn Fn(&Piece) -> bool; 4] = [
+        &|piece| piece.has_our_edit() && holds_doubt(piece),
+        &|piece| differs(piece) && holds_doubt(piece),
+        &Piece::has_our_edit,
+        &differs,
+    ];
+    if let Some(suspect) = suspicions.into_iter().find(|suspect| pieces.iter().any(suspect)) {
+        pieces.iter_mut().filter(|piece| suspect(piece)).for_each(|piece| piece.merged = None);
+    }
+    pieces
 }

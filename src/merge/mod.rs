@@ -2,12 +2,26 @@
 //!
 //! *Ours* is always the user's edit, and *theirs* the new upstream.
 
+mod absorbed;
+mod additions;
 mod align;
+mod blocks;
+mod check;
+mod edits;
+mod fields;
 mod files;
 mod ladder;
 mod likeness;
 mod markers;
+mod moved;
+mod neighbours;
+mod pairing;
+mod piece;
 mod renames;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod words;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -25,6 +39,15 @@ use crate::tree::{Digest, File, Tree};
 pub enum Side {
     Ours,
     Theirs,
+}
+
+impl Side {
+    fn other(self) -> Self {
+        match self {
+            Self::Ours => Self::Theirs,
+            Self::Theirs => Self::Ours,
+        }
+    }
 }
 
 /// How the user has settled conflicts. An answer comes before the preferred side.
@@ -67,12 +90,28 @@ pub struct Hunk {
 #[serde(rename_all = "kebab-case")]
 pub enum Step {
     Rename,
+    Frontmatter,
+    Neighbours,
+    Absorbed,
+    Additions,
+    Words,
+    Rewrapped,
+    Renumbered,
+    Moved,
 }
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Rename => "followed a renamed file",
+            Self::Frontmatter => "merged frontmatter key by key",
+            Self::Neighbours => "merged edits on neighbouring lines",
+            Self::Absorbed => "kept once what both sides changed alike",
+            Self::Additions => "kept what both sides added at one place",
+            Self::Words => "merged edits within a paragraph",
+            Self::Rewrapped => "followed rewrapped text",
+            Self::Renumbered => "followed a renumbered list",
+            Self::Moved => "followed moved text",
         })
     }
 }
@@ -138,6 +177,10 @@ impl<T> Three<T> {
         Three { base: f(self.base), ours: f(self.ours), theirs: f(self.theirs) }
     }
 
+    fn zip<U>(self, other: Three<U>) -> Three<(T, U)> {
+        Three { base: (self.base, other.base), ours: (self.ours, other.ours), theirs: (self.theirs, other.theirs) }
+    }
+
     fn each_ref(&self) -> Three<&T> {
         Three { base: &self.base, ours: &self.ours, theirs: &self.theirs }
     }
@@ -171,5 +214,11 @@ impl<T> Three<T> {
         T: PartialEq,
     {
         self.winner().map(|side| self.side(side))
+    }
+}
+
+impl<T> Three<Option<T>> {
+    fn transpose(self) -> Option<Three<T>> {
+        Some(Three { base: self.base?, ours: self.ours?, theirs: self.theirs? })
     }
 }

@@ -1,0 +1,79 @@
+//! A diff of blocks that tells a block which was revised from one which was replaced.
+
+use super::blocks::Block;
+use super::edits::{self, Edit};
+use super::likeness::Wording;
+
+/// Bytes times blocks to compare in one file. Past this, a changed stretch counts as replaced.
+const WORK: usize = 20_000_000;
+
+/// Edits in which a revised block stands alone, apart from what was added or removed around it.
+pub(super) fn diff(old: &[Block], new: &[Block]) -> Vec<Edit> {
+    let mut rough = edits::diff(old, new);
+    edits::slide(&mut rough, old, new, Block::is_blank);
+    let mut work = WORK;
+    let mut refined = Vec::new();
+    for edit in edits::coalesce(rough, old, |between| between.iter().all(Block::is_blank)) {
+        let (from, to) = (&old[edit.old.clone()], &new[edit.new.clone()]);
+        let bytes = |blocks: &[Block]| blocks.iter().map(|block| block.text.len()).sum::<usize>();
+        let pairs = match work.checked_sub(bytes(from) * to.len() + bytes(to) * from.len()) {
+            Some(left) => {
+                work = left;
+                pair(from, to)
+            }
+            None => Vec::new(),
+        };
+        let (mut i, mut j) = (edit.old.start, edit.new.start);
+        for (x, y) in pairs.into_iter().map(|(x, y)| (edit.old.start + x, edit.new.start + y)) {
+            refined.extend(trim(Edit { old: i..x, new: j..y }, old, new));
+            refined.extend(trim(Edit { old: x..x + 1, new: y..y + 1 }, old, new));
+            (i, j) = (x + 1, y + 1);
+        }
+        refined.extend(trim(Edit { old: i..edit.old.end, new: j..edit.new.end }, old, new));
+    }
+    refined
+}
+
+/// Whether the edit turns one block into one that is recognisably the same.
+pub(super) fn is_revision(edit: &Edit, old: &[Block], new: &[Block]) -> bool {
+    matches!((&old[edit.old.clone()], &new[edit.new.clone()]), ([from], [to])
+        if Wording::of(from.text).kinship(&Wording::of(to.text)).is_some())
+}
+
+fn trim(mut edit: Edit, old: &[Block], new: &[Block]) -> Option<Edit> {
+    let both = |edit: &Edit| !edit.old.is_empty() && !edit.new.is_empty();
+    while both(&edit) && old[edit.old.start] == new[edit.new.start] {
+        (edit.old.start, edit.new.start) = (edit.old.start + 1, edit.new.start + 1);
+    }
+    while both(&edit) && old[edit.old.end - 1] == new[edit.new.end - 1] {
+        (edit.old.end, edit.new.end) = (edit.old.end - 1, edit.new.end - 1);
+    }
+    (!edit.old.is_empty() || !edit.new.is_empty()).then_some(edit)
+}
+
+/// The order-keeping pairing of related blocks with the greatest total kinship.
+fn pair(old: &[Block], new: &[Block]) -> Vec<(usize, usize)> {
+    if old.is_empty() || new.is_empty() {
+        return Vec::new();
+    }
+    let [old, new] = [old, new].map(|blocks| blocks.iter().map(|block| Wording::of(block.text)).collect::<Vec<_>>());
+    let mut best = vec![vec![0.0_f32; new.len() + 1]; old.len() + 1];
+    for i in (0..old.len()).rev() {
+        for j in (0..new.len()).rev() {
+            let paired = old[i].kinship(&new[j]).map_or(0.0, |kinship| kinship as f32 + best[i + 1][j + 1]);
+            best[i][j] = paired.max(best[i + 1][j]).max(best[i][j + 1]);
+        }
+    }
+    let (mut i, mut j, mut pairs) = (0, 0, Vec::new());
+    while i < old.len() && j < new.len() {
+        if best[i][j] == best[i + 1][j] {
+            i += 1;
+        } else if best[i][j] == best[i][j + 1] {
+            j += 1;
+        } else {
+            pairs.push((i, j));
+            (i, j) = (i + 1, j + 1);
+        }
+    }
+    pairs
+}

@@ -1,0 +1,53 @@
+//! Merges that git's line merge makes without a word, and that are wrong.
+
+use super::*;
+use crate::git::line_merge;
+
+#[track_caller]
+fn assert_caught(base: &str, ours: (&str, &str), theirs: (&str, &str)) {
+    let [base, ours, theirs] = edited(base, ours, theirs);
+    assert!(line_merge::merge(&base, &ours, &theirs).is_some());
+    assert_conflicts([&base, &ours, &theirs]);
+}
+
+#[test]
+fn a_doubled_line_of_a_script_conflicts() {
+    let line = "rm -r \"$work/previous-build\"\n";
+    let texts = ["a\nb\nc\nd\n", &format!("a\n{line}b\nc\nd\n"), &format!("a\nb\nc\n{line}d\n")];
+    assert!(line_merge::merge(texts[0], texts[1], texts[2]).is_some());
+    assert_eq!(merge_as("run.sh", texts, None).conflicts.len(), 1);
+    assert_eq!(merge_as("run.sh", texts, Some(Side::Theirs)).tree.text("run.sh"), Some(texts[2]));
+}
+
+#[test]
+fn a_short_item_that_both_added_conflicts() {
+    assert_caught("- a\n- b\n- c\n", ("- a\n", "- a\n- salt\n"), ("- c\n", "- c\n- salt\n"));
+}
+
+#[test]
+fn a_repeated_heading_conflicts() {
+    assert_caught(
+        "## A\n\na\n\n## B\n\nb\n",
+        ("## B", "## Notes\n\nMine.\n\n## B"),
+        ("b\n", "b\n\n## Notes\n\nOther.\n"),
+    );
+}
+
+#[test]
+fn an_item_with_an_outdated_number_conflicts() {
+    let base = "1. Mix.\n2. Rest.\n\n   Cover it.\n\n   Wait.\n";
+    assert_caught(base, ("Wait.\n", "Wait.\n3. Bake.\n"), ("1. Mix.\n2.", "1. Weigh.\n2. Mix.\n3."));
+}
+
+#[test]
+fn a_row_that_lacks_a_new_column_conflicts() {
+    let base = "| tea | time |\n|---|---|\n| green one | 2 |\n";
+    let theirs = "| tea | time | heat |\n|---|---|---|\n| green one | 2 | 80 |\n";
+    assert_conflicts([base, &format!("{base}| black | 4 |\n"), theirs]);
+}
+
+#[test]
+fn a_line_that_each_side_removed_one_copy_of_conflicts() {
+    let base = "Always wash your hands first.\n\na\n\nb\n\nc\n\nAlways wash your hands first.\n";
+    assert_caught(base, ("Always wash your hands first.\n\n", ""), ("c\n\nAlways wash your hands first.\n", "c\n"));
+}

@@ -1,0 +1,115 @@
+//! Cuts prose into words, so that where its lines wrap makes no difference.
+
+use std::hash::{Hash, Hasher};
+
+use super::blocks::{Block, Kind};
+use super::edits::{self, Edit};
+
+/// A word, a punctuation mark, a code span, a line of code, or the end of a block.
+/// Tokens are equal when their text is.
+#[derive(Clone, Copy, Debug, Eq)]
+pub(super) struct Token<'a> {
+    /// The white space before it.
+    pub space: &'a str,
+    pub text: &'a str,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Word,
+    Mark,
+    /// Ends a sentence, a table cell or a block.
+    Stop,
+    /// Ends a term that a description follows: a colon, a dash, or the bar after a row's first cell.
+    Pause,
+    /// The number of a list item.
+    Number,
+    Code,
+}
+
+impl PartialEq for Token<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Hash for Token<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text.hash(state);
+    }
+}
+
+pub(super) fn count_words(tokens: &[Token]) -> usize {
+    tokens.iter().filter(|token| matches!(token.role, Role::Word | Role::Code)).count()
+}
+
+pub(super) fn has_stop(tokens: &[Token]) -> bool {
+    tokens.iter().any(|token| token.role == Role::Stop)
+}
+
+pub(super) fn starts_sentence(tokens: &[Token], at: usize) -> bool {
+    tokens[..at].last().is_none_or(|token| matches!(token.role, Role::Stop | Role::Code))
+}
+
+pub(super) fn join(tokens: &[Token]) -> String {
+    tokens.iter().flat_map(|token| [token.space, token.text]).collect()
+}
+
+pub(super) fn diff(old: &[Token], new: &[Token]) -> Vec<Edit> {
+    let mut found = edits::diff(old, new);
+    edits::slide(&mut found, old, new, |token| token.role == Role::Stop);
+    found
+}
+
+pub(super) fn of<'a>(blocks: &[Block<'a>]) -> Vec<Token<'a>> {
+    let mut tokens = Vec::new();
+    for block in blocks {
+        if block.kind == Kind::Code {
+            tokens.push(Token { space: "", text: block.text, role: Role::Code });
+            continue;
+        }
+        let (indent, mut rest) = block.text.split_at(if block.is_blank() { 0 } else { block.indent() });
+        tokens.extend((!indent.is_empty()).then_some(Token { space: "", text: indent, role: Role::Mark }));
+        let (first, mut bars) = (tokens.len(), 0);
+        while let Some(start) = rest.find(|c: char| !c.is_whitespace()) {
+            let (space, after) = rest.split_at(start);
+            let (length, role) = match block.kind {
+                Kind::Numbered if tokens.len() == first => {
+                    (after.find(char::is_whitespace).unwrap_or(after.len()), Role::Number)
+                }
+                Kind::Row if after.starts_with('|') => {
+                    bars += 1;
+                    (1, if bars == 2 { Role::Pause } else { Role::Stop })
+                }
+                _ => measure(after),
+            };
+            tokens.push(Token { space, text: &after[..length], role });
+            rest = &after[length..];
+        }
+        let (space, text) = rest.split_at(rest.len() - usize::from(rest.ends_with('\n')));
+        tokens.push(Token { space, text, role: Role::Stop });
+    }
+    tokens
+}
+
+/// The length and role of the token at the start of `text`. Paths and addresses are one word.
+fn measure(text: &str) -> (usize, Role) {
+    let ticks = text.len() - text.trim_start_matches('`').len();
+    if ticks > 0 {
+        return (text[ticks..].find(&text[..ticks]).map_or(ticks, |inside| inside + 2 * ticks), Role::Word);
+    }
+    if text.starts_with(char::is_alphanumeric) {
+        let run = text.split(|c: char| c.is_whitespace() || "`|*()[]\"—".contains(c)).next().unwrap_or(text);
+        return (run.trim_end_matches(|c: char| !c.is_alphanumeric()).len(), Role::Word);
+    }
+    let length = text.chars().next().map_or(0, char::len_utf8);
+    let role = match &text[..length] {
+        "—" => Role::Pause,
+        _ if text[length..].starts_with(char::is_alphanumeric) => Role::Mark,
+        "." | "!" | "?" => Role::Stop,
+        ":" | "-" | "–" => Role::Pause,
+        _ => Role::Mark,
+    };
+    (length, role)
+}
