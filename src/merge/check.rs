@@ -80,7 +80,7 @@ fn echoes<'a>(texts: Three<&'a str>, merged: &'a str) -> impl Iterator<Item = &'
         let excess: Vec<bool> =
             pairs(block.text).map(|pair| counts.get(&pair).is_some_and(Count::is_too_high)).collect();
         let total = excess.iter().filter(|excess| **excess).count();
-        (total >= ECHO && total * 3 >= excess.len()) || excess.split(|excess| !excess).any(|run| run.len() >= 3 * ECHO)
+        (total >= ECHO && total * 3 >= excess.len()) || excess.split(|excess| !excess).any(|run| run.len() >= 2 * ECHO)
     };
     blocks::of_markdown(merged)
         .into_iter()

@@ -47,23 +47,22 @@ fn unexplained(pieces: &mut [Piece]) -> impl Iterator<Item = &mut Piece> {
 /// Merges Markdown in place or, if that leaves fewer conflicts, after following moved text. Also
 /// returns the edits that were handed over for that.
 fn prose(texts: Three<&str>) -> (Vec<Piece>, Vec<Piece>) {
-    let passes =
-        |pieces: &[Piece]| piece::join(pieces).is_none_or(|merged| check::doubts(texts, &merged, true).is_empty());
     let conflicts = |pieces: &[Piece]| pieces.iter().filter(|piece| piece.merged.is_none()).count();
-    let in_place = |texts: Three<&str>| checked(markdown_pieces(texts), texts, true);
-
-    let pieces = in_place(texts);
-    if conflicts(&pieces) == 0 {
-        return (pieces, Vec::new());
+    let in_place = checked(markdown_pieces(texts), texts, true);
+    if conflicts(&in_place) == 0 {
+        return (in_place, Vec::new());
     }
     let (followed, handed_over) = moved::hand_over(texts);
-    if !handed_over.is_empty() {
-        let followed = in_place(followed.each_ref().map(String::as_str));
-        if conflicts(&followed) < conflicts(&pieces) && passes(&followed) {
-            return (followed, handed_over);
-        }
+    let followed = followed.each_ref().map(String::as_str);
+    let pieces = (!handed_over.is_empty()).then(|| markdown_pieces(followed));
+    let pieces = pieces.and_then(|pieces| match piece::join(&pieces) {
+        Some(merged) => check::doubts(texts, &merged, true).is_empty().then_some(pieces),
+        None => Some(checked(pieces, followed, true)),
+    });
+    match pieces {
+        Some(pieces) if conflicts(&pieces) < conflicts(&in_place) => (pieces, handed_over),
+        _ => (in_place, Vec::new()),
     }
-    (pieces, Vec::new())
 }
 
 /// Shows where a line merge conflicts.
