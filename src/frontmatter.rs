@@ -104,6 +104,13 @@ impl Field<'_> {
     }
 }
 
+/// What a strict reader would object to. Agents load such a skill all the same, so this only warns.
+pub fn problem(skill_file: &str) -> Option<String> {
+    let Some(document) = Document::parse(skill_file) else { return Some("its SKILL.md has no frontmatter".to_owned()) };
+    let field = document.fields.iter().find(|field| field.strict_value().is_none())?;
+    Some(format!("`{}` in its frontmatter is not valid YAML, which some agents refuse", field.key))
+}
+
 fn split_key(line: &str) -> Option<(&str, &str)> {
     if line.starts_with([' ', '\t', '#', '[', '{']) || line.starts_with("- ") {
         return None;

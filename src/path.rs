@@ -73,7 +73,9 @@ pub fn check(path: &str) -> Result<()> {
         return refuse("holds a backslash or a NUL");
     }
     for part in path.split('/') {
-        if matches!(part, "" | "." | "..") {
+        // Besides `..`, this catches `C:x`, which on Windows names another drive.
+        let is_name = matches!(std::path::Path::new(part).components().next(), Some(std::path::Component::Normal(_)));
+        if !is_name {
             return refuse("leads outside its folder");
         }
         if names_git_folder(part) {

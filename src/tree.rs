@@ -24,6 +24,16 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    pub fn of_reader(reader: &mut dyn std::io::Read) -> std::io::Result<Self> {
+        let (mut hasher, mut buffer) = (Sha256::new(), [0; 32 * 1024]);
+        loop {
+            match reader.read(&mut buffer)? {
+                0 => return Ok(Self(hasher.finalize().into())),
+                length => hasher.update(&buffer[..length]),
+            }
+        }
+    }
+
     /// Hashes a tree's listing, given in path order: per file its mode, path, NUL and digest.
     pub fn of_listing<'a>(files: impl IntoIterator<Item = (&'a str, Mode, Digest)>) -> Self {
         let mut hasher = Sha256::new();
@@ -209,6 +219,17 @@ impl Tree {
 
     pub fn digest(&self) -> Digest {
         Digest::of_listing(self.iter().map(|(path, file)| (path, file.mode, file.digest())))
+    }
+
+    /// Shares the bytes of the files that `other` has too, so that they are held and hashed once.
+    #[must_use]
+    pub fn sharing(mut self, other: &Tree) -> Self {
+        for (path, file) in &mut self.0 {
+            if let Some(twin) = other.get(path).filter(|twin| twin.same_bytes(file)) {
+                *file = twin.with_mode(file.mode);
+            }
+        }
+        self
     }
 
     /// The paths at which `after` differs from this tree, in order.

@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod line_merge;
+pub mod merge_tool;
 pub mod remote;
 
 pub use remote::{Commit, Git, Kind, Listed, ObjectId, Progress, Repository, Settings, without_credentials};

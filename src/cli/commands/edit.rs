@@ -1,0 +1,102 @@
+//! `skills remove`, `set`, `restore` and `link`.
+
+use clap::Args;
+use skillsync::Result;
+use skillsync::git::Git;
+use skillsync::ops::edit;
+use skillsync::plan::Plan;
+use skillsync::workspace::{Access, Workspace};
+
+use crate::cli::output::Exit;
+use crate::cli::session::{Manner, Session};
+
+/// Runs a command that plans and applies without asking.
+pub fn apply(
+    session: &mut Session,
+    manner: Manner,
+    plan: impl FnOnce(&Workspace, &Git) -> Result<Plan>,
+) -> Result<Exit> {
+    let mut workspace = session.open(Access::Write)?;
+    let plan = plan(&workspace, &session.git()?)?;
+    session.carry_out(&mut workspace, &plan, manner)
+}
+
+#[derive(Args)]
+pub struct Remove {
+    /// The skills to remove
+    #[arg(value_name = "NAME", required = true)]
+    names: Vec<String>,
+    /// Leave the folder, as a skill of your own
+    #[arg(long)]
+    keep: bool,
+}
+
+impl Remove {
+    pub fn run(self, session: &mut Session) -> Result<Exit> {
+        let verb = if self.keep { ("stop managing", "No longer managing") } else { ("remove", "Removed") };
+        apply(session, Manner { verb, ..Manner::default() }, |workspace, git| {
+            edit::remove(workspace, git, &self.names, self.keep)
+        })
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  skills set brainstorming disable-model-invocation=true")]
+pub struct Set {
+    /// The skill to change
+    name: String,
+    /// VALUE is a YAML scalar
+    #[arg(value_name = "KEY=VALUE", required_unless_present = "unset")]
+    assignments: Vec<String>,
+    /// Remove the rule for this key, so that upstream's value applies again
+    #[arg(long, value_name = "KEY")]
+    unset: Vec<String>,
+}
+
+impl Set {
+    pub fn run(self, session: &mut Session) -> Result<Exit> {
+        let manner = Manner {
+            verb: ("change the rules of", "Changed the rules of"),
+            idle: "Already set in {harness}",
+            ..Manner::default()
+        };
+        apply(session, manner, |workspace, git| edit::set(workspace, git, &self.name, &self.assignments, &self.unset))
+    }
+}
+
+#[derive(Args)]
+pub struct Restore {
+    /// The skill to restore
+    name: String,
+    /// Only these files or folders
+    #[arg(value_name = "FILE")]
+    files: Vec<String>,
+}
+
+impl Restore {
+    pub fn run(self, session: &mut Session) -> Result<Exit> {
+        let manner = Manner {
+            verb: ("restore", "Restored"),
+            idle: "No unsaved edits to drop in {harness}",
+            ..Manner::default()
+        };
+        apply(session, manner, |workspace, git| edit::restore(workspace, git, &self.name, &self.files))
+    }
+}
+
+#[derive(Args)]
+pub struct Link {
+    /// From the project, or from your home folder for your own harness
+    #[arg(value_name = "FOLDER", default_value = ".agents/skills")]
+    folders: Vec<String>,
+    /// Take the skills out of the folder again
+    #[arg(long)]
+    remove: bool,
+}
+
+impl Link {
+    pub fn run(self, session: &mut Session) -> Result<Exit> {
+        let manner = Manner { idle: "Already linked from {harness}", ..Manner::default() };
+        apply(session, manner, |workspace, git| edit::link(workspace, git, &self.folders, self.remove))
+    }
+}

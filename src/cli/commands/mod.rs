@@ -1,0 +1,73 @@
+//! One module a command: its options, its call into the library, and its text.
+
+mod add;
+mod diff;
+mod edit;
+mod housekeeping;
+mod patch;
+mod resolve;
+mod status;
+mod sync;
+
+use clap::Subcommand;
+use skillsync::Result;
+
+use super::output::Exit;
+use super::session::Session;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Vendor skills from a plugin, a git repository or a folder
+    Add(add::Add),
+    /// Remove skills with their folders and patches
+    Remove(edit::Remove),
+    /// Fetch upstream, show the plan, and update with your edits kept
+    Sync(sync::Sync),
+    /// Bring the live skills to the lock, as on a new machine
+    Install(sync::Install),
+    /// Show what is patched, unsaved, missing or stale; never uses the network
+    Status(status::Status),
+    /// Show what upstream changed since the lock, or what you changed
+    Diff(diff::Diff),
+    /// Save, list, drop and export patches
+    #[command(subcommand)]
+    Patch(patch::Patch),
+    /// Set a frontmatter key in every version of a skill
+    Set(edit::Set),
+    /// Drop a skill's unsaved edits; `undo` brings them back
+    Restore(edit::Restore),
+    /// Settle a conflict between your edits and upstream
+    Resolve(resolve::Resolve),
+    /// Make the skills appear in another agent's folder
+    Link(edit::Link),
+    /// Step back one transaction, keeping edits made since
+    Undo(housekeeping::Undo),
+    /// Reverse the last undo
+    Redo(housekeeping::Undo),
+    /// List the transactions that `undo` can step back through
+    History,
+    /// Prune the cache and old history
+    Clean(housekeeping::Clean),
+}
+
+impl Command {
+    pub fn run(self, session: &mut Session) -> Result<Exit> {
+        match self {
+            Self::Add(command) => command.run(session),
+            Self::Remove(command) => command.run(session),
+            Self::Sync(command) => command.run(session),
+            Self::Install(command) => command.run(session),
+            Self::Status(command) => command.run(session),
+            Self::Diff(command) => command.run(session),
+            Self::Patch(command) => command.run(session),
+            Self::Set(command) => command.run(session),
+            Self::Restore(command) => command.run(session),
+            Self::Resolve(command) => command.run(session),
+            Self::Link(command) => command.run(session),
+            Self::Undo(command) => command.run(session, false),
+            Self::Redo(command) => command.run(session, true),
+            Self::History => housekeeping::history(session),
+            Self::Clean(command) => command.run(session),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! `skills patch`.
+
+use clap::Subcommand;
+use skillsync::Result;
+use skillsync::ops::edit::{self, PatchList};
+use skillsync::plan::Save;
+use skillsync::workspace::Access;
+
+use super::edit::apply;
+use crate::cli::output::Exit;
+use crate::cli::session::{Manner, Session};
+use crate::cli::ui::{BOLD, CYAN, DIM, Line, PLAIN, shorten};
+
+#[derive(Subcommand)]
+pub enum Patch {
+    /// Turn unsaved edits into the next patch, after proving that it replays
+    Save {
+        /// The skill whose edits to save
+        #[arg(required_unless_present = "all")]
+        name: Option<String>,
+        /// Only these files; a file that looks like a secret or like litter is saved only if named
+        #[arg(value_name = "FILE")]
+        files: Vec<String>,
+        /// Why you made the edit; a conflict will show it
+        #[arg(short, long, value_name = "WHY")]
+        message: Option<String>,
+        /// Save every skill that has unsaved edits
+        #[arg(long, conflicts_with_all = ["name", "amend"])]
+        all: bool,
+        /// Add to the last patch instead
+        #[arg(long)]
+        amend: bool,
+    },
+    /// List patches with their reasons
+    List {
+        /// The default is every skill
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Take one patch out of its series and out of the live skill
+    Drop {
+        /// The skill that has the patch
+        name: String,
+        /// As `patch list` shows it
+        number: String,
+    },
+    /// Print a patch with upstream's paths, ready to send there
+    Export {
+        /// The skill that has the patch
+        name: String,
+        /// The default is the whole series as one patch
+        number: Option<String>,
+    },
+}
+
+impl Patch {
+    pub fn run(self, session: &mut Session) -> Result<Exit> {
+        match self {
+            Self::Save { name, files, message, amend, all: _ } => {
+                let save =
+                    Save { reason: message.filter(|reason| !reason.trim().is_empty()), files, amend, is_named: false };
+                let manner = Manner {
+                    verb: ("save edits to", "Saved edits to"),
+                    idle: "No unsaved edits to save in {harness}",
+                    ..Manner::default()
+                };
+                apply(session, manner, |workspace, git| edit::save(workspace, git, name.as_deref(), save))
+            }
+            Self::Drop { name, number } => {
+                let manner = Manner { verb: ("drop a patch from", "Dropped a patch from"), ..Manner::default() };
+                apply(session, manner, |workspace, git| edit::drop_patch(workspace, git, &name, &number))
+            }
+            Self::List { names } => {
+                let workspace = session.open(Access::Read)?;
+                let list = edit::list_patches(&workspace, &names)?;
+                session.ui.say_all(&render(&list, &workspace.harness().display()));
+                session.done(list)
+            }
+            Self::Export { name, number } => {
+                let export = edit::export(&session.open(Access::Read)?, &session.git()?, &name, number.as_deref())?;
+                if !session.ui.is_json() {
+                    session.ui.data(&export.patch);
+                }
+                session.done(export)
+            }
+        }
+    }
+}
+
+fn render(list: &PatchList, harness: &str) -> Vec<Line> {
+    let heading = format!("{} in {harness}", skillsync::text::count(list.patches.len(), "patch"));
+    let mut lines = vec![heading.into()];
+    for series in list.patches.chunk_by(|a, b| a.skill == b.skill) {
+        lines.extend([Line::default(), Line::of(BOLD, &series[0].skill)]);
+        for patch in series {
+            let number = patch
+                .number
+                .map_or_else(|| skillsync::path::file_name(&patch.file).to_owned(), |number| format!("{number:04}"));
+            let title = patch.reason.lines().next().unwrap_or_default();
+            lines.push(
+                Line::of(CYAN, format_args!("  {number}"))
+                    .then(PLAIN, format_args!("  {title}  "))
+                    .then(DIM, format_args!("({})", shorten(&patch.paths.join(", "), 60))),
+            );
+        }
+    }
+    lines
+}

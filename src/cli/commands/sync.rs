@@ -1,0 +1,202 @@
+//! `skills sync` and `skills install`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use clap::Args;
+use skillsync::git::Git;
+use skillsync::ops::sync::{self, SavedPlan};
+use skillsync::plan::{Action, Plan};
+use skillsync::text::count;
+use skillsync::workspace::{Access, Workspace};
+use skillsync::{Error, Result, ops};
+
+use super::{diff, edit, resolve};
+use crate::cli::output::Exit;
+use crate::cli::session::{Manner, Outcome, Session, changes, obstacle};
+use crate::cli::ui::Line;
+
+#[derive(Args)]
+pub struct Sync {
+    /// The default is every skill; a skill brings its group along
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Apply the rest, despite a conflict or a failure
+    #[arg(long)]
+    keep_going: bool,
+    /// Exit 4 if there are changes
+    #[arg(long)]
+    exit_code: bool,
+    /// Fail if an update has a risk flag
+    #[arg(long)]
+    deny_risk: bool,
+    /// Save the plan to this file, and change nothing
+    #[arg(long, value_name = "PLAN")]
+    out: Option<PathBuf>,
+    /// Apply exactly the plan that --out saved, without asking
+    #[arg(long, value_name = "PLAN", conflicts_with_all = ["names", "out"])]
+    plan: Option<PathBuf>,
+}
+
+enum Answer {
+    Apply,
+    Decline,
+    /// A conflict was resolved, so the plan is out of date.
+    PlanAgain,
+}
+
+impl Sync {
+    pub fn run(mut self, session: &mut Session) -> Result<Exit> {
+        session.global.dry_run |= self.out.is_some();
+        let git = session.git()?;
+        let mut workspace = session.open(Access::Write)?;
+        loop {
+            let mut plan = self.plan(session, &workspace, &git)?;
+            let has_work =
+                plan.transaction(&workspace, "sync").is_ok_and(|(transaction, _)| transaction.has_visible_steps());
+            let is_blocked = obstacle(&plan, self.manner("")).is_some();
+            let needs_consent = !(session.global.yes || session.is_dry_run() || self.plan.is_some());
+            let answer = if !needs_consent || !(has_work || is_blocked) {
+                Answer::Apply
+            } else if session.ui.can_ask() {
+                self.ask(session, &mut workspace, &git, &mut plan)?
+            } else if is_blocked && !(self.keep_going && has_work) {
+                Answer::Apply
+            } else {
+                let error = Error::usage("there is no terminal to ask on, so nothing was changed")
+                    .hint("pass --yes to apply the plan, or --dry-run to only see it");
+                return Ok(session.finish(
+                    Exit::Usage,
+                    Some(error),
+                    Outcome { applied: false, error: None }.report(&plan),
+                ));
+            };
+            let manner = self.manner(idle_words(session, &plan));
+            let outcome = match answer {
+                Answer::Apply => session.apply(&mut workspace, &plan, manner),
+                Answer::Decline => {
+                    session.ui.say("Nothing was changed");
+                    Outcome { applied: false, error: obstacle(&plan, Manner { keep_going: true, ..manner }) }
+                }
+                Answer::PlanAgain => {
+                    workspace = Workspace::open(workspace.claim)?;
+                    session.ui.say(Line::default());
+                    continue;
+                }
+            };
+            let exit =
+                if outcome.error.is_some() { outcome.exit() } else { Exit::findings_if(self.exit_code && has_work) };
+            return Ok(session.finish(exit, outcome.error.clone(), outcome.report(&plan)));
+        }
+    }
+
+    fn manner<'a>(&self, idle: &'a str) -> Manner<'a> {
+        Manner { verb: ("update", "Updated"), idle, keep_going: self.keep_going, resolvable: true }
+    }
+
+    /// Makes the plan, shows it, and saves it if asked to.
+    fn plan(&self, session: &Session, workspace: &Workspace, git: &Git) -> Result<Plan> {
+        let mut plan = match &self.plan {
+            Some(path) => SavedPlan::read(path)?.replay(workspace, git)?,
+            None => sync::sync(workspace, git, &self.names)?,
+        };
+        if self.deny_risk {
+            sync::deny_risks(&mut plan);
+        }
+        let sources: BTreeSet<&str> = plan.items.iter().map(|item| item.source.as_str()).collect();
+        let (skills, sources) = (count(plan.items.len(), "skill"), count(sources.len(), "source"));
+        let when = if session.global.offline { ", as of the last fetch" } else { "" };
+        session.ui.say_all(&[
+            format!("Checked {skills} from {sources} in {}{when}", workspace.harness().display()).into(),
+            Line::default(),
+        ]);
+        session.show(&plan);
+        // Without the entries that failed, the file would apply only a part of what was asked for.
+        if let Some(path) =
+            self.out.as_ref().filter(|_| self.keep_going || plan.items.iter().all(|item| item.action != Action::Failed))
+        {
+            let saved = serde_json::to_string_pretty(&SavedPlan::of(workspace, &plan)?)
+                .map_err(|error| Error::failed(error.to_string()))?;
+            fs_err::write(path, saved + "\n")?;
+        }
+        Ok(plan)
+    }
+
+    fn ask(&mut self, session: &mut Session, workspace: &mut Workspace, git: &Git, plan: &mut Plan) -> Result<Answer> {
+        let conflict = plan.items.iter().find(|item| item.action == Action::Conflict).map(|item| item.name.clone());
+        ops::resolve::remember(workspace, plan)?;
+        loop {
+            let skills = count(changes(plan), "skill");
+            let (question, letters) = match &conflict {
+                Some(name) if changes(plan) == 0 => {
+                    (format!("{name} has a conflict. [r]esolve it / [d]iff / [n]o"), "rdn")
+                }
+                Some(name) if !self.keep_going => (
+                    format!("{name} has a conflict. [r]esolve it / [u]pdate the other {skills} / [d]iff / [n]o"),
+                    "rudn",
+                ),
+                _ if obstacle(plan, self.manner("")).is_some() && (!self.keep_going || changes(plan) == 0) => {
+                    return Ok(Answer::Apply);
+                }
+                _ => (format!("Update {skills}? [y]es / [n]o / [d]iff / [s]elect"), "ynds"),
+            };
+            match (session.ui.ask(&question, letters), &conflict) {
+                (Some('y'), _) => return Ok(Answer::Apply),
+                (Some('u'), _) => {
+                    self.keep_going = true;
+                    return Ok(Answer::Apply);
+                }
+                (Some('r'), Some(name)) => {
+                    return Ok(if resolve::guide(session, workspace, git, name)? {
+                        Answer::PlanAgain
+                    } else {
+                        Answer::Decline
+                    });
+                }
+                (Some('d'), _) => diff::show(session, &plan.items)?,
+                (Some('s'), _) => {
+                    let names: Vec<String> =
+                        plan.items.iter().filter(|item| item.has_changes()).map(|item| item.name.clone()).collect();
+                    if let Some(picked) = session.ui.pick("Which updates?", &names, true) {
+                        plan.select(|item| picked.iter().any(|index| names[*index] == item.name));
+                        return Ok(if changes(plan) == 0 { Answer::Decline } else { Answer::Apply });
+                    }
+                }
+                _ => return Ok(Answer::Decline),
+            }
+        }
+    }
+}
+
+fn idle_words(session: &Session, plan: &Plan) -> &'static str {
+    match plan.items.iter().all(|item| item.action == Action::Current) {
+        _ if session.global.offline => "Nothing to update as of the last fetch",
+        true => "Everything is up to date",
+        false => "Nothing to update",
+    }
+}
+
+#[derive(Args)]
+pub struct Install {
+    /// The default is every skill
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Fail rather than change the lock
+    #[arg(long)]
+    locked: bool,
+    /// Apply the rest, despite a conflict or a failure
+    #[arg(long)]
+    keep_going: bool,
+}
+
+impl Install {
+    pub fn run(self, session: &mut Session) -> Result<Exit> {
+        let manner = Manner {
+            verb: ("install", "Installed"),
+            idle: "Nothing to install in {harness}",
+            keep_going: self.keep_going,
+            resolvable: true,
+        };
+        edit::apply(session, manner, |workspace, git| sync::install(workspace, git, &self.names, self.locked))
+    }
+}

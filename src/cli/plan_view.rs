@@ -1,0 +1,161 @@
+//! A plan as a table: one row for each entry that has something to say.
+
+use anstyle::Style;
+use skillsync::plan::{Action, ConflictReport, Fate, Item};
+use skillsync::review::risk;
+use skillsync::rules::Suggestion;
+use skillsync::text::{count, shell_word};
+
+use super::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW, shorten};
+
+const NAME_COLUMN: usize = 12;
+const FINDINGS_SHOWN: usize = 5;
+
+fn label(action: Action) -> (Style, String) {
+    let style = match action {
+        Action::Conflict | Action::Failed => RED.bold(),
+        Action::Held | Action::Orphaned | Action::Unknown | Action::Skipped | Action::Keep => YELLOW,
+        Action::Current => DIM,
+        Action::Move | Action::Remove | Action::Drop | Action::Restore => CYAN,
+        _ => GREEN,
+    };
+    (style, format!("{action:?}").to_lowercase())
+}
+
+pub fn table(ui: &Ui, items: &[Item]) -> Vec<Line> {
+    let shown: Vec<&Item> =
+        items.iter().filter(|item| item.action != Action::Current || !item.notes.is_empty()).collect();
+    let detail_column = NAME_COLUMN + shown.iter().map(|item| Line::from(&item.name).width()).max().unwrap_or(0) + 3;
+    let sizes = Sizes::of(&shown);
+    let mut lines = Vec::new();
+    for item in shown {
+        let row = |style: Style, word: &str| {
+            Line::from("  ").then(style, word).pad(NAME_COLUMN).then(BOLD, &item.name).pad(detail_column)
+        };
+        let below = || Line::default().pad(detail_column);
+        let (style, word) = label(item.action);
+        let mut details = details(ui, item).into_iter();
+        let summary = if item.is_blocked() { Line::default() } else { sizes.cell(item).then(PLAIN, summary(item)) };
+        lines.push(row(style, &word).join(&if summary.width() == 0 {
+            details.next().unwrap_or_default()
+        } else {
+            summary
+        }));
+        lines.extend(details.map(|detail| below().join(&detail)));
+        if !item.risks.is_empty() {
+            lines.push(row(YELLOW.bold(), "review").then(YELLOW, risk::summary(&item.risks)));
+        }
+        for (index, finding) in item.findings.iter().take(FINDINGS_SHOWN).enumerate() {
+            lines.push(if index == 0 { row(YELLOW, "lint") } else { below() }.then(PLAIN, finding));
+        }
+        if item.findings.len() > FINDINGS_SHOWN {
+            lines.push(below().then(DIM, format_args!("and {} more", item.findings.len() - FINDINGS_SHOWN)));
+        }
+    }
+    lines
+}
+
+/// The widths of the columns `3 files  +41 -12`.
+struct Sizes([usize; 3]);
+
+impl Sizes {
+    fn cells(item: &Item) -> [String; 3] {
+        let (added, removed) =
+            item.files.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed));
+        [item.files.len().to_string(), format!("+{added}"), format!("-{removed}")]
+    }
+
+    fn of(items: &[&Item]) -> Self {
+        Self([0, 1, 2].map(|column| items.iter().map(|item| Self::cells(item)[column].len()).max().unwrap_or(0)))
+    }
+
+    fn cell(&self, item: &Item) -> Line {
+        let ([files, added, removed], [first, second, third]) = (Self::cells(item), self.0);
+        let line = Line::from(format!("{files:>first$} {}", if item.files.len() == 1 { "file " } else { "files" }));
+        match item.action {
+            _ if item.files.is_empty() => Line::default(),
+            Action::Add => line.then(PLAIN, "   "),
+            _ => line
+                .then(GREEN, format_args!("  {added:>second$}"))
+                .then(RED, format_args!(" {removed:>third$}"))
+                .then(PLAIN, "   "),
+        }
+    }
+}
+
+fn summary(item: &Item) -> String {
+    let mut parts = Vec::new();
+    let replayed = item.patches.iter().filter(|patch| patch.fate == Fate::Replayed).count();
+    if replayed > 0 && item.has_changes() && !matches!(item.action, Action::Save | Action::Restore) {
+        parts.push(format!(
+            "{} {}",
+            count(replayed, "patch"),
+            if item.action == Action::Adopt { "saved" } else { "replayed" }
+        ));
+    }
+    for patch in &item.patches {
+        let title = shorten(patch.title(), 50);
+        parts.extend(match patch.fate {
+            Fate::Retired if item.files.is_empty() => Some(format!("patch \"{title}\" is no longer needed: retired")),
+            Fate::Retired => Some(format!("patch \"{title}\" is now upstream: retired")),
+            Fate::Saved => Some(format!("saved as {}", patch.file)),
+            Fate::Dropped => Some(format!("dropped {}", patch.file)),
+            Fate::Replayed | Fate::Conflict | Fate::Waiting => None,
+        });
+    }
+    match item.unsaved.len() {
+        0 => {}
+        1 => parts.push("unsaved edit kept".to_owned()),
+        files => parts.push(format!("unsaved edits to {files} files kept")),
+    }
+    if item.action == Action::Add && !item.location.ends_with(&format!("skills/{}", item.name)) {
+        parts.push(format!("at {}", item.location));
+    }
+    parts.join("; ")
+}
+
+pub fn describe_conflict(conflict: &ConflictReport) -> String {
+    let ours = match (&conflict.patch, &conflict.reason) {
+        (Some(patch), Some(reason)) => format!("patch {patch}: \"{}\"", shorten(reason, 100)),
+        _ => "your unsaved edit".to_owned(),
+    };
+    format!("{}: {} ({ours})", conflict.file, conflict.kind)
+}
+
+fn details(ui: &Ui, item: &Item) -> Vec<Line> {
+    let mut lines: Vec<Line> = item.error.iter().map(|error| Line::of(RED, &error.message)).collect();
+    lines.extend(item.conflicts.iter().map(|conflict| describe_conflict(conflict).into()));
+    lines.extend(item.notes.iter().map(|note| ui.aimed(note).into()));
+    if item.has_changes() {
+        let mut merges: Vec<String> =
+            item.merges.iter().map(|note| format!("merged {}: {}", note.path, note.step)).collect();
+        merges.sort();
+        merges.dedup();
+        lines.extend(merges.into_iter().map(|merge| Line::of(DIM, merge)));
+    }
+    lines
+}
+
+/// For each mechanical edit that was just saved, the rule that would do the same.
+pub fn suggestions(ui: &Ui, items: &[Item]) -> Vec<Line> {
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+    let rule = |item: &Item, suggestion: &Suggestion| match suggestion {
+        Suggestion::Frontmatter { key, value } => {
+            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            format!("`skills set {} {}`", shell_word(&item.name), shell_word(&format!("{key}={value}")))
+        }
+        Suggestion::Replace { find, with } => {
+            format!(
+                "[[replace]] with skills = [{}], find = {}, with = {} in the manifest",
+                quoted(&item.name),
+                quoted(find),
+                quoted(with)
+            )
+        }
+        Suggestion::Exclude { path } => {
+            format!("exclude = [{}] under [skills.{}] in the manifest", quoted(path), item.name)
+        }
+    };
+    let rules = items.iter().flat_map(|item| item.suggestions.iter().map(move |suggestion| rule(item, suggestion)));
+    rules.map(|rule| ui.hint(&format!("as a rule, this never conflicts: {rule}"))).collect()
+}

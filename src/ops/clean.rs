@@ -1,0 +1,65 @@
+//! `skills clean`: frees the space that the cache and the history take.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::git::Git;
+use crate::source::Address;
+use crate::transaction::history::{DEPTH, History};
+use crate::workspace::Workspace;
+use crate::{Result, live};
+
+/// The cache serves other harnesses too, so only what nobody has used for this long goes by default.
+const UNUSED_FOR: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Cleaned {
+    pub repositories: Vec<Freed>,
+    pub history: Vec<Freed>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Freed {
+    pub path: PathBuf,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clean {
+    pub whole_cache: bool,
+    /// How many transactions to keep undoable, if not the usual twenty.
+    pub keep: Option<usize>,
+    pub dry_run: bool,
+}
+
+pub fn clean(workspace: &Workspace, git: &Git, options: Clean) -> Result<Cleaned> {
+    let (history, depth) = (History::of(workspace.harness()), options.keep.unwrap_or(DEPTH));
+    let surplus = history.surplus(depth)?.into_iter().map(|path| Freed { bytes: size(&path), path }).collect();
+    if !options.dry_run {
+        history.prune(depth, true)?;
+    }
+    let (sources, locked) = (workspace.sources(git), workspace.lock.skills.values());
+    let catalogs = locked
+        .clone()
+        .filter_map(|locked| Address::parse(&sources.marketplace(locked.marketplace.as_ref()?).ok()?).ok());
+    let in_use = locked
+        .map(|locked| locked.repository.clone())
+        .chain(catalogs.map(|address| address.place.spelled().to_owned()));
+    let (keep, unused_for) =
+        if options.whole_cache { (Vec::new(), Duration::ZERO) } else { (in_use.collect(), UNUSED_FOR) };
+    let repositories =
+        git.prune(&keep, unused_for, options.dry_run)?.into_iter().map(|(path, bytes)| Freed { path, bytes });
+    Ok(Cleaned { repositories: repositories.collect(), history: surplus })
+}
+
+fn size(path: &Path) -> u64 {
+    match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => {
+            live::children(path).unwrap_or_default().iter().map(|(_, child)| size(child)).sum()
+        }
+        other => other.map_or(0, |metadata| metadata.len()),
+    }
+}

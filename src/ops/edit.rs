@@ -1,0 +1,209 @@
+//! The commands that change what is ours in a skill, and leave its upstream where it is locked.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::git::Git;
+use crate::manifest::ManifestText;
+use crate::patch::{self, Patch};
+use crate::plan::{Plan, Request, Save, Stack, Target, Task};
+use crate::text::shell_word;
+use crate::workspace::{Series, Workspace};
+use crate::{Error, Result, path, rules};
+
+fn plan(workspace: &Workspace, git: &Git, text: Option<ManifestText>, names: &[String], task: &Task) -> Result<Plan> {
+    workspace.require_manifest()?;
+    let requests: Vec<Request> = workspace
+        .manifest
+        .select(names)?
+        .into_iter()
+        .map(|name| Request::new(name, Target::Locked, task.clone()))
+        .collect();
+    Plan::make(workspace, &workspace.sources(git), text, &requests)
+}
+
+/// Files are typed from the skill's folder, or as any path that leads into it.
+fn files_in(workspace: &Workspace, name: &str, typed: &[String]) -> Result<Vec<String>> {
+    workspace.require_manifest()?;
+    let (harness, entry) = (workspace.harness(), workspace.manifest.entry(name)?);
+    let folder = crate::live::real_path(&harness.path(&workspace.manifest.location(name, entry.dest.as_deref())))?;
+    let file = |typed: &String| {
+        let from_here = crate::live::real_path(&harness.machine.working_dir.join(typed)).unwrap_or_default();
+        path::clean(&from_here.strip_prefix(&folder).map_or_else(|_| typed.clone(), crate::live::slashed))
+    };
+    typed.iter().map(file).collect()
+}
+
+pub fn remove(workspace: &Workspace, git: &Git, names: &[String], keep_folder: bool) -> Result<Plan> {
+    let mut text = workspace.manifest_text()?;
+    workspace.require_manifest()?;
+    workspace.manifest.select(names)?.iter().try_for_each(|name| text.remove_entry(name))?;
+    plan(workspace, git, Some(text), names, &Task::Remove { keep_folder })
+}
+
+pub fn restore(workspace: &Workspace, git: &Git, name: &str, files: &[String]) -> Result<Plan> {
+    plan(workspace, git, None, &[name.to_owned()], &Task::Restore(files_in(workspace, name, files)?))
+}
+
+pub fn set(workspace: &Workspace, git: &Git, name: &str, assignments: &[String], unset: &[String]) -> Result<Plan> {
+    workspace.require_manifest()?;
+    let (entry, mut text) = (workspace.manifest.entry(name)?, workspace.manifest_text()?);
+    for key in unset {
+        if !entry.frontmatter.contains_key(key) {
+            return Err(Error::failed(format!("{name} has no rule for `{key}`"))
+                .suggest(key, entry.frontmatter.keys().map(String::as_str)));
+        }
+        text.unset(&["skills", name, "frontmatter", key])?;
+    }
+    for assignment in assignments {
+        let (key, value) = rules::parse_assignment(assignment)?;
+        text.set(&["skills", name, "frontmatter", &key], &value)?;
+    }
+    plan(workspace, git, Some(text), &[name.to_owned()], &Task::Reconcile)
+}
+
+/// Adds folders to the manifest's `link`, or takes them out.
+pub fn link(workspace: &Workspace, git: &Git, folders: &[String], remove: bool) -> Result<Plan> {
+    workspace.require_manifest()?;
+    let harness = workspace.harness();
+    let mut linked = workspace.manifest.link.clone();
+    for typed in folders {
+        // The shell has already turned `~/x` into a path that would not travel.
+        let beside = harness.project.as_ref().unwrap_or(&harness.machine.home);
+        let inside = std::path::Path::new(typed).strip_prefix(beside).map(crate::live::slashed);
+        let folder = inside.unwrap_or_else(|_| typed.replace('\\', "/").trim_end_matches('/').to_owned());
+        match linked.iter().position(|known| *known == folder) {
+            Some(index) if remove => drop(linked.remove(index)),
+            None if remove => {
+                return Err(Error::failed(format!("`{folder}` is not linked"))
+                    .suggest(&folder, linked.iter().map(String::as_str)));
+            }
+            None => linked.push(folder),
+            Some(_) => {}
+        }
+    }
+    let mut text = workspace.manifest_text()?;
+    if linked.is_empty() {
+        text.unset(&["link"])?
+    } else {
+        text.set(&["link"], &linked)?
+    }
+    Plan::make(workspace, &workspace.sources(git), Some(text), &[])
+}
+
+/// With no name, saves every skill that has edits.
+pub fn save(workspace: &Workspace, git: &Git, name: Option<&str>, mut save: Save) -> Result<Plan> {
+    if let Some(name) = name {
+        (save.files, save.is_named) = (files_in(workspace, name, &save.files)?, true);
+    }
+    plan(workspace, git, None, &Vec::from_iter(name.map(str::to_owned)), &Task::Save(save))
+}
+
+pub fn drop_patch(workspace: &Workspace, git: &Git, name: &str, number: &str) -> Result<Plan> {
+    let file = find(&series_of(workspace, name)?, name, number)?.file_name().to_owned();
+    plan(workspace, git, None, &[name.to_owned()], &Task::Drop(file))
+}
+
+fn series_of(workspace: &Workspace, name: &str) -> Result<Series> {
+    workspace.require_manifest()?;
+    workspace.manifest.entry(name)?;
+    workspace.series(name).map_err(|error| error.about(name))
+}
+
+fn find<'a>(series: &'a Series, name: &str, number: &str) -> Result<&'a Patch> {
+    let is_it =
+        |patch: &&Patch| patch.file_name() == number || patch.number().is_some_and(|own| number.parse() == Ok(own));
+    match series.patches.iter().filter(is_it).collect::<Vec<_>>()[..] {
+        [only] => Ok(only),
+        [] => Err(Error::failed(format!("{name} has no patch {number}"))
+            .hint(format!("`skills patch list {}` shows its patches", shell_word(name)))),
+        _ => Err(Error::failed(format!("{name} has several patches numbered {number}"))
+            .hint("name the patch by its file name")),
+    }
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct PatchList {
+    pub patches: Vec<ListedPatch>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ListedPatch {
+    pub skill: String,
+    pub number: Option<u32>,
+    /// From the harness.
+    pub file: String,
+    pub reason: String,
+    pub paths: Vec<String>,
+}
+
+pub fn list_patches(workspace: &Workspace, names: &[String]) -> Result<PatchList> {
+    workspace.require_manifest()?;
+    let mut patches = Vec::new();
+    for name in workspace.manifest.select(names)? {
+        let series = series_of(workspace, &name)?;
+        patches.extend(series.patches.iter().map(|patch| ListedPatch {
+            skill: name.clone(),
+            number: patch.number(),
+            file: series.location(patch.file_name()),
+            reason: patch.reason().to_owned(),
+            paths: patch.paths().into_iter().map(str::to_owned).collect(),
+        }));
+    }
+    Ok(PatchList { patches })
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Export {
+    pub repository: String,
+    pub commit: Option<crate::git::ObjectId>,
+    /// The reason, then a diff for `git apply` at the top of the repository.
+    pub patch: String,
+}
+
+/// One patch, or the whole series, against bare upstream: without our rules or our other patches.
+pub fn export(workspace: &Workspace, git: &Git, name: &str, number: Option<&str>) -> Result<Export> {
+    let series = series_of(workspace, name)?;
+    let only = number.map(|number| find(&series, name, number)).transpose()?.map(Patch::file_name);
+    let planned = plan(workspace, git, None, &[name.to_owned()], &Task::Restore(Vec::new()))?;
+    let item = &planned.items[0];
+    let (Some(locked), Some(upstream)) = (item.locked(), &item.trees.new_upstream) else {
+        let unbuilt = || Error::failed("its patches do not match the lock").hint("run `skills install` first");
+        return Err(item.error.clone().unwrap_or_else(unbuilt).about(name));
+    };
+    let stack = Stack::replay(locked.rules().apply(upstream)?.tree, &series.patches)?;
+    let (mut result, mut reasons) = (upstream.clone(), Vec::new());
+    for (patch, before, after) in stack.layers().filter(|(patch, ..)| only.is_none_or(|only| only == patch.file_name()))
+    {
+        let merged = crate::merge::trees(before, after, &result, &crate::merge::Settlement::default());
+        if let Some(conflict) = merged.conflicts.first() {
+            return Err(Error::failed(format!(
+                "{} builds on a rule or an earlier patch in {}",
+                patch.file_name(),
+                conflict.path
+            ))
+            .hint("leave out the number to export the whole series"));
+        }
+        result = merged.tree;
+        reasons.push(patch.reason().trim());
+    }
+    if result == *upstream {
+        return Err(Error::failed(format!("{name} has no patch that changes upstream's files")));
+    }
+    // An included file goes back to where upstream keeps it.
+    let home = |file: &str| {
+        let included = locked.include.iter().find_map(|include| {
+            Some(path::join(&include.source(locked.path_in_source())?, path::strip(file, include.to())?))
+        });
+        let folder = if locked.file { path::parent(&locked.path) } else { &locked.path };
+        included.map_or_else(|| path::join(folder, file), |source| path::join(&locked.root, &source))
+    };
+    let [before, after] =
+        [upstream, &result].map(|tree| tree.iter().map(|(file, content)| (home(file), content.clone())).collect());
+    let diff = String::from_utf8_lossy(&patch::unified(&before, &after, "")?).into_owned();
+    Ok(Export {
+        repository: locked.repository.clone(),
+        commit: locked.commit.clone(),
+        patch: format!("{}\n\n{diff}", reasons.join("\n\n")),
+    })
+}

@@ -1,0 +1,10 @@
+//! One module a command. Each turns what was asked into a plan or a report, and writes nothing.
+
+pub mod add;
+pub mod clean;
+pub mod edit;
+pub mod list;
+pub mod resolve;
+pub mod status;
+pub mod sync;
+pub mod undo;

@@ -1,0 +1,164 @@
+//! `skills sync` and `skills install`, and plans saved for later.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::git::Git;
+use crate::harness::LOCK_FILE;
+use crate::live::{self, Tracked};
+use crate::lock::Outdated;
+use crate::plan::{Action, Pin, Plan, Request, Target, Task};
+use crate::tree::Digest;
+use crate::workspace::Workspace;
+use crate::{Error, Result, document};
+
+const PLAN_VERSION: u32 = 1;
+
+/// The named entries and their groups; with no names, all entries and those that left the manifest.
+pub fn subjects(workspace: &Workspace, names: &[String]) -> Result<BTreeSet<String>> {
+    workspace.require_manifest()?;
+    let skills = &workspace.manifest.skills;
+    let mut chosen: BTreeSet<String> = workspace.manifest.select(names)?.into_iter().collect();
+    let groups: BTreeSet<&String> = chosen.iter().filter_map(|name| skills[name].group.as_ref()).collect();
+    let mates = skills.iter().filter(|(_, entry)| entry.group.as_ref().is_some_and(|group| groups.contains(group)));
+    chosen.extend(mates.map(|(name, _)| name.clone()));
+    if names.is_empty() {
+        chosen.extend(workspace.lock.skills.keys().chain(workspace.state.installs.keys()).cloned());
+    }
+    Ok(chosen)
+}
+
+pub fn target(workspace: &Workspace, name: &str) -> Target {
+    if workspace.manifest.skills.get(name).is_some_and(|entry| entry.hold) { Target::Held } else { Target::Latest }
+}
+
+pub fn sync(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Plan> {
+    let request = |name: String| Request::new(&name, target(workspace, &name), Task::Reconcile);
+    let requests: Vec<Request> = subjects(workspace, names)?.into_iter().map(request).collect();
+    Plan::make(workspace, &workspace.sources(git), None, &requests)
+}
+
+pub fn install(workspace: &Workspace, git: &Git, names: &[String], locked: bool) -> Result<Plan> {
+    let names = subjects(workspace, names)?;
+    if locked {
+        names.iter().try_for_each(|name| check_locked(workspace, name))?;
+    }
+    let requests: Vec<Request> =
+        names.into_iter().map(|name| Request::new(name, Target::Locked, Task::Reconcile)).collect();
+    let mut plan = Plan::make(workspace, &workspace.sources(git), None, &requests)?;
+    for item in plan.items.iter_mut().filter(|_| locked) {
+        if item.locked().is_some_and(|built| workspace.lock.skills.get(&item.name) != Some(built)) {
+            item.fail(would_change(format!(
+                "what its upstream, rules and patches build does not have the hash in {LOCK_FILE}"
+            )));
+        }
+    }
+    Ok(plan)
+}
+
+fn would_change(why: String) -> Error {
+    Error::failed(why).hint("`skills install` without --locked brings the lock up to date")
+}
+
+fn check_locked(workspace: &Workspace, name: &str) -> Result<()> {
+    let manifest = &workspace.harness().manifest_name;
+    let why = match (workspace.manifest.skills.get(name), workspace.lock.skills.get(name)) {
+        (Some(entry), Some(locked)) => {
+            let series = workspace.series(name).map_err(|error| error.about(name))?;
+            match locked.outdated_by(entry, &workspace.manifest.rules(name), &series.patches) {
+                Some(Outdated::Manifest) => format!("its entry or rules in {manifest} differ from {LOCK_FILE}"),
+                Some(Outdated::Patch(file)) => format!("{} differs from {LOCK_FILE}", series.location(&file)),
+                None => return Ok(()),
+            }
+        }
+        (Some(_), None) => format!("it is in {manifest} but not in {LOCK_FILE}"),
+        (None, Some(_)) => format!("it is in {LOCK_FILE} but not in {manifest}"),
+        (None, None) => return Ok(()),
+    };
+    Err(would_change(why).about(name))
+}
+
+/// Fails the entries that upstream made riskier.
+pub fn deny_risks(plan: &mut Plan) {
+    for item in plan.items.iter_mut().filter(|item| item.has_changes() && !item.risks.is_empty()) {
+        let error = Error::failed(format!("--deny-risk refuses it: {}", crate::review::risk::summary(&item.risks)));
+        item.fail(error.hint(format!("`skills diff {}` shows the change", crate::text::shell_word(&item.name))));
+    }
+    plan.keep_groups_together();
+}
+
+/// A reviewed sync: the versions to move to, and the harness that they were planned against.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SavedPlan {
+    pub version: u32,
+    /// Of the manifest, the lock, and each entry's patches and live files.
+    pub harness: BTreeMap<String, Digest>,
+    /// An entry without a pin stays at the lock, or has left the manifest.
+    pub skills: BTreeMap<String, Option<Pin>>,
+}
+
+impl SavedPlan {
+    pub fn of(workspace: &Workspace, plan: &Plan) -> Result<Self> {
+        let reviewed = plan.items.iter().filter(|item| item.has_changes() || item.action == Action::Conflict);
+        let skills = reviewed.map(|item| (item.name.clone(), item.pin.clone())).collect();
+        Ok(Self { version: PLAN_VERSION, harness: fingerprints(workspace)?, skills })
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        document::read_versioned_json(path, PLAN_VERSION)?.ok_or_else(|| {
+            Error::failed(format!("there is no plan at {}", path.display()))
+                .hint("`skills sync --dry-run --out PLAN` writes one")
+        })
+    }
+
+    pub fn replay(&self, workspace: &Workspace, git: &Git) -> Result<Plan> {
+        workspace.require_manifest()?;
+        let now = fingerprints(workspace)?;
+        if let Some(changed) =
+            now.keys().chain(self.harness.keys()).find(|part| now.get(*part) != self.harness.get(*part))
+        {
+            return Err(Error::failed(format!("{changed} has changed since the plan was made"))
+                .hint("`skills sync --dry-run --out PLAN` makes a new plan"));
+        }
+        let request = |(name, pin): (&String, &Option<Pin>)| {
+            crate::manifest::check_name(name)?;
+            Ok(Request::new(
+                name,
+                pin.clone().map_or(Target::Locked, |pin| Target::Pinned(Box::new(pin))),
+                Task::Reconcile,
+            ))
+        };
+        Plan::make(
+            workspace,
+            &workspace.sources(git),
+            None,
+            &self.skills.iter().map(request).collect::<Result<Vec<_>>>()?,
+        )
+    }
+}
+
+fn fingerprints(workspace: &Workspace) -> Result<BTreeMap<String, Digest>> {
+    let (harness, manifest) = (workspace.harness(), &workspace.manifest);
+    let mut found = BTreeMap::new();
+    for file in [harness.manifest_name.as_str(), LOCK_FILE] {
+        let text = document::read_text(&harness.path(file))?;
+        found.extend(
+            text.map(|text| {
+                (file.to_owned(), Digest::of(crate::text::to_lf(crate::text::without_bom(&text)).as_bytes()))
+            }),
+        );
+    }
+    for (name, entry) in &manifest.skills {
+        let series = workspace.series(name)?;
+        found.extend(series.patches.iter().map(|patch| (series.location(patch.file_name()), patch.digest())));
+        let location = manifest.location(name, entry.dest.as_deref());
+        harness.confine(&harness.path(&location))?;
+        let live = live::survey(&live::real_path(&harness.path(&location))?, &Tracked::default(), harness.platform())?;
+        found.extend(live.map(|survey| (location, survey.fingerprint)));
+    }
+    Ok(found)
+}

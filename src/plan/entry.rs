@@ -1,0 +1,360 @@
+//! Plans one entry: upstream, then rules, then patches, then unsaved edits.
+
+use super::edits::{self, Live};
+use super::item::{Effect, Trees};
+use super::upstream::{self, Aim, Chosen, OldUpstream};
+use super::{Action, Fate, Item, Pin, Planner, Request, Stack, Target, Task};
+use crate::git::without_credentials;
+use crate::live::Tracked;
+use crate::lock::{Locked, LockedPatch};
+use crate::manifest::Entry;
+use crate::patch::{self, Patch};
+use crate::review::risk;
+use crate::rules::{Applied, Rules};
+use crate::state::{IdleRule, Install};
+use crate::text::shell_word;
+use crate::tree::{Mode, SKILL_FILE, Tree};
+use crate::workspace::Series;
+use crate::{Error, Result, path};
+
+pub(super) fn plan(
+    planner: &Planner,
+    request: &Request,
+    entry: &Entry,
+    aim: Result<Aim>,
+    item: &mut Item,
+) -> Result<()> {
+    let name = request.name.as_str();
+    let (series, rules) = (planner.workspace.series(name)?, planner.manifest.rules(name));
+    let old = OldUpstream::of(planner, name, entry);
+    let previous = old.as_ref().map(|old| old.locked);
+    if let Some(locked) = previous {
+        (item.path, item.from, item.to) =
+            (locked.path_in_source().to_owned(), locked.commit.clone(), locked.commit.clone());
+    }
+    let stays = |locked: &Locked| match &aim {
+        Ok(Aim::At(pin)) => {
+            pin.origin.commit.is_some() && pin.origin == locked.origin() && pin.path == locked.path_in_source()
+        }
+        other => matches!(other, Ok(Aim::Locked)),
+    };
+    let is_settled =
+        matches!(request.task, Task::Reconcile) && planner.is_installed(name, entry, &rules, &series, &item.location);
+    if is_settled && previous.is_some_and(stays) {
+        item.action = if request.target == Target::Held { Action::Held } else { Action::Current };
+        return Ok(());
+    }
+
+    let chosen = upstream::choose(planner, request, entry, aim, old.as_ref(), item)?;
+    let digest = chosen.upstream.tree.digest();
+    (item.path, item.to) = (chosen.path.clone(), chosen.origin.commit.clone());
+    if is_settled
+        && previous.is_some_and(|locked| {
+            locked.upstream == digest && locked.origin() == chosen.origin && locked.path_in_source() == chosen.path
+        })
+    {
+        return Ok(());
+    }
+    item.pin = Some(Pin { origin: chosen.origin.clone(), path: chosen.path.clone(), sha256: Some(digest) });
+    Build { planner, request, entry, rules, series, old, chosen }.run(item)
+}
+
+impl Planner<'_> {
+    /// Whether the folder is there, and manifest, patches, lock and install record all agree.
+    fn is_installed(&self, name: &str, entry: &Entry, rules: &Rules, series: &Series, location: &str) -> bool {
+        let (Some(locked), Some(install)) =
+            (self.workspace.lock.skills.get(name), self.workspace.state.installs.get(name))
+        else {
+            return false;
+        };
+        install.locked == *locked
+            && install.location == location
+            && locked.outdated_by(entry, rules, &series.patches).is_none()
+            && self
+                .workspace
+                .harness()
+                .path(location)
+                .metadata()
+                .is_ok_and(|metadata| metadata.is_file() == locked.file)
+    }
+}
+
+struct Build<'a> {
+    planner: &'a Planner<'a>,
+    request: &'a Request,
+    entry: &'a Entry,
+    rules: Rules,
+    series: Series,
+    old: Option<OldUpstream<'a>>,
+    chosen: Chosen,
+}
+
+impl Build<'_> {
+    fn run(self, item: &mut Item) -> Result<()> {
+        let (task, settlement) = (&self.request.task, &self.request.settlement);
+        let ruled = self.rules.apply(&self.chosen.upstream.tree)?;
+        let old_stack = self.old_stack(&ruled.tree)?;
+        let dropped = if let Task::Drop(file) = task { Some(file.as_str()) } else { None };
+        let (mut stack, account) = old_stack.as_ref().unwrap_or(&Stack::new(Tree::default())).rebase(
+            ruled.tree.clone(),
+            dropped,
+            settlement,
+        )?;
+        (item.patches, item.merges, item.conflicts) = (account.patches, account.merges, account.conflicts);
+        self.describe_upstream(old_stack.as_ref(), &stack, item)?;
+        if !item.conflicts.is_empty() {
+            item.action = Action::Conflict;
+            return Ok(());
+        }
+
+        let builds: Vec<&Tree> = old_stack.iter().chain([&stack]).map(Stack::top).collect();
+        let named = if let Task::Save(save) = task { &save.files[..] } else { &[] };
+        let tracked = Tracked::of(builds.iter().copied()).and(named.iter().map(String::as_str));
+        let shape = self.old.as_ref().map_or_else(|| self.locked(&stack), |old| old.locked.clone());
+        let live = Live::read(self.planner, &item.name, &item.location, &shape, tracked)?;
+        let mut on_disk = stack.top().clone();
+        if let Some(live) = &live {
+            let Some(base) = live.base(&builds).or_else(|| self.assumes_ownership().then(|| builds[0].clone())) else {
+                return self.leave_alone(item);
+            };
+            let discarded = if let Task::Restore(files) = task { Some(&files[..]) } else { None };
+            let carried = live.carry(&base, stack.top(), discarded, settlement, item)?;
+            item.trees.old_live = Some(live.tree.clone());
+            if !item.conflicts.is_empty() {
+                item.action = Action::Conflict;
+                return Ok(());
+            }
+            if let Task::Save(save) = task {
+                edits::save(&mut stack, &carried.merged, save, item)?;
+            }
+            item.unsaved = stack.top().changes(&carried.merged).iter().map(|change| change.path.to_owned()).collect();
+            on_disk = if matches!(task, Task::Adopt(_)) { live.tree.clone() } else { carried.on_disk };
+            if matches!(task, Task::Restore(_) | Task::Drop(_)) {
+                item.files = patch::stats(&live.tree, &on_disk);
+            }
+        }
+
+        let effect = self.effect(&ruled, &stack, live.as_ref(), &on_disk, &item.location)?;
+        item.action = self.action(item, &effect, live.is_some());
+        item.trees.new_live = Some(on_disk);
+        item.effect = Some(effect);
+        Ok(())
+    }
+
+    /// The series on the base that it was written for. `None` if there is no series and no old build.
+    fn old_stack(&self, ruled: &Tree) -> Result<Option<Stack>> {
+        let patches: &[Patch] =
+            if let Task::Adopt(patches) = &self.request.task { patches } else { &self.series.patches };
+        let mut bases = Vec::new();
+        match self
+            .old
+            .as_ref()
+            .filter(|_| !matches!(self.request.task, Task::Adopt(_)))
+            .map(|old| (old.locked, old.tree()))
+        {
+            Some((locked, Ok(tree))) => {
+                let is_same = locked.upstream == self.chosen.upstream.tree.digest() && locked.rules() == self.rules;
+                bases.push(if is_same { ruled.clone() } else { locked.rules().apply(tree)?.tree });
+                // Patches that were changed by hand may have been written for the new rules or the new upstream.
+                if !patches.iter().map(LockedPatch::from).eq(locked.patches.iter().cloned()) {
+                    bases.extend([self.rules.apply(tree)?.tree, ruled.clone()]);
+                }
+            }
+            Some((_, Err(_))) if patches.is_empty() => return Ok(None),
+            Some((_, Err(error))) => {
+                let hint = "its patches need that version: without it, `skills remove --keep` and `skills adopt` start again from the live copy";
+                return Err(Error { hints: vec![hint.to_owned()], ..error });
+            }
+            None => bases.push(ruled.clone()),
+        }
+        let mut attempts = bases.into_iter().map(|base| Stack::replay(base, patches));
+        let first = attempts.next().transpose();
+        first.or_else(|error| attempts.find_map(Result::ok).map(Some).ok_or(error)).map_err(|error| {
+            error.hint(format!("mend the patch in {}, or bring it back from version control", self.series.location("")))
+        })
+    }
+
+    fn describe_upstream(&self, old_stack: Option<&Stack>, stack: &Stack, item: &mut Item) -> Result<()> {
+        let new_upstream = &self.chosen.upstream.tree;
+        let old_upstream = self.old.as_ref().and_then(|old| old.tree().ok());
+        let built = |stack: &Stack| if item.conflicts.is_empty() { stack.top().clone() } else { stack.base().clone() };
+        let (old_built, new_built) = (old_stack.filter(|_| self.old.is_some()).map(built), built(stack));
+        let problems = self.planner.workspace.harness().platform().check_names(&new_built)?;
+        if self.is_new_upstream() && !matches!(self.request.task, Task::Adopt(_)) {
+            let nothing = Tree::default();
+            item.files = patch::stats(old_upstream.unwrap_or(&nothing), new_upstream);
+            item.risks = risk::flags(old_built.as_ref().unwrap_or(&nothing), &new_built);
+            item.notes.extend(problems);
+            item.notes.extend(
+                frontmatter_warning(&new_built).filter(|_| old_built.as_ref().and_then(frontmatter_warning).is_none()),
+            );
+        }
+        if let Some(locked) = self.old.as_ref().map(|old| old.locked).filter(|locked| locked.answers(self.entry)) {
+            item.notes.extend(self.whereabouts(locked));
+            if self.planner.history_was_rewritten(locked, &self.chosen.origin) {
+                item.notes
+                    .push("upstream's history was rewritten: the locked commit is no longer part of it".to_owned());
+            }
+        }
+        let (old_upstream, new_upstream) = (old_upstream.cloned(), Some(new_upstream.clone()));
+        item.trees = Trees { old_upstream, new_upstream, old_built, new_built: Some(new_built), ..Trees::default() };
+        Ok(())
+    }
+
+    fn is_new_upstream(&self) -> bool {
+        self.old.as_ref().is_none_or(|old| old.locked.upstream != self.chosen.upstream.tree.digest())
+    }
+
+    fn whereabouts(&self, locked: &Locked) -> Vec<String> {
+        let (origin, from, to) = (&self.chosen.origin, locked.path_in_source(), self.chosen.path.as_str());
+        let mut notes = Vec::new();
+        if from != to && path::parent(from) == path::parent(to) {
+            notes.push(format!("upstream renamed it to {}", path::file_name(to)));
+        } else if from != to {
+            notes.push(format!("upstream moved it to {to}"));
+        }
+        notes.extend(
+            origin
+                .plugin
+                .as_ref()
+                .filter(|_| origin.plugin != locked.plugin)
+                .map(|plugin| format!("its plugin is now called {plugin}")),
+        );
+        if origin.repository != locked.repository {
+            notes.push(format!("it now comes from {}", origin.repository));
+        }
+        notes
+    }
+
+    fn assumes_ownership(&self) -> bool {
+        match &self.request.task {
+            Task::Adopt(_) => true,
+            Task::Restore(_) => self.old.is_some(),
+            Task::Save(save) => save.is_named && self.old.is_some(),
+            _ => false,
+        }
+    }
+
+    fn leave_alone(&self, item: &mut Item) -> Result<()> {
+        let (name, location) = (shell_word(&item.name).into_owned(), &item.location);
+        if matches!(self.request.task, Task::Add) {
+            return Err(Error::failed(format!("{location} already exists, and is not a copy that `skills` made"))
+                .hint(format!("`skills adopt {name} --from {}` takes it over with its edits", shell_word(&item.source)))
+                .hint("`--as NAME` adds the skill under another name"));
+        }
+        let next = match self.old {
+            Some(_) => format!("`skills patch save {name}` keeps the difference, `skills restore {name}` drops it"),
+            None => format!("`skills adopt {name}` takes it over"),
+        };
+        let notes = vec![format!("of unknown origin, so left alone; {next}")];
+        *item = Item { action: Action::Unknown, to: item.from.clone(), notes, ..std::mem::take(item) };
+        (item.files, item.risks, item.patches, item.merges, item.pin) = Default::default();
+        Ok(())
+    }
+
+    fn locked(&self, stack: &Stack) -> Locked {
+        let (origin, entry) = (self.chosen.origin.clone(), self.entry);
+        Locked {
+            source: self.renamed_source().unwrap_or_else(|| without_credentials(&entry.source)),
+            reference: entry.reference.clone(),
+            path: path::join(&origin.root, &self.chosen.path),
+            plugin: origin.plugin,
+            marketplace: origin.marketplace,
+            repository: origin.repository,
+            commit: origin.commit,
+            root: origin.root,
+            file: self.chosen.upstream.is_file,
+            dest: entry.dest.clone(),
+            exclude: entry.exclude.clone(),
+            include: entry.include.clone(),
+            frontmatter: self.rules.frontmatter.clone(),
+            replace: self.rules.replace.clone(),
+            patches: stack.patches.iter().map(LockedPatch::from).collect(),
+            executable: stack
+                .top()
+                .iter()
+                .filter(|(_, file)| file.mode == Mode::Executable)
+                .map(|(path, _)| path.to_owned())
+                .collect(),
+            tracked: stack
+                .top()
+                .paths()
+                .filter(|file| path::is_litter(file) || path::is_secret_like(file))
+                .map(str::to_owned)
+                .collect(),
+            upstream: self.chosen.upstream.tree.digest(),
+            installed: stack.top().digest(),
+        }
+    }
+
+    fn renamed_source(&self) -> Option<String> {
+        let (plugin, (named, rest)) = (self.chosen.origin.plugin.as_ref()?, self.entry.source.split_once('@')?);
+        (plugin != named).then(|| format!("{plugin}@{rest}"))
+    }
+
+    fn effect(
+        &self,
+        ruled: &Applied,
+        stack: &Stack,
+        live: Option<&Live>,
+        on_disk: &Tree,
+        location: &str,
+    ) -> Result<Effect> {
+        let (workspace, upstream, locked) = (self.planner.workspace, &self.chosen.upstream, self.locked(stack));
+        let mut steps = edits::steps(self.planner, live, location, on_disk, upstream.is_file)?;
+        steps.extend(self.series.steps_to(&stack.patches));
+
+        let mut rewrites: Vec<_> = self.renamed_source().map(|source| ("source", source)).into_iter().collect();
+        let expected = self.entry.path.as_deref().or(self
+            .old
+            .as_ref()
+            .filter(|old| old.locked.answers(self.entry))
+            .map(|old| old.locked.path_in_source()));
+        if expected.is_some_and(|path| path != self.chosen.path) {
+            rewrites
+                .push(("path", if self.chosen.path.is_empty() { ".".to_owned() } else { self.chosen.path.clone() }));
+        }
+
+        let unmatched = self.rules.replace.iter().zip(&ruled.replace_matched).filter(|(_, matched)| !**matched);
+        let mut idle_rules = upstream.idle_rules.clone();
+        idle_rules.extend(unmatched.map(|(rule, _)| IdleRule::Replace(rule.clone())));
+        idle_rules
+            .extend((!ruled.frontmatter_found && !self.rules.frontmatter.is_empty()).then_some(IdleRule::Frontmatter));
+
+        let is_visible = !steps.is_empty() || workspace.lock.skills.get(&self.request.name) != Some(&locked);
+        let bases = [&upstream.tree, stack.top()]
+            .into_iter()
+            .filter(|tree| !workspace.store.has(tree.digest()))
+            .cloned()
+            .collect();
+        Ok(Effect {
+            steps,
+            install: Some(Install { location: location.to_owned(), locked, idle_rules }),
+            bases,
+            rewrites,
+            is_visible,
+        })
+    }
+
+    fn action(&self, item: &Item, effect: &Effect, was_there: bool) -> Action {
+        let has_saved = item.patches.iter().any(|patch| matches!(patch.fate, Fate::Saved | Fate::Dropped));
+        match &self.request.task {
+            _ if item.action != Action::Current => item.action,
+            _ if !effect.is_visible => Action::Current,
+            Task::Adopt(_) => Action::Adopt,
+            Task::Save(_) if has_saved => Action::Save,
+            Task::Drop(_) => Action::Drop,
+            Task::Restore(_) if was_there => Action::Restore,
+            _ if self.old.is_none() => Action::Add,
+            _ if !effect.rewrites.is_empty() => Action::Move,
+            _ if self.is_new_upstream() && item.from != item.to => Action::Update,
+            _ if self.is_new_upstream() && item.to.is_none() && self.request.target != Target::Locked => Action::Update,
+            _ if !was_there => Action::Install,
+            _ => Action::Refresh,
+        }
+    }
+}
+
+fn frontmatter_warning(tree: &Tree) -> Option<String> {
+    crate::frontmatter::problem(tree.text(SKILL_FILE)?)
+}

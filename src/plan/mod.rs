@@ -1,0 +1,207 @@
+//! Works out, without writing anything, what a command would do.
+//!
+//! Every writing command is a list of [`Request`]s against a manifest. Planning turns them into
+//! [`Item`]s, and [`Plan::transaction`] turns those into the steps that a dry run leaves untaken.
+
+mod edits;
+mod entry;
+mod item;
+mod links;
+mod moves;
+mod removal;
+mod request;
+mod series;
+mod surroundings;
+mod upstream;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+pub use self::item::{Action, ConflictReport, Fate, Item, PatchReport, Trees};
+pub use self::request::{Pin, Request, Save, Target, Task};
+pub use self::series::Stack;
+pub use self::surroundings::HarnessView;
+use self::upstream::Aim;
+use crate::git::without_credentials;
+use crate::lock::Locked;
+use crate::manifest::{Manifest, ManifestText};
+use crate::source::{Origin, Selection, Sources};
+use crate::transaction::Transaction;
+use crate::workspace::Workspace;
+use crate::{Result, parallel, text};
+
+#[must_use]
+pub struct Plan {
+    /// In the order of the requests.
+    pub items: Vec<Item>,
+    pub warnings: Vec<String>,
+    /// The manifest as it will be, apart from paths that follow a move.
+    pub manifest: Manifest,
+    /// Local sources that the user named, which a project's manifest may read from now on.
+    pub trusted_sources: BTreeSet<PathBuf>,
+    text: Option<ManifestText>,
+}
+
+struct Planner<'a> {
+    workspace: &'a Workspace,
+    sources: &'a Sources<'a>,
+    manifest: &'a Manifest,
+    rewritten: parallel::Memo<(String, crate::git::ObjectId, crate::git::ObjectId), bool>,
+}
+
+impl Plan {
+    /// `edited` is the manifest with the command's own changes, if it makes any.
+    pub fn make(
+        workspace: &Workspace,
+        sources: &Sources,
+        edited: Option<ManifestText>,
+        requests: &[Request],
+    ) -> Result<Self> {
+        let manifest = match &edited {
+            Some(text) => Manifest::parse(&text.render(), &workspace.harness().manifest_name)?,
+            None => workspace.manifest.clone(),
+        };
+        let planner = Planner { workspace, sources, manifest: &manifest, rewritten: parallel::Memo::default() };
+        let aims = planner.fetch(requests);
+        let mut items: Vec<Item> =
+            requests.par_iter().zip(aims).map(|(request, aim)| planner.item(request, aim)).collect();
+        surroundings::add_findings(workspace.harness(), &manifest, &mut items);
+        let mut plan = Self { items, warnings: Vec::new(), manifest, trusted_sources: BTreeSet::new(), text: edited };
+        plan.keep_groups_together();
+        Ok(plan)
+    }
+
+    pub fn item(&self, name: &str) -> Option<&Item> {
+        self.items.iter().find(|item| item.name == name)
+    }
+
+    /// Puts off the changes to the entries that `wanted` turns down, and to their groups.
+    pub fn select(&mut self, wanted: impl Fn(&Item) -> bool) {
+        self.items
+            .iter_mut()
+            .filter(|item| item.has_changes() && !wanted(item))
+            .for_each(|item| item.skip("not selected".to_owned()));
+        self.keep_groups_together();
+    }
+
+    /// Call this after failing an item.
+    pub fn keep_groups_together(&mut self) {
+        let group_of = |item: &Item| self.manifest.skills.get(&item.name)?.group.as_deref();
+        let cannot_update = |item: &&Item| match item.action {
+            Action::Held => !item.files.is_empty(),
+            action => item.is_blocked() || matches!(action, Action::Skipped | Action::Unknown),
+        };
+        let stuck: BTreeMap<&str, String> = self
+            .items
+            .iter()
+            .filter(cannot_update)
+            .filter_map(|item| Some((group_of(item)?, item.name.clone())))
+            .collect();
+        for item in self.items.iter_mut().filter(|item| matches!(item.action, Action::Update | Action::Move)) {
+            if let Some((group, member)) = group_of(item).and_then(|group| stuck.get_key_value(group)) {
+                item.skip(format!("waits for {member}, in its group {group}"));
+            }
+        }
+    }
+
+    /// The steps for every item that can be applied, checked as far as can be without writing.
+    /// Also returns what the user should know about the harness as they would leave it.
+    pub fn transaction(&self, workspace: &Workspace, command: &str) -> Result<(Transaction, Vec<String>)> {
+        let (mut lock, mut state, mut text) = (workspace.lock.clone(), workspace.state.clone(), self.text.clone());
+        let mut transaction = Transaction::default();
+        for (name, effect) in self.items.iter().filter_map(|item| Some((&item.name, item.effect.as_ref()?))) {
+            transaction.steps.extend(effect.steps.iter().cloned());
+            transaction.bases.extend(effect.bases.iter().cloned());
+            if let Some(install) = &effect.install {
+                lock.skills.insert(name.clone(), install.locked.clone());
+                state.installs.insert(name.clone(), install.clone());
+            } else {
+                lock.skills.remove(name);
+                state.installs.remove(name);
+            }
+            for (key, value) in &effect.rewrites {
+                let edited = text.take().map_or_else(|| workspace.manifest_text(), Ok)?;
+                text.insert(edited).set(&["skills", name, key], value)?;
+            }
+        }
+        let links = links::plan(workspace, &self.manifest, &state, &self.items)?;
+        state.links = links.ours;
+        state.trusted_sources.extend(self.trusted_sources.iter().cloned());
+        transaction.steps.extend(links.steps);
+        transaction.steps.extend(workspace.record_steps(text.as_ref(), &lock, &state)?);
+        if transaction.has_visible_steps() {
+            transaction.needs = workspace.state.trees().symmetric_difference(&state.trees()).copied().collect();
+            transaction.summary = Some(self.summary(command));
+        }
+        transaction.check(workspace.harness())?;
+        Ok((transaction, [self.warnings.clone(), links.warnings, state.idle_rules(&self.manifest)].concat()))
+    }
+
+    fn summary(&self, command: &str) -> String {
+        let names: Vec<&str> =
+            self.items.iter().filter(|item| item.has_changes()).map(|item| item.name.as_str()).collect();
+        match names.len() {
+            0 => command.to_owned(),
+            1..=3 => format!("{command} {}", names.join(", ")),
+            count => format!("{command} {}", text::count(count, "skill")),
+        }
+    }
+}
+
+impl Planner<'_> {
+    /// Does the network's part of the work for all requests at once.
+    fn fetch(&self, requests: &[Request]) -> Vec<Option<Result<Aim>>> {
+        let entries: Vec<_> =
+            requests.iter().map(|request| Some((request, self.manifest.skills.get(&request.name)?))).collect();
+        let unresolved = entries.iter().flatten().filter(|(request, entry)| self.must_resolve(request, entry));
+        let distinct: BTreeSet<_> =
+            unresolved.map(|(_, entry)| (entry.source.as_str(), entry.reference.as_deref())).collect();
+        parallel::map(&Vec::from_iter(distinct), |(source, reference)| drop(self.sources.resolve(source, *reference)));
+
+        let aims: Vec<_> = entries.iter().map(|pair| pair.map(|(request, entry)| self.aim(request, entry))).collect();
+        let mut wanted = Vec::new();
+        for ((request, entry), aim) in
+            entries.iter().zip(&aims).filter_map(|(pair, aim)| Some(((*pair)?, aim.as_ref()?.as_ref().ok()?)))
+        {
+            let previous = self.previous(&request.name);
+            if let Aim::At(pin) = aim
+                && previous.is_none_or(|locked| locked.origin() != pin.origin || locked.path_in_source() != pin.path)
+            {
+                wanted.push((pin.origin.clone(), Selection::of(entry, &pin.path)));
+            }
+            wanted.extend(
+                previous
+                    .filter(|locked| !self.workspace.store.has(locked.upstream))
+                    .map(|locked| (locked.origin(), locked.selection())),
+            );
+        }
+        self.sources.prefetch(&wanted);
+        aims
+    }
+
+    fn item(&self, request: &Request, aim: Option<Result<Aim>>) -> Item {
+        let mut item = Item { name: request.name.clone(), ..Item::default() };
+        let outcome = match self.manifest.skills.get(&request.name).zip(aim) {
+            Some((entry, aim)) => {
+                item.source = without_credentials(&entry.source);
+                item.location = self.manifest.location(&request.name, entry.dest.as_deref());
+                entry::plan(self, request, entry, aim, &mut item)
+            }
+            None => removal::plan(self, &request.task, &mut item),
+        };
+        if let Err(error) = outcome {
+            item.fail(error);
+        }
+        item
+    }
+
+    fn history_was_rewritten(&self, locked: &Locked, now: &Origin) -> bool {
+        let (Some(old), Some(new)) = (&locked.commit, &now.commit) else { return false };
+        let descends = || self.sources.repository(&now.repository).ok()?.descends_from(new, old);
+        old != new
+            && locked.repository == now.repository
+            && self.rewritten.get((now.repository.clone(), old.clone(), new.clone()), || descends() == Some(false))
+    }
+}

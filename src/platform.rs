@@ -1,3 +1,0 @@
-//! What differs between operating systems.
-
-pub mod process;

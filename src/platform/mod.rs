@@ -1,0 +1,242 @@
+//! Everything that differs between Linux, macOS and Windows.
+//!
+//! [`Platform::PORTABLE`] does without atomic exchange, executable bits and symlinks. Windows always
+//! uses it, and the tests run it on Linux too.
+
+pub mod process;
+
+use std::fs::{Metadata, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::tree::{Mode, Tree};
+use crate::{Error, Result, path};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Platform {
+    pub portable: bool,
+    pub has_executable_bit: bool,
+}
+
+impl Platform {
+    pub const PORTABLE: Self = Self { portable: true, has_executable_bit: false };
+    pub const NATIVE: Self =
+        if cfg!(unix) { Self { portable: false, has_executable_bit: true } } else { Self::PORTABLE };
+
+    /// WSL's Windows drives and FAT show every file as executable, even one that we created plain.
+    #[must_use]
+    pub fn probed(self, plain_file: &Path) -> Self {
+        let always_set = plain_file.metadata().is_ok_and(|metadata| is_executable(&metadata));
+        Self { has_executable_bit: self.has_executable_bit && !always_set, ..self }
+    }
+
+    pub fn mode_of(self, metadata: &Metadata) -> Mode {
+        if self.has_executable_bit && is_executable(metadata) { Mode::Executable } else { Mode::Plain }
+    }
+
+    /// The mode that a file written with `mode` shows when it is read back.
+    pub fn visible(self, mode: Mode) -> Mode {
+        if mode == Mode::Executable && !self.has_executable_bit { Mode::Plain } else { mode }
+    }
+
+    /// Refuses names that this system cannot hold, and describes those that another could not.
+    pub fn check_names(self, tree: &Tree) -> Result<Vec<String>> {
+        let mut problems = Vec::new();
+        let mut flag = |problem: String, fatal: bool| {
+            if fatal {
+                return Err(
+                    Error::failed(problem).hint("leave it out with `exclude` in the manifest, or `add --exclude`")
+                );
+            }
+            problems.push(problem);
+            Ok(())
+        };
+        let mut spellings = std::collections::HashMap::new();
+        for file in tree.paths() {
+            if let Some(why) = path::unportable(file) {
+                flag(format!("`{file}` {why}"), self.portable)?;
+            }
+            let clash = path::ancestors(file).chain([file]).find_map(|name| {
+                let first = spellings.insert(name.to_lowercase(), name)?;
+                (first != name).then_some((first, name))
+            });
+            if let Some((first, second)) = clash {
+                let problem = format!("`{first}` and `{second}` differ only in case, which Windows and macOS ignore");
+                flag(problem, self.portable || cfg!(target_os = "macos"))?;
+            }
+        }
+        Ok(problems)
+    }
+}
+
+/// A virus scanner or an indexer can hold a file for a moment on Windows.
+pub fn may_pass(error: &io::Error) -> bool {
+    const SHARING_AND_LOCK_VIOLATIONS: [i32; 2] = [32, 33];
+    error.kind() == io::ErrorKind::PermissionDenied
+        || (cfg!(windows) && error.raw_os_error().is_some_and(|code| SHARING_AND_LOCK_VIOLATIONS.contains(&code)))
+}
+
+/// Whether [`flush_volume`] covers files, so that they need no flush of their own.
+pub const FLUSHES_VOLUMES: bool = cfg!(target_os = "linux");
+
+pub use system::*;
+
+#[cfg(unix)]
+mod system {
+    use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+
+    use super::*;
+
+    pub(super) fn is_executable(metadata: &Metadata) -> bool {
+        metadata.permissions().mode() & 0o100 != 0
+    }
+
+    pub fn is_write_protected(metadata: &Metadata) -> bool {
+        metadata.permissions().readonly()
+    }
+
+    pub fn create_with_mode(options: &mut OpenOptions, mode: Mode) {
+        options.mode(if mode == Mode::Executable { 0o777 } else { 0o666 });
+    }
+
+    /// Gives a new file the permissions of the one that it replaces, apart from the executable bit.
+    pub fn inherit_permissions(file: &std::fs::File, old: &Metadata, mode: Mode) -> io::Result<()> {
+        let bits = old.permissions().mode() & 0o777;
+        let bits = match (mode == Mode::Executable, is_executable(old)) {
+            (true, false) => bits | (bits & 0o444) >> 2,
+            (false, true) => bits & !0o111,
+            _ => bits,
+        };
+        file.set_permissions(PermissionsExt::from_mode(bits))
+    }
+
+    /// The owner keeps the right to fill the folder, and later to delete it.
+    pub fn inherit_folder_permissions(folder: &Path, old: &Metadata) -> io::Result<()> {
+        fs_err::set_permissions(folder, PermissionsExt::from_mode(old.permissions().mode() | 0o700))
+    }
+
+    pub fn create_private_folder(folder: &Path) -> io::Result<()> {
+        std::fs::DirBuilder::new().mode(0o700).create(folder)
+    }
+
+    pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+        fs_err::os::unix::fs::symlink(target, link)
+    }
+
+    /// Swaps two paths in one step. `Ok(false)` where the filesystem cannot.
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    pub fn exchange(a: &Path, b: &Path) -> io::Result<bool> {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        use rustix::io::Errno;
+        match renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE) {
+            Ok(()) => Ok(true),
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Ok(false),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    pub fn exchange(_: &Path, _: &Path) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    pub fn flush_folder(folder: &Path) -> io::Result<()> {
+        fs_err::File::open(folder)?.sync_all()
+    }
+
+    /// One flush of the filesystem costs about as much as one flush of a file.
+    #[cfg(target_os = "linux")]
+    pub fn flush_volume(folder: &Path) -> io::Result<()> {
+        Ok(rustix::fs::syncfs(fs_err::File::open(folder)?.file())?)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn flush_volume(folder: &Path) -> io::Result<()> {
+        flush_folder(folder)
+    }
+
+    /// Renames work within one volume. Two bind mounts of one device are two volumes.
+    pub fn volume(folder: &Path) -> io::Result<(u64, PathBuf)> {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+            if let Ok(status) = statx(CWD, folder, AtFlags::empty(), StatxFlags::MNT_ID) {
+                let device = format!("{}:{}", status.stx_dev_major, status.stx_dev_minor);
+                return Ok((status.stx_mnt_id, device.into()));
+            }
+        }
+        Ok((std::os::unix::fs::MetadataExt::dev(&fs_err::metadata(folder)?), PathBuf::new()))
+    }
+}
+
+#[cfg(windows)]
+mod system {
+    use super::*;
+
+    pub(super) fn is_executable(_: &Metadata) -> bool {
+        false
+    }
+
+    /// On a folder, the read-only attribute only means that Explorer has customised it.
+    pub fn is_write_protected(metadata: &Metadata) -> bool {
+        metadata.is_file() && metadata.permissions().readonly()
+    }
+
+    pub fn create_with_mode(_: &mut OpenOptions, _: Mode) {}
+
+    pub fn inherit_permissions(_: &std::fs::File, _: &Metadata, _: Mode) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn inherit_folder_permissions(_: &Path, _: &Metadata) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// The folder inherits the access list of the profile or project that holds it.
+    pub fn create_private_folder(folder: &Path) -> io::Result<()> {
+        std::fs::create_dir(folder)
+    }
+
+    /// Only needed to carry a link that the user made, and so has the right to make.
+    pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+        if link.parent().is_some_and(|parent| parent.join(target).is_dir()) {
+            fs_err::os::windows::fs::symlink_dir(target, link)
+        } else {
+            fs_err::os::windows::fs::symlink_file(target, link)
+        }
+    }
+
+    pub fn exchange(_: &Path, _: &Path) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    /// NTFS logs renames in order, and offers no flush of a folder.
+    pub fn flush_folder(_: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn flush_volume(_: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn volume(folder: &Path) -> io::Result<(u64, PathBuf)> {
+        Ok((0, dunce::canonicalize(folder)?.components().take(1).collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_windows_cannot_hold_are_refused_there() {
+        for paths in [["A.md", "a.md"], ["Docs/a", "docs/b"], ["aux.md", "b"], ["a:b", "c"], ["a.", "b"]] {
+            let tree = Tree::from(paths.map(|path| (path, "")));
+            assert!(Platform::PORTABLE.check_names(&tree).is_err(), "{paths:?}");
+        }
+        assert_eq!(
+            Platform::PORTABLE.check_names(&Tree::from([("a/b", ""), ("a/c", ""), ("auxiliary", "")])),
+            Ok(vec![])
+        );
+    }
+}

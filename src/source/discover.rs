@@ -1,0 +1,209 @@
+//! What a source offers: its skills, agents and commands.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Resolved, Snapshot};
+use crate::git::Kind;
+use crate::tree::SKILL_FILE;
+use crate::{Error, Result, path};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Component {
+    Skill,
+    Agent,
+    Command,
+}
+
+impl Component {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Skill => "skill",
+            Self::Agent => "agent",
+            Self::Command => "command",
+        }
+    }
+
+    /// Its folder in a plugin, its key in `plugin.json`, and its folder in a harness.
+    pub fn folder(self) -> String {
+        format!("{}s", self.noun())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct Offer {
+    pub kind: Component,
+    pub name: String,
+    /// From the source's root.
+    pub path: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    pub offers: Vec<Offer>,
+    /// Hooks and servers, which run code and so are named and never installed.
+    pub never_installed: Vec<String>,
+}
+
+pub(super) fn contents(snapshot: &Snapshot, resolved: &Resolved) -> Result<Contents> {
+    let (root, nodes) = snapshot.follow(&resolved.origin.root, "")?;
+    let inside = nodes.iter().filter_map(|node| Some((path::strip(&node.path, &root)?, node.kind)));
+    let files = inside.map(|(file, kind)| (file.to_owned(), (file, kind))).collect();
+    let mut finder = Finder { snapshot, root: &root, files, own_name: resolved.origin.name(), found: BTreeSet::new() };
+    let mut never_installed = BTreeSet::new();
+    match &resolved.listing {
+        Some(listing) => {
+            let file = ".claude-plugin/plugin.json";
+            let manifest: Option<Value> =
+                if finder.has(file) { snapshot.json(&path::join(&root, file))? } else { None };
+            finder.plugin(listing, manifest.as_ref(), resolved.shares_catalog_root)?;
+            never_installed.extend(finder.runnable("", &[listing, &manifest.unwrap_or_default()]));
+        }
+        None => {
+            for plugin_root in finder.repository() {
+                never_installed.extend(finder.runnable(&plugin_root, &[]));
+            }
+        }
+    }
+    Ok(Contents { offers: finder.found.into_iter().collect(), never_installed: never_installed.into_iter().collect() })
+}
+
+struct Finder<'a> {
+    snapshot: &'a Snapshot,
+    root: &'a str,
+    files: std::collections::BTreeMap<String, (&'a str, Kind)>,
+    own_name: String,
+    found: BTreeSet<Offer>,
+}
+
+impl<'a> Finder<'a> {
+    fn has(&self, file: &str) -> bool {
+        self.files.contains_key(file)
+    }
+
+    fn below(&self, folder: &str) -> Vec<&'a str> {
+        let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        self.files.range(start.clone()..).map(|(_, file)| file.0).take_while(|file| file.starts_with(&start)).collect()
+    }
+
+    fn offer(&mut self, kind: Component, path: &str) {
+        let name = match path::file_name(path) {
+            "" => &self.own_name,
+            name if kind == Component::Skill => name,
+            name => name.trim_end_matches(".md"),
+        };
+        self.found.insert(Offer { kind, name: name.to_owned(), path: path.to_owned() });
+    }
+
+    /// Any folder with a SKILL.md is a skill. Returns the folders that are laid out like plugins.
+    fn repository(&mut self) -> BTreeSet<String> {
+        let mut plugin_roots = BTreeSet::from([String::new()]);
+        for file in self.below("") {
+            if path::file_name(file) == SKILL_FILE {
+                self.offer(Component::Skill, path::parent(file));
+            } else if let Some(root) = file.strip_suffix(".claude-plugin/plugin.json") {
+                plugin_roots.insert(root.trim_end_matches('/').to_owned());
+            }
+        }
+        for root in &plugin_roots {
+            for kind in [Component::Agent, Component::Command] {
+                self.documents(kind, &path::join(root, &kind.folder()));
+            }
+        }
+        plugin_roots
+    }
+
+    /// Follows Claude Code's rules for which skills a plugin loads.
+    fn plugin(&mut self, listing: &Value, manifest: Option<&Value>, shares_catalog_root: bool) -> Result<()> {
+        let declares = |key: &str| !listing[key].is_null();
+        if manifest.is_some()
+            && listing["strict"] == false
+            && ["skills", "commands", "agents", "hooks"].into_iter().any(declares)
+        {
+            return Err(Error::failed(
+                "its catalog entry has `strict: false` and declares components beside a plugin.json",
+            )
+            .hint("Claude Code does not load it either; add its repository directly"));
+        }
+        let listed = paths_in(&listing["skills"]);
+        let in_manifest = |key: &str| manifest.map(|manifest| paths_in(&manifest[key])).unwrap_or_default();
+        for folder in &listed {
+            self.skills_at(folder)?;
+        }
+        // Plugins that share their marketplace's folder each take only the skills that they list.
+        if !shares_catalog_root || self.found.is_empty() || listed.iter().any(String::is_empty) {
+            for folder in in_manifest("skills").iter().map(String::as_str).chain(["skills"]) {
+                self.skills_at(folder)?;
+            }
+        }
+        if self.found.is_empty() && self.has(SKILL_FILE) {
+            self.offer(Component::Skill, "");
+        }
+        for kind in [Component::Agent, Component::Command] {
+            let declared = [paths_in(&listing[kind.folder()]), in_manifest(&kind.folder())].concat();
+            let places = if declared.is_empty() { vec![kind.folder()] } else { declared };
+            places.iter().for_each(|place| self.documents(kind, place));
+        }
+        Ok(())
+    }
+
+    /// `place` is one skill, or a folder of skills.
+    fn skills_at(&mut self, place: &str) -> Result<()> {
+        let is_special =
+            |file: &str| self.files.get(file).is_some_and(|(_, kind)| matches!(kind, Kind::Symlink | Kind::Submodule));
+        let mut files: Vec<String> = self.below(place).into_iter().map(str::to_owned).collect();
+        let linked = files.iter().filter(|file| path::parent(file) == place).map(String::as_str).chain([place]);
+        for link in linked.filter(|file| is_special(file)).map(str::to_owned).collect::<Vec<_>>() {
+            match self.snapshot.follow(&path::join(self.root, &link), "") {
+                Ok((real, nodes)) => files
+                    .extend(nodes.iter().filter_map(|node| Some(path::join(&link, path::strip(&node.path, &real)?)))),
+                Err(error) if link == place => return Err(error),
+                // Offered, so that asking for it says why it cannot be had.
+                Err(_) => files.push(path::join(&link, SKILL_FILE)),
+            }
+        }
+        let folders: Vec<&str> =
+            files.iter().filter(|file| path::file_name(file) == SKILL_FILE).map(|file| path::parent(file)).collect();
+        let is_one = folders.contains(&place);
+        for folder in
+            folders.into_iter().filter(|folder| if is_one { *folder == place } else { path::parent(folder) == place })
+        {
+            self.offer(Component::Skill, folder);
+        }
+        Ok(())
+    }
+
+    /// `place` is one Markdown file, or a folder of them.
+    fn documents(&mut self, kind: Component, place: &str) {
+        let files = if self.has(place) { vec![place] } else { self.below(place) };
+        for file in files
+            .into_iter()
+            .filter(|file| file.ends_with(".md") && !["README.md", SKILL_FILE].contains(&path::file_name(file)))
+        {
+            self.offer(kind, file);
+        }
+    }
+
+    fn runnable(&self, root: &str, manifests: &[&Value]) -> Vec<String> {
+        let kinds = [
+            ("hooks", "hooks/hooks.json", "hooks"),
+            ("mcpServers", ".mcp.json", "MCP servers"),
+            ("lspServers", ".lsp.json", "LSP servers"),
+        ];
+        let describe = |(key, file, label): (&str, &str, &str)| match path::join(root, file) {
+            file if self.has(&file) => Some(format!("{label} ({file})")),
+            _ => manifests.iter().any(|manifest| !manifest[key].is_null()).then(|| label.to_owned()),
+        };
+        kinds.into_iter().filter_map(describe).collect()
+    }
+}
+
+/// A path or a list of paths. One that leaves the plugin is dropped, as Claude Code drops it.
+fn paths_in(field: &Value) -> Vec<String> {
+    let values = field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice);
+    values.iter().filter_map(|value| path::clean(value.as_str()?).ok()).collect()
+}

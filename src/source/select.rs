@@ -1,0 +1,150 @@
+//! Reads one entry's files out of a source, whole or not at all.
+
+use std::collections::BTreeMap;
+
+use super::snapshot::{Node, refusal, submodule};
+use super::{Origin, Snapshot};
+use crate::git::Kind;
+use crate::limits::Budget;
+use crate::manifest::{Entry, Include};
+use crate::rules::{self, Globs};
+use crate::state::IdleRule;
+use crate::tree::{File, Mode, Tree};
+use crate::{Error, Result, path};
+
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+
+/// Which of a source's files make up an entry.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Selection {
+    /// From the origin's root.
+    pub path: String,
+    pub include: Vec<Include>,
+    pub exclude: Vec<String>,
+}
+
+impl Selection {
+    pub fn of(entry: &Entry, path: &str) -> Self {
+        Self { path: path.to_owned(), include: entry.include.clone(), exclude: entry.exclude.clone() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Upstream {
+    /// A single file is a tree of one, under its upstream name.
+    pub tree: Tree,
+    pub is_file: bool,
+    pub idle_rules: Vec<IdleRule>,
+}
+
+/// An entry's files, listed and not yet read.
+pub(super) struct Picked<'a> {
+    snapshot: &'a Snapshot,
+    pub nodes: BTreeMap<String, Node>,
+    is_file: bool,
+    idle_rules: Vec<IdleRule>,
+    exclude: Globs,
+    excluded: Vec<String>,
+    budget: Budget,
+}
+
+impl<'a> Picked<'a> {
+    /// `None` if there is nothing at the path.
+    pub fn list(snapshot: &'a Snapshot, origin: &Origin, selection: &Selection) -> Result<Option<Self>> {
+        let wanted = path::join(&origin.root, &selection.path);
+        let (real, nodes) = snapshot.follow(&wanted, "")?;
+        if nodes.is_empty() {
+            return Ok(None);
+        }
+        let is_file = nodes[0].path == real;
+        let exclude = rules::globs(&selection.exclude)?;
+        let (idle_rules, excluded) = (Vec::new(), Vec::new());
+        let mut picked = Self {
+            snapshot,
+            nodes: BTreeMap::new(),
+            is_file,
+            idle_rules,
+            exclude,
+            excluded,
+            budget: Budget::default(),
+        };
+        // Claude Code copies what a plugin's links lead to in its marketplace; elsewhere a link must stay in the skill.
+        let boundary = match (&origin.plugin, &origin.commit) {
+            (Some(_), Some(_)) => "",
+            (Some(_), None) => origin.root.as_str(),
+            (None, _) => real.as_str(),
+        };
+        picked.take(&real, nodes, if is_file { path::file_name(&wanted) } else { "" }, boundary)?;
+
+        for include in &selection.include {
+            let from = include.source(&selection.path).filter(|_| !is_file).ok_or_else(|| {
+                Error::failed(format!(
+                    "cannot include `{}`: it must be in the same source, and go into a folder",
+                    include.from()
+                ))
+            })?;
+            let (real, nodes) = snapshot.follow(&path::join(&origin.root, &path::clean(&from)?), &origin.root)?;
+            if nodes.is_empty() {
+                picked.idle_rules.push(IdleRule::Include(include.from().to_owned()));
+            }
+            picked.take(&real, nodes, include.to(), &origin.root)?;
+        }
+        for pattern in &selection.exclude {
+            let globs = rules::globs(std::slice::from_ref(pattern))?;
+            if !picked.excluded.iter().any(|path| globs.matches(path)) {
+                picked.idle_rules.push(IdleRule::Exclude(pattern.clone()));
+            }
+        }
+        Ok(Some(picked))
+    }
+
+    /// Places the nodes found at `from` at `to`, with the content of each symlink in its place.
+    fn take(&mut self, from: &str, nodes: Vec<Node>, to: &str, boundary: &str) -> Result<()> {
+        for node in nodes {
+            let place = path::join(to, path::strip(&node.path, from).unwrap_or_default());
+            if self.exclude.matches(&place) {
+                self.excluded.push(place);
+                continue;
+            }
+            path::check(&place)?;
+            self.budget.spend(&place, 0)?;
+            match node.kind {
+                Kind::Submodule => return Err(submodule(&node.path)),
+                Kind::Symlink => match self.snapshot.follow(&node.path, boundary)? {
+                    (_, nodes) if nodes.is_empty() => return Err(refusal(&node.path, "is a symlink to nothing")),
+                    (real, _) if path::strip(&node.path, &real).is_some() => {
+                        return Err(refusal(&node.path, "is a loop of symlinks"));
+                    }
+                    (real, nodes) => self.take(&real, nodes, &place, boundary)?,
+                },
+                _ if place.contains(char::REPLACEMENT_CHARACTER) => {
+                    return Err(refusal(&node.path, "has a name that is not UTF-8"));
+                }
+                Kind::File | Kind::Executable => drop(self.nodes.insert(place, node)),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn read(self) -> Result<Upstream> {
+        self.snapshot.fetch(self.nodes.values())?;
+        let mut budget = Budget::default();
+        self.nodes.iter().try_for_each(|(place, node)| budget.spend(place, self.snapshot.size(node)?))?;
+        let mut tree = Tree::default();
+        for (place, node) in self.nodes {
+            let bytes = self.snapshot.bytes(&node)?;
+            if bytes.len() < 1024 && bytes.starts_with(LFS_POINTER) {
+                return Err(refusal(&node.path, "is a Git LFS pointer"));
+            }
+            tree.insert(
+                place,
+                File::new(bytes, if node.kind == Kind::Executable { Mode::Executable } else { Mode::Plain }),
+            );
+        }
+        tree.check()?;
+        if tree.is_empty() {
+            return Err(Error::failed("`exclude` leaves no file"));
+        }
+        Ok(Upstream { tree, is_file: self.is_file, idle_rules: self.idle_rules })
+    }
+}

@@ -1,0 +1,161 @@
+//! One version of a source, whether a commit or a folder, read through one interface.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use crate::git::{Kind, ObjectId, Repository};
+use crate::platform::Platform;
+use crate::tree::Mode;
+use crate::{Error, Result, document, limits, live, path};
+
+const LINK_HOPS: usize = 16;
+
+#[derive(Clone)]
+pub enum Snapshot {
+    Commit(Arc<Repository>, ObjectId),
+    /// Symlinks resolved.
+    Folder(PathBuf, Platform),
+}
+
+/// A file, symlink or submodule.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub path: String,
+    pub kind: Kind,
+    pub id: Option<ObjectId>,
+}
+
+impl Snapshot {
+    /// Everything at or below `under`, without following symlinks.
+    pub fn list(&self, under: &str) -> Result<Vec<Node>> {
+        match self {
+            Self::Commit(repository, commit) => {
+                let listed = repository.list(commit, under)?.into_iter();
+                Ok(listed.map(|listed| Node { path: listed.path, kind: listed.kind, id: Some(listed.id) }).collect())
+            }
+            Self::Folder(root, platform) => {
+                let mut nodes = Vec::new();
+                if !path::ancestors(under).any(|folder| root.join(folder).is_symlink()) {
+                    walk(root, under, *platform, &mut nodes)?;
+                }
+                Ok(nodes)
+            }
+        }
+    }
+
+    /// Gets the contents ready in one request.
+    pub fn fetch<'a>(&self, nodes: impl IntoIterator<Item = &'a Node>) -> Result<()> {
+        let Self::Commit(repository, _) = self else { return Ok(()) };
+        let blobs = nodes.into_iter().filter(|node| node.kind != Kind::Submodule);
+        repository.fetch_blobs(&blobs.filter_map(|node| node.id.clone()).collect::<Vec<_>>())
+    }
+
+    pub fn size(&self, node: &Node) -> Result<u64> {
+        match (self, &node.id) {
+            (Self::Commit(repository, _), Some(id)) => repository.blob_size(id),
+            _ => Ok(fs_err::symlink_metadata(self.on_disk(node))?.len()),
+        }
+    }
+
+    pub fn bytes(&self, node: &Node) -> Result<Vec<u8>> {
+        match (self, &node.id) {
+            (Self::Commit(repository, _), Some(id)) => repository.blob(id),
+            _ if node.kind == Kind::Symlink => {
+                Ok(fs_err::read_link(self.on_disk(node))?.into_os_string().into_encoded_bytes())
+            }
+            _ => Ok(fs_err::read(self.on_disk(node))?),
+        }
+    }
+
+    fn on_disk(&self, node: &Node) -> PathBuf {
+        match self {
+            Self::Folder(root, _) => root.join(&node.path),
+            Self::Commit(..) => PathBuf::new(),
+        }
+    }
+
+    /// Where `path` leads once symlinks are followed, and what is there. No link may leave `boundary`.
+    pub fn follow(&self, path: &str, boundary: &str) -> Result<(String, Vec<Node>)> {
+        let mut current = path.to_owned();
+        for _ in 0..LINK_HOPS {
+            let nodes = self.list(&current)?;
+            let obstacle = match &nodes[..] {
+                [only] if only.path == current => Some(only.clone()),
+                [] => self.obstacle_above(&current)?,
+                _ => None,
+            };
+            match obstacle {
+                Some(link) if link.kind == Kind::Symlink => {
+                    let target = String::from_utf8_lossy(&self.bytes(&link)?).replace('\\', "/");
+                    let inside = path::resolve(path::parent(&link.path), &target)
+                        .filter(|inside| path::strip(inside, boundary).is_some())
+                        .filter(|inside| inside.is_empty() || path::clean(inside).is_ok());
+                    let inside =
+                        inside.ok_or_else(|| refusal(&link.path, "is a symlink that leads outside the skill"))?;
+                    current = path::join(&inside, path::strip(&current, &link.path).unwrap_or_default());
+                }
+                Some(node) if node.kind == Kind::Submodule => return Err(submodule(&node.path)),
+                _ => return Ok((current, nodes)),
+            }
+        }
+        Err(refusal(path, "is a loop of symlinks"))
+    }
+
+    /// The symlink or submodule that stands where a folder above `path` should be.
+    fn obstacle_above(&self, path: &str) -> Result<Option<Node>> {
+        for folder in path::ancestors(path).collect::<Vec<_>>().into_iter().rev() {
+            if let Some(first) = self.list(folder)?.into_iter().next() {
+                return Ok(Some(first).filter(|first| first.path == folder));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn text(&self, path: &str) -> Result<Option<String>> {
+        let (real, nodes) = self.follow(path, "")?;
+        let Some(node) = nodes.first().filter(|node| node.path == real) else { return Ok(None) };
+        self.fetch([node])?;
+        limits::check_size(path, self.size(node)?, limits::DOCUMENT_BYTES)?;
+        Ok(Some(String::from_utf8_lossy(&self.bytes(node)?).into_owned()))
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        self.text(path)?.map(|source| document::parse_json(&source, path)).transpose()
+    }
+}
+
+pub(super) fn refusal(path: &str, why: &str) -> Error {
+    Error::failed(format!("{path} {why}, so the skill cannot be vendored whole"))
+        .hint("to do without it, use `exclude` in the manifest, or `add --exclude`")
+}
+
+pub(super) fn submodule(path: &str) -> Error {
+    refusal(path, "is a git submodule").hint("or add the submodule's own repository")
+}
+
+/// A working folder's litter and secrets are not part of what it offers.
+fn walk(root: &Path, under: &str, platform: Platform, nodes: &mut Vec<Node>) -> Result<()> {
+    let Some(metadata) = document::optional(fs_err::symlink_metadata(root.join(under)))? else { return Ok(()) };
+    if metadata.is_dir() {
+        for (name, _) in live::children(&root.join(under))? {
+            let child = path::join(under, &name);
+            if !path::is_litter(&name) && name != crate::harness::STATE_FOLDER {
+                path::check(&child)?;
+                if !path::is_secret_like(&child) || root.join(&child).is_dir() {
+                    walk(root, &child, platform, nodes)?;
+                }
+            }
+        }
+        return Ok(());
+    }
+    let kind = match platform.mode_of(&metadata) {
+        _ if metadata.is_symlink() => Kind::Symlink,
+        _ if !metadata.is_file() => return Ok(()),
+        Mode::Executable => Kind::Executable,
+        _ => Kind::File,
+    };
+    nodes.push(Node { path: under.to_owned(), kind, id: None });
+    Ok(())
+}

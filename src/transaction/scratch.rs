@@ -1,0 +1,39 @@
+//! Writes under `.skills/` that need no journal, because the harness does not depend on them.
+
+use std::path::Path;
+
+use super::{RunLock, disk};
+use crate::Result;
+use crate::harness::Harness;
+use crate::tree::{File, Tree};
+
+/// Replaces a file in one step.
+pub fn write_file(harness: &Harness, _: &RunLock, path: &Path, file: &File) -> Result<()> {
+    let (disk, draft) = (disk(harness), path.with_extension("draft"));
+    let folder = path.parent().unwrap_or(path);
+    disk.create_folder(folder)?;
+    disk.remove(&draft)?;
+    disk.create_file(&draft, file, None)?;
+    disk.barrier(&[folder.to_owned()], Vec::new)?;
+    disk.rename(&draft, path, path)
+}
+
+/// Creates a folder whole or not at all. One that is in its place, with work in it perhaps, moves to `earlier`.
+pub fn write_folder(harness: &Harness, _: &RunLock, folder: &Path, earlier: &Path, tree: &Tree) -> Result<()> {
+    let (disk, draft) = (disk(harness), folder.with_file_name(".draft"));
+    tree.check()?;
+    disk.remove(&draft)?;
+    for (path, file) in tree.iter() {
+        disk.create_folder(&draft.join(crate::path::parent(path)))?;
+        disk.create_file(&draft.join(path), file, None)?;
+    }
+    if folder.exists() {
+        disk.remove(earlier)?;
+        disk.rename(folder, earlier, folder)?;
+    }
+    disk.rename(&draft, folder, folder)
+}
+
+pub fn remove(harness: &Harness, _: &RunLock, path: &Path) -> Result<()> {
+    disk(harness).remove(path)
+}
