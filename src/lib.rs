@@ -3,6 +3,7 @@
 //! The library never prints, prompts or reads the environment. Data flows one way:
 //! manifest and lock, source, tree, rules, merge, plan, transaction.
 
+pub mod adopt;
 pub mod document;
 pub mod error;
 pub mod frontmatter;

@@ -3,6 +3,7 @@
 pub mod add;
 pub mod clean;
 pub mod edit;
+pub mod import;
 pub mod list;
 pub mod resolve;
 pub mod status;

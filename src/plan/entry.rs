@@ -114,7 +114,8 @@ impl Build<'_> {
         let live = Live::read(self.planner, &item.name, &item.location, &shape, tracked)?;
         let mut on_disk = stack.top().clone();
         if let Some(live) = &live {
-            let Some(base) = live.base(&builds).or_else(|| self.assumes_ownership().then(|| builds[0].clone())) else {
+            let base = if let Task::Adopt { stale, .. } = task { stale.clone() } else { live.base(&builds) };
+            let Some(base) = base.or_else(|| self.assumes_ownership().then(|| builds[0].clone())) else {
                 return self.leave_alone(item);
             };
             let discarded = if let Task::Restore(files) = task { Some(&files[..]) } else { None };
@@ -128,7 +129,7 @@ impl Build<'_> {
                 edits::save(&mut stack, &carried.merged, save, item)?;
             }
             item.unsaved = stack.top().changes(&carried.merged).iter().map(|change| change.path.to_owned()).collect();
-            on_disk = if matches!(task, Task::Adopt(_)) { live.tree.clone() } else { carried.on_disk };
+            on_disk = if matches!(task, Task::Adopt { .. }) { live.tree.clone() } else { carried.on_disk };
             if matches!(task, Task::Restore(_) | Task::Drop(_)) {
                 item.files = patch::stats(&live.tree, &on_disk);
             }
@@ -144,12 +145,12 @@ impl Build<'_> {
     /// The series on the base that it was written for. `None` if there is no series and no old build.
     fn old_stack(&self, ruled: &Tree) -> Result<Option<Stack>> {
         let patches: &[Patch] =
-            if let Task::Adopt(patches) = &self.request.task { patches } else { &self.series.patches };
+            if let Task::Adopt { patches, .. } = &self.request.task { patches } else { &self.series.patches };
         let mut bases = Vec::new();
         match self
             .old
             .as_ref()
-            .filter(|_| !matches!(self.request.task, Task::Adopt(_)))
+            .filter(|_| !matches!(self.request.task, Task::Adopt { .. }))
             .map(|old| (old.locked, old.tree()))
         {
             Some((locked, Ok(tree))) => {
@@ -180,7 +181,7 @@ impl Build<'_> {
         let built = |stack: &Stack| if item.conflicts.is_empty() { stack.top().clone() } else { stack.base().clone() };
         let (old_built, new_built) = (old_stack.filter(|_| self.old.is_some()).map(built), built(stack));
         let problems = self.planner.workspace.harness().platform().check_names(&new_built)?;
-        if self.is_new_upstream() && !matches!(self.request.task, Task::Adopt(_)) {
+        if self.is_new_upstream() && !matches!(self.request.task, Task::Adopt { .. }) {
             let nothing = Tree::default();
             item.files = patch::stats(old_upstream.unwrap_or(&nothing), new_upstream);
             item.risks = risk::flags(old_built.as_ref().unwrap_or(&nothing), &new_built);
@@ -228,7 +229,7 @@ impl Build<'_> {
 
     fn assumes_ownership(&self) -> bool {
         match &self.request.task {
-            Task::Adopt(_) => true,
+            Task::Adopt { .. } => true,
             Task::Restore(_) => self.old.is_some(),
             Task::Save(save) => save.is_named && self.old.is_some(),
             _ => false,
@@ -302,6 +303,10 @@ impl Build<'_> {
     ) -> Result<Effect> {
         let (workspace, upstream, locked) = (self.planner.workspace, &self.chosen.upstream, self.locked(stack));
         let mut steps = edits::steps(self.planner, live, location, on_disk, upstream.is_file)?;
+        let mut stale = None;
+        if let Task::Adopt { stale: found, .. } = &self.request.task {
+            (steps, stale) = (Vec::new(), found.as_ref());
+        }
         steps.extend(self.series.steps_to(&stack.patches));
 
         let mut rewrites: Vec<_> = self.renamed_source().map(|source| ("source", source)).into_iter().collect();
@@ -324,12 +329,14 @@ impl Build<'_> {
         let is_visible = !steps.is_empty() || workspace.lock.skills.get(&self.request.name) != Some(&locked);
         let bases = [&upstream.tree, stack.top()]
             .into_iter()
+            .chain(stale)
             .filter(|tree| !workspace.store.has(tree.digest()))
             .cloned()
             .collect();
         Ok(Effect {
             steps,
             install: Some(Install { location: location.to_owned(), locked, idle_rules }),
+            stale: stale.map(Tree::digest),
             bases,
             rewrites,
             is_visible,
@@ -341,7 +348,7 @@ impl Build<'_> {
         match &self.request.task {
             _ if item.action != Action::Current => item.action,
             _ if !effect.is_visible => Action::Current,
-            Task::Adopt(_) => Action::Adopt,
+            Task::Adopt { .. } => Action::Adopt,
             Task::Save(_) if has_saved => Action::Save,
             Task::Drop(_) => Action::Drop,
             Task::Restore(_) if was_there => Action::Restore,

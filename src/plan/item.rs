@@ -14,7 +14,7 @@ use crate::review::risk::Risk;
 use crate::rules::Suggestion;
 use crate::state::Install;
 use crate::transaction::Step;
-use crate::tree::Tree;
+use crate::tree::{Digest, Tree};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -152,6 +152,8 @@ pub(super) struct Effect {
     pub steps: Vec<Step>,
     /// `None` takes the entry out of the lock and the state.
     pub install: Option<Install>,
+    /// What to record as installed here, if that is not what the lock builds.
+    pub stale: Option<Digest>,
     pub bases: Vec<Tree>,
     /// Keys of the manifest entry to rewrite.
     pub rewrites: Vec<(&'static str, String)>,

@@ -116,7 +116,9 @@ impl Plan {
             transaction.bases.extend(effect.bases.iter().cloned());
             if let Some(install) = &effect.install {
                 lock.skills.insert(name.clone(), install.locked.clone());
-                state.installs.insert(name.clone(), install.clone());
+                let mut install = install.clone();
+                install.locked.installed = effect.stale.unwrap_or(install.locked.installed);
+                state.installs.insert(name.clone(), install);
             } else {
                 lock.skills.remove(name);
                 state.installs.remove(name);

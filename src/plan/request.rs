@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::merge::Settlement;
 use crate::patch::Patch;
 use crate::source::Origin;
-use crate::tree::Digest;
+use crate::tree::{Digest, Tree};
 
 #[derive(Clone)]
 pub struct Request {
@@ -51,7 +51,12 @@ pub enum Task {
     /// Like `Reconcile`, but a folder that is in the way is an error.
     Add,
     /// Takes over the folder that is there with these patches; any other difference is an unsaved edit.
-    Adopt(Vec<Patch>),
+    /// No folder is written, not even a missing one.
+    Adopt {
+        patches: Vec<Patch>,
+        /// Recorded as what was last installed, so that the next sync brings the folder to the build.
+        stale: Option<Tree>,
+    },
     Save(Save),
     /// Takes the patch of this file name out of the series.
     Drop(String),

@@ -1,0 +1,237 @@
+//! From "this folder is a copy of that upstream version" to a plan that records it.
+//!
+//! Make a [`Claim::new`] for each folder, call [`plan`], report [`Claimed::refused`], and apply
+//! [`Claimed::plan`] like any other. It writes manifest, lock and patches, and never a live folder.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::installer::Installer;
+use crate::frontmatter::Document;
+use crate::live::{self, Tracked, as_edited};
+use crate::manifest::{Entry, Manifest, ManifestText};
+use crate::merge::{self, Settlement};
+use crate::patch::Patch;
+use crate::plan::{Pin, Plan, Request, Stack, Target, Task};
+use crate::rules::{self, Rules, Suggestion};
+use crate::source::{BUILT_IN, Selection, Sources};
+use crate::tree::{Mode, Tree};
+use crate::workspace::Workspace;
+use crate::{Error, Result, path};
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub name: String,
+    /// Its `path` is set from the pin. If the manifest has the name already, that entry is kept
+    /// and only its `path` follows the pin.
+    pub entry: Entry,
+    /// The version that the folder was copied from. If there is no folder, the entry is locked
+    /// there and shows as missing until the next `sync` or `install`.
+    pub pin: Pin,
+    /// Edits that another tool saved, written for the pinned version with or without the entry's
+    /// rules. They are rewritten where a rule touches them. If they do not apply, the claim is refused.
+    pub patches: Vec<Patch>,
+    /// A marketplace's name and address, declared unless the manifest has it or it is built in.
+    pub marketplace: Option<(String, String)>,
+    /// Leaves what the folder holds beyond `patches` as unsaved edits, instead of rules and a patch.
+    pub leaves_unsaved: bool,
+    /// The tool that made the copy, whose own rewrites are no edits.
+    pub installer: Option<Installer>,
+}
+
+impl Claim {
+    pub fn new(name: impl Into<String>, entry: Entry, pin: Pin) -> Self {
+        let name = name.into();
+        Self { name, entry, pin, patches: Vec::new(), marketplace: None, leaves_unsaved: false, installer: None }
+    }
+}
+
+pub struct Claimed {
+    /// Has an item for each claim that stands, and none that is blocked. The caller sets its
+    /// `trusted_sources` if the user named a local source.
+    pub plan: Plan,
+    /// The other claims by name. They leave no trace in the plan.
+    pub refused: BTreeMap<String, Error>,
+}
+
+/// What a folder's difference from upstream comes to.
+struct Difference {
+    frontmatter: BTreeMap<String, Value>,
+    patches: Vec<Patch>,
+    /// The folder as it is, if the next sync is to bring it to what these build.
+    stale: Option<Tree>,
+}
+
+pub fn plan(workspace: &Workspace, sources: &Sources, claims: &[Claim]) -> Result<Claimed> {
+    let mut refused = BTreeMap::new();
+    let (claims, manifest) = admitted(workspace, claims, &mut refused)?;
+    let selection = |claim: &Claim| Selection::of(&manifest.skills[&claim.name], &claim.pin.path);
+    sources.prefetch(&Vec::from_iter(claims.iter().map(|claim| (claim.pin.origin.clone(), selection(claim)))));
+    let differences: Vec<_> = claims.par_iter().map(|claim| difference(workspace, sources, &manifest, claim)).collect();
+    let mut standing = Vec::new();
+    for (claim, difference) in claims.into_iter().zip(differences) {
+        match difference {
+            Ok(difference) => standing.push((claim, difference)),
+            Err(error) => drop(refused.insert(claim.name.clone(), error)),
+        }
+    }
+    loop {
+        let mut text = declare(workspace, standing.iter().map(|(claim, _)| *claim))?;
+        let mut requests = Vec::new();
+        for (claim, Difference { frontmatter, patches, stale }) in &standing {
+            for (key, value) in frontmatter {
+                text.set(&["skills", &claim.name, "frontmatter", key], value)?;
+            }
+            let task = Task::Adopt { patches: patches.clone(), stale: stale.clone() };
+            requests.push(Request::new(&claim.name, Target::Pinned(Box::new(claim.pin.clone())), task));
+        }
+        let plan = Plan::make(workspace, sources, Some(text).filter(|_| !requests.is_empty()), &requests)?;
+        if !plan.items.iter().any(|item| item.is_blocked()) {
+            return Ok(Claimed { plan, refused });
+        }
+        for item in plan.items.into_iter().filter(|item| item.is_blocked()) {
+            standing.retain(|(claim, _)| claim.name != item.name);
+            refused
+                .insert(item.name, item.error.unwrap_or_else(|| Error::failed("its edits conflict with its patches")));
+        }
+    }
+}
+
+/// The claims that a manifest can hold together, and that manifest.
+fn admitted<'a>(
+    workspace: &Workspace,
+    claims: &'a [Claim],
+    refused: &mut BTreeMap<String, Error>,
+) -> Result<(Vec<&'a Claim>, Manifest)> {
+    let parse = |claims: &[&Claim]| {
+        Manifest::parse(&declare(workspace, claims.iter().copied())?.render(), &workspace.harness().manifest_name)
+    };
+    let mut all: Vec<&Claim> = Vec::new();
+    for claim in claims {
+        // Of two claims to one name the first stands.
+        if all.iter().all(|other| other.name != claim.name) {
+            all.push(claim);
+        }
+    }
+    if let Ok(manifest) = parse(&all) {
+        return Ok((all, manifest));
+    }
+    let mut admitted = Vec::new();
+    for claim in all {
+        admitted.push(claim);
+        if let Err(error) = parse(&admitted) {
+            admitted.pop();
+            refused.insert(claim.name.clone(), error);
+        }
+    }
+    parse(&admitted).map(|manifest| (admitted, manifest))
+}
+
+fn declare<'a>(workspace: &Workspace, claims: impl Iterator<Item = &'a Claim> + Clone) -> Result<ManifestText> {
+    let (manifest, mut text) = (&workspace.manifest, workspace.manifest_text()?);
+    for (name, address) in claims.clone().filter_map(|claim| claim.marketplace.as_ref()) {
+        if !manifest.marketplaces.contains_key(name) && (name.as_str(), address.as_str()) != BUILT_IN {
+            text.set(&["marketplaces", name], &crate::git::without_credentials(address))?;
+        }
+    }
+    for Claim { name, entry, pin, .. } in claims {
+        let path = if pin.path.is_empty() { "." } else { &pin.path };
+        match manifest.skills.get(name) {
+            Some(old) if old.path.as_ref().is_none_or(|old| *old == pin.path) => {}
+            Some(_) => text.set(&["skills", name, "path"], &path)?,
+            None => {
+                let source = crate::git::without_credentials(&entry.source);
+                text.add_entry(name, &Entry { source, path: Some(path.to_owned()), ..entry.clone() })?;
+            }
+        }
+    }
+    Ok(text)
+}
+
+fn difference(workspace: &Workspace, sources: &Sources, manifest: &Manifest, claim: &Claim) -> Result<Difference> {
+    let (harness, entry, rules) = (workspace.harness(), &manifest.skills[&claim.name], manifest.rules(&claim.name));
+    let upstream = super::versions::tree(sources, entry, &claim.pin.origin, &claim.pin.path)?;
+    let series = workspace.series(&claim.name)?;
+    if !claim.patches.is_empty() && !series.patches.is_empty() {
+        return Err(Error::failed(format!("{} already holds patches", series.location("")))
+            .hint("move them away, then run the command again"));
+    }
+    let patches = if claim.patches.is_empty() { &series.patches } else { &claim.patches };
+    let stack = Stack::replay(rules.apply(&upstream)?.tree, patches).or_else(|error| {
+        let bare = Stack::replay(upstream.clone(), patches).map_err(|_| error)?;
+        under(&rules, &bare)
+    })?;
+
+    let folder = harness.path(&manifest.location(&claim.name, entry.dest.as_deref()));
+    harness.confine(&folder)?;
+    let scan = live::read(&folder, &Tracked::of([stack.top()]), harness.platform())?;
+    let Some(scan) = scan.filter(|_| !claim.leaves_unsaved) else {
+        return Ok(Difference { frontmatter: BTreeMap::new(), patches: stack.patches, stale: None });
+    };
+    let found = fit_for_a_patch(scan.content.to_tree(path::file_name(&claim.pin.path)), stack.top());
+    let aligned = |tree: &Tree, reference: &Tree| as_edited(tree, reference, harness.platform());
+    let mut wanted = claim.installer.map_or_else(|| found.clone(), |installer| installer.undo(&found, &upstream));
+    // The harness's own rules and patches say what is wanted: a copy that lacks them has not undone them.
+    if claim.patches.is_empty() && *stack.top() != upstream && aligned(&wanted, stack.top()) != *stack.top() {
+        let merged = merge::trees(&upstream, &aligned(&wanted, &upstream), stack.top(), &Settlement::default());
+        if merged.conflicts.is_empty() {
+            wanted = merged.tree;
+        }
+    }
+
+    let frontmatter = frontmatter_rules(stack.top(), &aligned(&wanted, stack.top()));
+    let with_rules = under(&Rules { frontmatter: frontmatter.clone(), replace: Vec::new() }, &stack)?;
+    let (mut patches, built) = (with_rules.patches.clone(), with_rules.top());
+    let wanted = aligned(&wanted, built);
+    if wanted != *built {
+        let number = patches.iter().filter_map(Patch::number).max().unwrap_or(0) + 1;
+        patches.push(Patch::create(number, "Local edits", built, &wanted)?);
+    }
+    let stale = (aligned(&found, &wanted) != wanted).then_some(found);
+    Ok(Difference { frontmatter, patches, stale })
+}
+
+/// The series with `rules` applied beneath it. A patch that they make needless is left out.
+fn under(rules: &Rules, stack: &Stack) -> Result<Stack> {
+    let base = rules.apply(stack.base())?.tree;
+    let (mut before, mut patches) = (base.clone(), Vec::new());
+    for (patch, _, after) in stack.layers() {
+        let after = merge::align(&rules.apply(after)?.tree, &before);
+        if after != before {
+            let fits = patch.apply(&before).is_ok_and(|result| result == after);
+            patches.push(if fits { patch.clone() } else { patch.rewritten(&before, &after)? });
+        }
+        before = after;
+    }
+    Stack::replay(base, &patches)
+}
+
+/// Takes back the edits that enter a patch only when named, or never. They stay as unsaved edits.
+fn fit_for_a_patch(live: Tree, built: &Tree) -> Tree {
+    let mut fit = live.clone();
+    for change in built.changes(&live) {
+        let is_private = path::is_secret_like(change.path) || path::is_litter(change.path);
+        if change.after.is_some_and(|file| is_private || file.mode == Mode::Link) {
+            fit.set(change.path, change.before.cloned());
+        }
+    }
+    fit
+}
+
+/// The keys that a rule would write just as the user did. Any other change is left for the patch.
+fn frontmatter_rules(built: &Tree, edited: &Tree) -> BTreeMap<String, Value> {
+    let is_faithful = |key: &String, value: &Value| {
+        let rule = Rules { frontmatter: BTreeMap::from([(key.clone(), value.clone())]), replace: Vec::new() };
+        let ruled = rule.apply(built).ok()?.tree;
+        let file = built.changes(&ruled).first()?.path;
+        let line = |tree: &Tree| Some(Document::parse(tree.text(file)?)?.field(key)?.text.trim_end().to_owned());
+        Some(line(&ruled)? == line(edited)?)
+    };
+    let keys = rules::suggest(built, edited).into_iter().filter_map(|suggestion| match suggestion {
+        Suggestion::Frontmatter { key, value } => Some((key, value)),
+        _ => None,
+    });
+    keys.filter(|(key, value)| is_faithful(key, value) == Some(true)).collect()
+}

@@ -1,0 +1,168 @@
+//! The versions that a folder or file has had upstream.
+//!
+//! [`list`] finds them from tree ids, and [`read`] gets their files:
+//!
+//! ```text
+//! let versions = versions::list(&sources, &sources.require(source, reference)?.origin, path)?;
+//! let found = versions::read(&sources, &entry, &versions).find(|(_, tree)| tree.as_ref().is_ok_and(is_it));
+//! let pin = found.map(|(version, _)| version.pin());
+//! ```
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+
+use crate::git::{Commit, ObjectId, Repository};
+use crate::manifest::Entry;
+use crate::plan::Pin;
+use crate::source::{Origin, Selection, Sources};
+use crate::tree::{SKILL_FILE, Tree};
+use crate::{Error, Result, merge, path};
+
+/// How alike a folder that vanished and one that appeared in the same commit must be to be one.
+const RENAMED_AT: f64 = 0.5;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Version {
+    /// At the last commit that had this version.
+    pub origin: Origin,
+    /// From the origin's root, as it was at that commit.
+    pub path: String,
+    /// Git's id of the folder or file. A plain folder has none, and no time.
+    pub id: Option<ObjectId>,
+    /// When it first appeared, in seconds since 1970.
+    pub time: Option<i64>,
+}
+
+impl Version {
+    /// What `now` had at `place`, a path from the top of its repository, at `commit`.
+    pub(super) fn at(now: &Origin, commit: &ObjectId, place: &str, id: ObjectId, time: i64) -> Self {
+        // A plugin's own folder may have been elsewhere then.
+        let (root, path) = path::strip(place, &now.root).map_or(("", place), |path| (now.root.as_str(), path));
+        let origin = Origin { commit: Some(commit.clone()), root: root.to_owned(), ..now.clone() };
+        Self { origin, path: path.to_owned(), id: Some(id), time: Some(time) }
+    }
+
+    pub fn pin(&self) -> Pin {
+        Pin { origin: self.origin.clone(), path: self.path.clone(), sha256: None }
+    }
+
+    /// Its path from the top of the repository.
+    pub fn place(&self) -> String {
+        path::join(&self.origin.root, &self.path)
+    }
+}
+
+/// Every distinct version of `path` in the history of `now`, newest first, back through moves and
+/// renames. `path` is from the origin's root, and need not exist any more. Empty if it never did.
+pub fn list(sources: &Sources, now: &Origin, path: &str) -> Result<Vec<Version>> {
+    let Some(tip) = &now.commit else {
+        let exists = !sources.snapshot(now)?.follow(&path::join(&now.root, path), "")?.1.is_empty();
+        let only = Version { origin: now.clone(), path: path.to_owned(), id: None, time: None };
+        return Ok(exists.then_some(only).into_iter().collect());
+    };
+    let repository = sources.repository(&now.repository)?;
+    let commits = repository.history(tip)?;
+    let mut start = path::join(&now.root, path);
+    // A plugin may hold only a symlink to its skill, and the link's own id says nothing.
+    let target = sources.snapshot(now)?.follow(&start, "").ok().map(|(real, _)| real).filter(|real| *real != start);
+    let link = target.map(|real| std::mem::replace(&mut start, real));
+
+    // For each id: the ranks of the last and the first commit that have it, and its place in the last.
+    let mut spans: HashMap<ObjectId, (usize, usize, String)> = HashMap::new();
+    let (mut pending, mut seen) = (vec![(start.clone(), 0)], BTreeSet::from([start.clone()]));
+    while let Some((place, from)) = pending.pop() {
+        let mut ids = HashMap::new();
+        for commit in &commits[from..] {
+            ids.extend(repository.id_at(&commit.id, &place)?.map(|id| (&commit.id, id)));
+        }
+        for (rank, commit) in commits.iter().enumerate().skip(from) {
+            let Some(id) = ids.get(&commit.id) else { continue };
+            let span = spans.entry(id.clone()).or_insert_with(|| (rank, rank, place.clone()));
+            span.1 = span.1.max(rank);
+            if rank < span.0 {
+                (span.0, span.2) = (rank, place.clone());
+            }
+            if !commit.parents.iter().any(|parent| ids.contains_key(parent)) {
+                let earlier = earlier_places(sources, &repository, now, commit, &place)?;
+                pending.extend(earlier.into_iter().filter(|old| seen.insert(old.clone())).map(|old| (old, rank + 1)));
+            }
+        }
+    }
+    // An old version lingers on side branches, so its first appearance gives its age.
+    let mut spans = Vec::from_iter(spans);
+    spans.sort_by_key(|(id, (last, first, _))| (*last != 0, *first, Reverse(id.clone())));
+    let mut versions = Vec::new();
+    for (id, (last, first, place)) in spans {
+        let commit = &commits[last].id;
+        let link = link.as_ref().filter(|link| place == start && matches!(repository.id_at(commit, link), Ok(Some(_))));
+        versions.push(Version::at(now, commit, link.unwrap_or(&place), id, commits[first].time));
+    }
+    Ok(versions)
+}
+
+/// The files of each version as `entry` selects them, before rules. One request fetches them all;
+/// each tree is then read as the iterator reaches it, and a version that cannot be vendored fails alone.
+pub fn read<'a>(
+    sources: &'a Sources,
+    entry: &'a Entry,
+    versions: &'a [Version],
+) -> impl Iterator<Item = (&'a Version, Result<Tree>)> {
+    let wanted = versions.iter().map(|version| (version.origin.clone(), Selection::of(entry, &version.path)));
+    sources.prefetch(&Vec::from_iter(wanted));
+    versions.iter().map(|version| (version, tree(sources, entry, &version.origin, &version.path)))
+}
+
+pub(super) fn tree(sources: &Sources, entry: &Entry, origin: &Origin, path: &str) -> Result<Tree> {
+    let upstream = sources.read(origin, &Selection::of(entry, path))?;
+    upstream.map(|upstream| upstream.tree).ok_or_else(|| Error::failed(format!("its source has nothing at `{path}`")))
+}
+
+/// Where `place`, which is new in `commit`, was moved from.
+fn earlier_places(
+    sources: &Sources,
+    repository: &Repository,
+    now: &Origin,
+    commit: &Commit,
+    place: &str,
+) -> Result<Vec<String>> {
+    // The parent is absent where the remote is itself a shallow clone.
+    let Some((parent, Ok(before))) = commit.parents.first().map(|parent| (parent, repository.list(parent, ""))) else {
+        return Ok(Vec::new());
+    };
+    let inside = repository.list(&commit.id, place)?;
+    let is_file = inside.first().is_some_and(|first| first.path == place);
+    let is_skill = inside.iter().any(|file| path::strip(&file.path, place) == Some(SKILL_FILE));
+    let files = before.iter().map(|file| file.path.as_str());
+    let alike: BTreeSet<&str> = match (is_file, is_skill) {
+        (true, _) => files.collect(),
+        (_, true) => files.filter(|file| path::file_name(file) == SKILL_FILE).map(path::parent).collect(),
+        _ => files.flat_map(path::ancestors).collect(),
+    };
+    let id = repository.id_at(&commit.id, place)?;
+    let (mut same, mut namesakes, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    for old in alike {
+        let mark = if is_skill { path::join(old, SKILL_FILE) } else { old.to_owned() };
+        if repository.id_at(&commit.id, &mark)?.is_some() {
+            continue;
+        } else if repository.id_at(parent, old)? == id {
+            same.push(old.to_owned());
+        } else if path::file_name(old) == path::file_name(place) {
+            namesakes.push(old.to_owned());
+        } else if is_skill || path::parent(old) == path::parent(place) {
+            others.push(old.to_owned());
+        }
+    }
+    if let Some(moved) = [same, namesakes].into_iter().find(|found| !found.is_empty() || others.is_empty()) {
+        return Ok(moved);
+    }
+    // Only a rename that comes with an edit needs any content.
+    let at = |commit: &ObjectId| Origin { commit: Some(commit.clone()), root: String::new(), ..now.clone() };
+    let (old, new, whole) = (at(parent), at(&commit.id), Entry::default());
+    let wanted = others.iter().map(|other| (&old, other.as_str())).chain([(&new, place)]);
+    sources.prefetch(&Vec::from_iter(wanted.map(|(origin, path)| (origin.clone(), Selection::of(&whole, path)))));
+    let Ok(after) = tree(sources, &whole, &new, place) else { return Ok(Vec::new()) };
+    others.retain(|other| {
+        tree(sources, &whole, &old, other).is_ok_and(|was| merge::likeness(&was, &after) >= RENAMED_AT)
+    });
+    Ok(others)
+}
