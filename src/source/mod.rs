@@ -75,6 +75,7 @@ pub struct Sources<'a> {
     resolved: Memo<(String, Option<String>), Resolution>,
     snapshots: Memo<(String, Option<ObjectId>), Result<Snapshot>>,
     contents: Memo<Origin, Result<Arc<Contents>>>,
+    files: Memo<Origin, Result<Arc<[String]>>>,
 }
 
 impl<'a> Sources<'a> {
@@ -85,8 +86,8 @@ impl<'a> Sources<'a> {
         marketplaces: BTreeMap<String, String>,
         trusted: BTreeSet<PathBuf>,
     ) -> Self {
-        let (catalogs, resolved, snapshots, contents) = Default::default();
-        Self { git, harness, marketplaces, trusted, catalogs, resolved, snapshots, contents }
+        let (catalogs, resolved, snapshots, contents, files) = Default::default();
+        Self { git, harness, marketplaces, trusted, catalogs, resolved, snapshots, contents, files }
     }
 
     pub fn resolve(&self, source: &str, reference: Option<&str>) -> Resolution {
@@ -271,6 +272,14 @@ impl<'a> Sources<'a> {
     pub fn contents(&self, resolved: &Resolved) -> Result<Arc<Contents>> {
         self.contents.get(resolved.origin.clone(), || {
             discover::contents(&self.snapshot(&resolved.origin)?, resolved).map(Arc::new)
+        })
+    }
+
+    /// Every path in a source, from its root.
+    pub fn files(&self, origin: &Origin) -> Result<Arc<[String]>> {
+        self.files.get(origin.clone(), || {
+            let (root, nodes) = self.snapshot(origin)?.follow(&origin.root, "")?;
+            Ok(nodes.iter().filter_map(|node| path::strip(&node.path, &root)).map(str::to_owned).collect())
         })
     }
 

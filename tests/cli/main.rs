@@ -2,4 +2,11 @@
 
 mod world;
 
+mod add;
+mod install;
+mod links;
+mod patches;
+mod plugins;
+mod resolve;
 mod sync;
+mod untrusted;

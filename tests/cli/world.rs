@@ -151,6 +151,14 @@ impl Upstream {
         self.git(&["rev-parse", "HEAD"])
     }
 
+    /// Replaces the history with one commit, and forgets the others.
+    pub fn squash(&self) {
+        let only = self.git(&["commit-tree", "HEAD^{tree}", "-m", "Squash"]);
+        self.git(&["reset", "-q", "--hard", &only]);
+        self.git(&["reflog", "expire", "--expire=now", "--all"]);
+        self.git(&["gc", "-q", "--prune=now"]);
+    }
+
     /// Changes a skill's SKILL.md in a commit of its own.
     pub fn change(&self, skill: &str, from: &str, to: &str) -> String {
         replace(&self.path.join(format!("skills/{skill}/SKILL.md")), from, to);

@@ -1,0 +1,263 @@
+//! Rebuilding from the lock, and keeping step with a lock that someone else changed.
+
+use crate::world::{Files, Upstream, World, files, git, skill};
+
+fn patched() -> (World, Upstream) {
+    let (world, upstream) = World::with_skills(&["brew", "tidy"]);
+    world.edit("skills/tidy/SKILL.md", "a plan", "a short plan");
+    world.run("patch save tidy -m Short").ok();
+    (world, upstream)
+}
+
+/// What a teammate commits after syncing `tidy` to a newer upstream.
+fn teammate_s_sync(world: &mut World, upstream: &Upstream) -> Files {
+    world.clone_harness_to("teammate");
+    upstream.change("tidy", "report back", "report");
+    world.run("sync --yes").ok();
+    let committed = world.harness_files();
+    world.move_to_new_home("home");
+    committed
+}
+
+fn pull(world: &World, committed: &Files, with_skills: bool) {
+    committed
+        .iter()
+        .filter(|(path, _)| with_skills || !path.starts_with("skills/"))
+        .for_each(|(path, content)| world.write(path, content));
+}
+
+#[test]
+fn an_empty_home_gets_the_locked_bytes_though_upstream_and_its_tag_have_moved() {
+    let (mut world, upstream) = patched();
+    upstream.git(&["tag", "v1"]);
+    world.run("add acme/kit#v1 brew --as pinned").ok();
+    let before = world.harness_files();
+    ["brew", "tidy"].iter().for_each(|name| drop(upstream.change(name, "report back", "report")));
+    upstream.git(&["tag", "-f", "v1"]);
+    world.clone_harness_to("a home, é");
+    world.run("status --check").exits(4).says("missing");
+    world.run("install --locked").ok();
+    assert_eq!(world.harness_files(), before);
+    world.run("status --check").ok();
+}
+
+#[test]
+fn lock_and_patches_do_not_depend_on_git_settings_locale_or_an_outer_repository() {
+    let (mut world, _) = patched();
+    let expected = world.harness_files();
+    world.move_to_new_home("second");
+    for (key, value) in
+        [("core.autocrlf", "true"), ("diff.noprefix", "true"), ("diff.external", "false"), ("diff.context", "0")]
+    {
+        git(&world.home, &world.home, &["config", "--global", key, value]);
+    }
+    git(&world.home, &world.home, &["init", "-q"]);
+    world.env.insert("LC_ALL".into(), "tr_TR.UTF-8".into());
+    world.run("add acme/kit tidy brew").ok();
+    world.edit("skills/tidy/SKILL.md", "a plan", "a short plan");
+    world.run("patch save tidy -m Short").ok();
+    assert_eq!(world.harness_files(), expected);
+    assert!(!world.read("skills.lock").contains(&*world.root.to_string_lossy()));
+}
+
+#[test]
+fn a_windows_checkout_of_the_harness_reads_like_a_clean_one() {
+    for with_skills in [false, true] {
+        let (mut world, upstream) = patched();
+        let clean = world.harness_files();
+        world.move_to_new_home("windows");
+        for (path, content) in clean.iter().filter(|(path, _)| with_skills || !path.starts_with("skills/")) {
+            let bom = if path.starts_with("skills/") { "" } else { "\u{feff}" };
+            world.write(path, format!("{bom}{}", String::from_utf8_lossy(content).replace('\n', "\r\n")));
+        }
+        world.run("status --check").exits(if with_skills { 0 } else { 4 });
+        let lock = world.read("skills.lock");
+        world.run("install --locked").ok();
+        world.run("status --check").ok();
+        assert_eq!(world.read("skills.lock"), lock);
+
+        upstream.change("tidy", "report back", "report");
+        world.run("sync --yes").ok();
+        assert_eq!(
+            world.read("skills/tidy/SKILL.md"),
+            skill("tidy").replace("a plan", "a short plan").replace("report back", "report")
+        );
+    }
+}
+
+#[test]
+fn litter_passes_the_check_and_a_changed_byte_fails_it() {
+    let (world, _) = patched();
+    world.write("skills/brew/__pycache__/a.pyc", "x");
+    world.run("status --check").ok().says("not tracked: __pycache__");
+    world.edit("skills/brew/SKILL.md", "First", "first");
+    world.run("status --check").exits(4).says("unsaved    brew   SKILL.md");
+}
+
+#[test]
+fn line_endings_alone_are_reported_and_never_saved() {
+    let (world, _) = patched();
+    world.write("skills/tidy/SKILL.md", world.read("skills/tidy/SKILL.md").replace('\n', "\r\n"));
+    let before = world.harness_files();
+    world.run("status --check").ok().says("only line endings");
+    world.run("patch save tidy").ok().says("No unsaved edits");
+    assert_eq!(world.harness_files(), before);
+
+    world.edit("skills/tidy/SKILL.md", "the task", "the whole task");
+    world.run("patch save tidy -m Whole").ok().says("+1 -1");
+}
+
+#[test]
+fn after_a_pull_the_live_copy_is_stale_and_not_edited() {
+    for command in ["install --locked", "sync --yes", "patch save tidy -m Whole"] {
+        let (mut world, upstream) = patched();
+        let committed = teammate_s_sync(&mut world, &upstream);
+        world.edit("skills/tidy/SKILL.md", "the task", "the whole task");
+        pull(&world, &committed, false);
+        world.run("status --check").exits(4).says("stale");
+        world.run(command).ok();
+        let expected =
+            String::from_utf8_lossy(&committed["skills/tidy/SKILL.md"]).replace("the task", "the whole task");
+        assert_eq!(world.read("skills/tidy/SKILL.md"), expected);
+        if command.starts_with("patch") {
+            assert!(!world.read("patches/tidy/0002-whole.patch").contains("report"));
+        }
+    }
+}
+
+#[test]
+fn a_pulled_skills_folder_is_no_edit() {
+    let (mut world, upstream) = patched();
+    let committed = teammate_s_sync(&mut world, &upstream);
+    pull(&world, &committed, true);
+    world.run("status --check").ok();
+    world.run("patch save --all").ok().says("No unsaved edits");
+    assert_eq!(world.harness_files(), committed);
+}
+
+#[test]
+fn a_differing_folder_with_no_install_record_is_kept_until_it_is_named() {
+    let (world, upstream) = patched();
+    std::fs::remove_dir_all(world.path(".skills")).unwrap();
+    world.append("skills/brew/SKILL.md", "Whose?\n");
+    upstream.change("brew", "the task", "the brief");
+    let before = world.harness_files();
+    for line in ["status", "install", "sync --yes", "patch save --all"] {
+        world.run(line).ok().says("unknown origin");
+        assert_eq!(world.harness_files(), before);
+    }
+    world.run("patch save brew").ok();
+    world.run("sync --yes").ok();
+    assert_eq!(world.read("skills/brew/SKILL.md"), skill("brew").replace("the task", "the brief") + "Whose?\n");
+}
+
+#[test]
+fn a_patch_changed_by_hand_is_merged_into_live_and_fails_locked() {
+    let (world, _) = patched();
+    world.append("skills/tidy/SKILL.md", "Mine.\n");
+    world.edit("patches/tidy/0001-short.patch", "a short plan", "a long plan");
+    world.run("install --locked").exits(1).says("patches/tidy/0001-short.patch");
+    world.run("install").ok();
+    assert_eq!(world.read("skills/tidy/SKILL.md"), skill("tidy").replace("a plan", "a long plan") + "Mine.\n");
+
+    world.edit("skills/tidy/SKILL.md", "a long plan", "a fine plan");
+    world.edit("patches/tidy/0001-short.patch", "a long plan", "a bold plan");
+    world.run("install").exits(3);
+    world.run("resolve tidy --keep-local").ok();
+    assert!(world.read("skills/tidy/SKILL.md").contains("a fine plan"));
+}
+
+#[test]
+fn an_entry_that_left_the_manifest_goes_only_if_it_is_unedited() {
+    let (world, _) = World::with_skills(&["brew", "sweep", "tidy"]);
+    world.append("skills/tidy/SKILL.md", "Mine.\n");
+    world.write("skills/sweep/.env", "TOKEN=x\n");
+    world.write("skills.toml", "");
+    world.run("install --locked").exits(1).says("skills.toml");
+    world.run("install").ok().says("has your edits");
+    assert_eq!(
+        files(&world.path("skills")).into_keys().collect::<Vec<_>>(),
+        ["sweep/.env", "sweep/SKILL.md", "tidy/SKILL.md"]
+    );
+}
+
+#[test]
+fn a_new_skills_folder_gets_the_skills_with_their_edits() {
+    let (world, _) = patched();
+    world.append("skills/brew/SKILL.md", "Mine.\n");
+    world.write("skills/brew/.env", "TOKEN=x\n");
+    let before = files(&world.path("skills"));
+    world.write("skills.toml", format!("skills-dir = 'vendored'\n{}", world.read("skills.toml")));
+    world.run("install").ok();
+    assert_eq!((files(&world.path("vendored")), files(&world.path("skills"))), (before, Files::new()));
+}
+
+#[test]
+fn any_tree_with_the_locked_hash_stands_in_for_a_lost_commit() {
+    let (mut world, upstream) = patched();
+    let before = world.harness_files();
+    upstream.squash();
+    world.clone_harness_to("second");
+    world.run("install --locked").ok();
+    assert_eq!(world.harness_files(), before);
+
+    upstream.change("brew", "the task", "the brief");
+    world.clone_harness_to("third");
+    world.run("install --locked").exits(1).says("brew");
+    assert!(!world.path("skills").exists());
+}
+
+#[test]
+fn a_hand_typed_entry_needs_only_its_source() {
+    let (mut world, _) = World::with_skills(&["tidy"]);
+    world.move_to_new_home("second");
+    world.write("skills.toml", "[skills.tidy]\nsource = 'acme/kit'\n");
+    world.run("install --locked").exits(1).says("not in skills.lock");
+    world.run("install").ok();
+    assert_eq!(world.read("skills/tidy/SKILL.md"), skill("tidy"));
+}
+
+#[test]
+fn a_broken_manifest_lock_or_patch_is_named_and_nothing_changes() {
+    let (world, upstream) = patched();
+    upstream.change("brew", "the task", "the brief");
+    let (lock, patch) = (world.read("skills.lock"), "patches/tidy/0001-short.patch");
+    for (file, broken, cause) in [
+        ("skills.toml", "[skills.tidy\n".to_owned(), "skills.toml:1"),
+        ("skills.lock", String::new(), "skills.lock"),
+        ("skills.lock", lock[..lock.find("[skills.tidy]").unwrap()].to_owned(), "truncated"),
+        ("skills.lock", format!("<<<<<<< HEAD\n{lock}=======\n>>>>>>> theirs\n"), "merge conflict markers"),
+        ("skills.lock", lock.replace("version = 1", "version = 2\nnovelty = true"), "upgrade skills"),
+        (patch, "not a patch\n".to_owned(), patch),
+        (patch, world.read(patch).replace("-Second", "-Secondly"), "0001-short.patch"),
+    ] {
+        let sound = world.read(file);
+        world.write(file, broken);
+        let before = world.harness_files();
+        for line in ["sync --yes", "install", "add acme/kit tidy"] {
+            world.run(line).exits(1).says(cause);
+        }
+        assert_eq!(world.harness_files(), before);
+        world.write(file, sound);
+    }
+}
+
+#[test]
+fn a_lock_whose_hash_is_not_what_builds_is_refused() {
+    let (mut world, _) = World::with_skills(&["tidy"]);
+    for key in ["upstream-sha256", "installed-sha256"] {
+        world.move_to_new_home("home");
+        world.clone_harness_to(key);
+        let line = world.read("skills.lock").lines().find(|line| line.starts_with(key)).unwrap().to_owned();
+        world.edit("skills.lock", &line, &format!("{key} = \"{}\"", "0".repeat(64)));
+        world.run("install --locked").exits(1).says("hash");
+        assert!(!world.path("skills").exists());
+    }
+}
+
+#[test]
+fn a_missing_git_program_is_named() {
+    let (world, _) = World::with_skills(&["tidy"]);
+    world.run_with("sync", &[("PATH", "")]).exits(1).says("git");
+    world.run_with("status --check", &[("PATH", "")]).ok();
+}
