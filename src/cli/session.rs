@@ -128,6 +128,16 @@ impl Session {
         exit
     }
 
+    /// Ends a command that carried on past errors. Of those with one cause, the first stands for all.
+    pub fn finish_with_errors(&mut self, exit: Exit, errors: &[Error], report: impl Serialize) -> Exit {
+        let mut causes = std::collections::HashSet::new();
+        let mut distinct = errors.iter().filter(|error| causes.insert(error.message.split_once(": ").map(|it| it.1)));
+        let Some(first) = distinct.next() else { return self.finish(exit, None, report) };
+        let exit = self.finish(Exit::Failed, Some(first.clone()), report);
+        distinct.filter(|_| !self.ui.is_json()).for_each(|error| self.ui.error(error));
+        exit
+    }
+
     pub fn done(&mut self, report: impl Serialize) -> Result<Exit> {
         Ok(self.finish(Exit::Done, None, report))
     }

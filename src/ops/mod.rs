@@ -1,9 +1,12 @@
 //! One module a command. Each turns what was asked into a plan or a report, and writes nothing.
 
 pub mod add;
+pub mod audit;
 pub mod clean;
+pub mod diff;
 pub mod edit;
 pub mod import;
+pub mod lint;
 pub mod list;
 pub mod resolve;
 pub mod status;

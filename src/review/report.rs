@@ -6,9 +6,9 @@ use serde::Serialize;
 use super::cost::Cost;
 use super::lint::Finding;
 use super::risk::Risk;
-use crate::patch::FileStat;
-use crate::tree::Tree;
-use crate::{Error, merge, text};
+use crate::patch::{self, FileStat, Patch};
+use crate::tree::{File, Mode, Tree};
+use crate::{Error, Result, merge, path, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -25,6 +25,7 @@ pub enum View {
 pub struct Review {
     pub view: View,
     /// The newest commits are those of the last fetch.
+    #[serde(skip)]
     pub offline: bool,
     /// How many entries were compared.
     pub checked: usize,
@@ -40,6 +41,7 @@ pub struct SkillReview {
     pub source: String,
     pub from: Option<String>,
     pub to: Option<String>,
+    pub held: bool,
     /// What the files do not show: that it is held, moved or gone upstream, or that a rule changed.
     pub remarks: Vec<String>,
     /// Upstream's commits that touch it, newest first.
@@ -72,20 +74,42 @@ pub struct CommitLine {
 pub struct PatchLine {
     pub file: String,
     pub reason: String,
-    /// What happens to it, in a few words.
-    pub fate: String,
+    /// Upstream: `replayed`, `retired`, `conflict`, or `waiting` behind a conflict. Local: `saved`.
+    /// Between locks: `new`, `rewritten`, `unchanged` or `gone`.
+    pub fate: &'static str,
+}
+
+impl PatchLine {
+    pub fn of(patch: &Patch, fate: &'static str) -> Self {
+        Self { file: patch.file_name().to_owned(), reason: patch.reason().to_owned(), fate }
+    }
 }
 
 impl Review {
+    /// From one result for each entry: `None` if it does not differ.
+    pub fn new(view: View, results: Vec<Result<Option<SkillReview>>>) -> Self {
+        let errors: Vec<Error> = results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();
+        let checked = results.len() - errors.len();
+        let mut skills: Vec<SkillReview> = results.into_iter().flatten().flatten().collect();
+        skills.sort_by_key(|skill| skill.risks.is_empty() && skill.conflicts.is_empty());
+        Self { view, offline: false, checked, skills, errors }
+    }
+
     /// One sentence on the whole.
     pub fn headline(&self) -> String {
-        let (changed, all) = (self.skills.len(), text::count(self.checked, "skill"));
-        let share = if changed == 0 { format!("None of {all}") } else { format!("{changed} of {all}") };
-        match self.view {
-            View::Upstream if self.offline => format!("{share} changed upstream, as of the last fetch"),
-            View::Upstream => format!("{share} changed upstream"),
-            View::Local => format!("{share} changed here"),
-            View::Lock => format!("{share} changed between the locks"),
+        let unchecked = format!("{} could not be checked", text::count(self.errors.len(), "skill"));
+        let changed = if self.skills.is_empty() { "None".to_owned() } else { self.skills.len().to_string() };
+        let place = match self.view {
+            View::Upstream if self.offline => "upstream, as of the last fetch",
+            View::Upstream => "upstream",
+            View::Local => "here",
+            View::Lock => "between the locks",
+        };
+        let found = format!("{changed} of {} changed {place}", text::count(self.checked, "skill"));
+        match (self.checked, self.errors.len()) {
+            (_, 0) => found,
+            (0, _) => unchecked,
+            _ => format!("{found}; {unchecked}"),
         }
     }
 
@@ -96,6 +120,20 @@ impl Review {
 }
 
 impl SkillReview {
+    /// The parts that follow from the two trees alone.
+    pub fn between(name: &str, before: Tree, after: Tree) -> Result<Self> {
+        Ok(Self {
+            name: name.to_owned(),
+            files: patch::stats(&before, &after),
+            tokens_before: Cost::of(name, &before),
+            tokens_after: Cost::of(name, &after),
+            diff: unified(name, &before, &after)?,
+            before,
+            after,
+            ..Self::default()
+        })
+    }
+
     /// Lines added and lines removed.
     pub fn lines(&self) -> (usize, usize) {
         (self.files.iter().map(|file| file.added).sum(), self.files.iter().map(|file| file.removed).sum())
@@ -110,4 +148,26 @@ impl SkillReview {
         };
         format!("{}{range}", self.source)
     }
+}
+
+/// A git diff to read: a binary file is only named, and Markdown with a stray byte is still text.
+fn unified(name: &str, before: &Tree, after: &Tree) -> Result<String> {
+    let mut out = String::new();
+    for change in before.changes(after) {
+        let files = [change.before, change.after];
+        let is_text = |file: &&File| file.text().is_some() || file.mode == Mode::Link || path::is_markdown(change.path);
+        let is_mode_only = change.before.zip(change.after).is_some_and(|(old, new)| old.same_bytes(new));
+        if is_mode_only || files.iter().flatten().all(|file| is_text(file) && !patch::is_too_long(file.bytes())) {
+            let readable = |file: &File| match file.mode {
+                Mode::Link => File::plain(format!("symlink to {}\n", String::from_utf8_lossy(file.bytes()))),
+                _ => file.with_bytes(String::from_utf8_lossy(file.bytes()).replace('\0', "<U+0000>")),
+            };
+            let [old, new] = files.map(|file| Tree::from_iter(file.map(|file| (change.path, readable(file)))));
+            out += &String::from_utf8_lossy(&patch::unified(&old, &new, name)?);
+        } else {
+            let path = text::escape_line(&path::join(name, change.path)).into_owned();
+            out += &format!("Binary files a/{path} and b/{path} differ\n");
+        }
+    }
+    Ok(out)
 }

@@ -1,9 +1,11 @@
 //! One module a command: its options, its call into the library, and its text.
 
 mod add;
+mod audit;
 mod diff;
 mod edit;
 mod housekeeping;
+mod lint;
 mod patch;
 mod resolve;
 mod status;
@@ -29,6 +31,10 @@ pub enum Command {
     Status(status::Status),
     /// Show what upstream changed since the lock, or what you changed
     Diff(diff::Diff),
+    /// Find broken references and frontmatter, and say how to fix them
+    Lint(lint::Lint),
+    /// List everything that Claude Code loads, and estimate what it costs
+    Audit(audit::Audit),
     /// Save, list, drop and export patches
     #[command(subcommand)]
     Patch(patch::Patch),
@@ -59,6 +65,8 @@ impl Command {
             Self::Install(command) => command.run(session),
             Self::Status(command) => command.run(session),
             Self::Diff(command) => command.run(session),
+            Self::Lint(command) => command.run(session),
+            Self::Audit(command) => command.run(session),
             Self::Patch(command) => command.run(session),
             Self::Set(command) => command.run(session),
             Self::Restore(command) => command.run(session),

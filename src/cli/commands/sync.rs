@@ -153,7 +153,7 @@ impl Sync {
                         Answer::Decline
                     });
                 }
-                (Some('d'), _) => diff::show(session, &plan.items)?,
+                (Some('d'), _) => diff::show(session, workspace, git, plan)?,
                 (Some('s'), _) => {
                     let names: Vec<String> =
                         plan.items.iter().filter(|item| item.has_changes()).map(|item| item.name.clone()).collect();

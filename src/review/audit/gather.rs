@@ -53,7 +53,11 @@ pub fn inventory(places: &Places) -> Inventory<'_> {
     for (scope, folder) in &places.more_skills {
         all.skills((*scope).into(), folder);
     }
-    for folder in places.project.iter().flat_map(|root| root.ancestors()) {
+    let start = places
+        .project
+        .as_ref()
+        .map(|root| if places.working_dir.starts_with(root) { &places.working_dir } else { root });
+    for folder in start.into_iter().flat_map(|start| start.ancestors()) {
         all.memory(Scope::Project, &folder.join("CLAUDE.md"), 0);
         all.memory(Scope::Local, &folder.join("CLAUDE.local.md"), 0);
     }

@@ -23,6 +23,7 @@ use crate::tree::{SKILL_FILE, Tree};
 #[derive(Clone, Debug, Default)]
 pub struct Places {
     pub home: PathBuf,
+    pub working_dir: PathBuf,
     /// `~/.claude`.
     pub user: PathBuf,
     /// `~/.claude/plugins`.
@@ -108,11 +109,11 @@ pub struct Item {
 }
 
 impl Item {
-    /// `plugin kit@acme`, `vendored from acme/kit`, or the scope of something written by hand.
+    /// `plugin kit@acme`, `user, vendored from acme/kit`, or the scope of something written by hand.
     pub fn origin(&self) -> String {
         match (&self.plugin, &self.source) {
             (Some(plugin), _) => format!("plugin {plugin}"),
-            (_, Some(source)) => format!("vendored from {source}"),
+            (_, Some(source)) => format!("{}, vendored from {source}", self.scope),
             _ => self.scope.to_string(),
         }
     }
@@ -145,6 +146,8 @@ pub struct Saving {
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Audit {
+    /// The user's folder, and the project's if one is covered.
+    pub places: Vec<String>,
     /// How the token figures are estimated.
     pub estimate: &'static str,
     /// Estimated tokens in every turn, of the items where that is determinable.
@@ -169,6 +172,7 @@ pub fn audit(places: &Places) -> Audit {
     }
     plugins.sort_by_key(|plugin| Reverse(plugin.always));
     Audit {
+        places: [&places.user].into_iter().chain(&places.project).map(|path| path.display().to_string()).collect(),
         estimate: "one token for every four bytes of text",
         always: items.iter().filter_map(|item| item.always).sum(),
         competing: overlap::competing(&items),

@@ -13,7 +13,7 @@ use crate::tree::SKILL_FILE;
 const EASILY_MISSPELT: [&str; 6] =
     [MANUAL_ONLY, "user-invocable", "allowed-tools", "disallowed-tools", "argument-hint", "when_to_use"];
 
-pub fn check(subject: &Subject, source: &str) -> Vec<Finding> {
+pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
     let name = text::shell_word(subject.name);
     let set = |key: &str, value: &str| format!("skills set {name} {}", text::shell_word(&format!("{key}={value}")));
     let Some(document) = Document::parse(source) else {
@@ -48,11 +48,11 @@ pub fn check(subject: &Subject, source: &str) -> Vec<Finding> {
         Some(given) if !is_valid_name(&given) => {
             Some(format!("the name `{given}` is not 1 to 64 lowercase letters, digits and single hyphens"))
         }
-        Some(given) => (given != subject.name).then(|| format!("the name `{given}` differs from the folder's")),
+        Some(given) => (given != folder).then(|| format!("the name `{given}` differs from the folder's")),
     };
     if let Some(message) = name_fault {
         let rename = || "give the folder and the skill one name that the specification allows".to_owned();
-        let fix = if is_valid_name(subject.name) { set("name", subject.name) } else { rename() };
+        let fix = if is_valid_name(folder) { set("name", folder) } else { rename() };
         report("name", line_of("name"), message, fix);
     }
     if document.string("description").is_none_or(|description| description.trim().is_empty()) {

@@ -152,17 +152,22 @@ fn quoted(text: &str) -> String {
 
 /// What is wrong with a skill, in file and line order.
 pub fn findings(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
-    let mut found = findings_and_notes(subject, around);
+    let mut found = findings_and_notes(subject, subject.name, around);
     found.retain(|finding| finding.kind != Kind::OptionalSkill);
     found
 }
 
 /// [`findings`], and the hand-offs that go nowhere but are allowed to.
-pub fn findings_and_notes(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
+/// `place` is the way to the subject from the skills folder: its name, unless it has a `dest`.
+pub fn findings_and_notes(subject: &Subject, place: &str, around: &dyn Surroundings) -> Vec<Finding> {
     let mut found = handoffs::check(subject, around);
-    found.extend(paths::check(subject, around));
+    found.extend(paths::check(subject, place, around));
     if let Some(file) = subject.tree.get(SKILL_FILE) {
-        found.extend(frontmatter::check(subject, &String::from_utf8_lossy(file.bytes())));
+        found.extend(frontmatter::check(
+            subject,
+            crate::path::file_name(place),
+            &String::from_utf8_lossy(file.bytes()),
+        ));
     }
     found.sort_by(|a, b| (&a.file, a.line, a.kind, &a.target).cmp(&(&b.file, b.line, b.kind, &b.target)));
     found.dedup();

@@ -8,6 +8,7 @@ use crate::{path, text};
 /// The folders in which skills keep their own files, by convention.
 const OWN_FOLDERS: [&str; 4] = ["references", "scripts", "assets", "agents"];
 const PROJECT_FILES: [&str; 4] = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "GEMINI.md"];
+const CORRECT: &str = "correct the path or add the file";
 const SKILL_DIR: &str = "${CLAUDE_SKILL_DIR}";
 
 /// How a path is written, which says how sure it is to mean a file that should exist.
@@ -19,12 +20,12 @@ enum Form {
     Block,
 }
 
-pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
+pub fn check(subject: &Subject, place: &str, around: &dyn Surroundings) -> Vec<Finding> {
     let mut found = Vec::new();
     for (file, source) in documents(subject.tree) {
         let (mut line, mut counted) = (1, 0);
         let mut visit = |offset: usize, target: &str, form| {
-            if let Some(fix) = dangling(subject, around, file, target, form)
+            if let Some(fix) = dangling(subject, place, around, file, target, form)
                 && (form == Form::Link || !is_example(file, source, offset))
             {
                 line += source.get(counted..offset).map_or(0, |skipped| skipped.matches('\n').count());
@@ -86,7 +87,14 @@ fn is_example(file: &str, source: &str, offset: usize) -> bool {
 }
 
 /// The fix, if `target` is meant to lead to a file and does not.
-fn dangling(subject: &Subject, around: &dyn Surroundings, file: &str, target: &str, form: Form) -> Option<String> {
+fn dangling(
+    subject: &Subject,
+    place: &str,
+    around: &dyn Surroundings,
+    file: &str,
+    target: &str,
+    form: Form,
+) -> Option<String> {
     let from_root = target.strip_prefix(SKILL_DIR).and_then(|rest| rest.strip_prefix('/'));
     let target = from_root.unwrap_or(target).replace("%20", " ");
     if target.is_empty()
@@ -99,10 +107,10 @@ fn dangling(subject: &Subject, around: &dyn Surroundings, file: &str, target: &s
         return None;
     }
     let folder = if from_root.is_some() { "" } else { path::parent(file) };
-    let beside_file = from_skills_folder(&path::join(subject.name, folder), &target);
-    let exists = |path: &str| match path::strip(path, subject.name) {
-        Some(inner) => inner.is_empty() || subject.tree.contains(inner) || subject.tree.has_folder(inner),
-        None => around.exists(path),
+    let beside_file = from_skills_folder(&path::join(place, folder), &target);
+    let exists = |path: &str| {
+        let is_own = |inner: &str| inner.is_empty() || subject.tree.contains(inner) || subject.tree.has_folder(inner);
+        path::strip(path, place).is_some_and(is_own) || around.exists(path)
     };
     let (first, rest) = target.split_once('/').unwrap_or(("", &target));
     let is_document = path::is_markdown(&target);
@@ -128,8 +136,11 @@ fn dangling(subject: &Subject, around: &dyn Surroundings, file: &str, target: &s
         counts.then(|| beside_file.clone())?
     };
     // Agents resolve a path from the skill's folder as readily as from the file's.
-    let found = exists(&meant) || exists(&beside_file) || exists(&from_skills_folder(subject.name, &target));
-    (!found).then(|| remedy(subject, around, folder, &target, &meant))
+    let found = exists(&meant) || exists(&beside_file) || exists(&from_skills_folder(place, &target));
+    (!found).then(|| match path::strip(&meant, place) {
+        Some(_) => subject.edit_by_hand(CORRECT),
+        None => remedy(subject, around, folder, &target, &meant),
+    })
 }
 
 /// `../other/scripts/run.sh` and `../../references/list.md`, but not a project's `../lib/db.ts`.
@@ -165,10 +176,10 @@ fn remedy(subject: &Subject, around: &dyn Surroundings, folder: &str, target: &s
             format!("{}, and {}", include_rule(subject, &from, copy), subject.replace_rule(target, &link))
         }
         (Some(("..", beside)), None) => format!("copy the file to {beside}, counted from above the skills folder"),
-        (Some((sibling, _)), _) if sibling != subject.name && !around.exists(sibling) => {
+        (Some((sibling, _)), _) if !around.exists(sibling) => {
             format!("{ADD} {}", text::shell_word(sibling))
         }
-        _ => subject.edit_by_hand("correct the path or add the file"),
+        _ => subject.edit_by_hand(CORRECT),
     }
 }
 

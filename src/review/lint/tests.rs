@@ -21,7 +21,7 @@ fn check_file(skill_file: &str) -> Vec<Finding> {
     let tree =
         Tree::from([("SKILL.md", skill_file), ("references/here.md", "See `scripts/a.py`"), ("scripts/a.py", "")]);
     let subject = Subject { name: "tidy", tree: &tree, plugin: Some("kit"), upstream_path: Some("skills/tidy") };
-    findings_and_notes(&subject, &Harness)
+    findings_and_notes(&subject, "tidy", &Harness)
 }
 
 fn check(body: &str) -> Vec<Finding> {

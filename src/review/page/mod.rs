@@ -131,7 +131,7 @@ fn skill(index: usize, skill: &SkillReview, files: &[FileDiff]) -> Markup {
                 @if !skill.patches.is_empty() {
                     dt { "Your patches" }
                     dd { ul.entries { @for patch in &skill.patches {
-                        (entry("plain", &patch.fate, html! {
+                        (entry("plain", patch.fate, html! {
                             span.reason { (escape(&patch.reason)) } " " span.place.quiet { (escape_line(&patch.file)) }
                         }))
                     } } }

@@ -1,0 +1,113 @@
+//! `skills diff`.
+
+mod pager;
+mod summary;
+mod words;
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use clap::Args;
+use skillsync::git::Git;
+use skillsync::ops::diff;
+use skillsync::plan::Plan;
+use skillsync::review::page;
+use skillsync::review::report::Review;
+use skillsync::workspace::{Access, Workspace};
+use skillsync::{Result, text};
+
+use crate::cli::output::Exit;
+use crate::cli::session::Session;
+use crate::cli::ui::{Line, Ui};
+
+#[derive(Args)]
+pub struct Diff {
+    /// The default is every skill
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Show your side: rules, patches and unsaved edits, against the locked upstream
+    #[arg(long)]
+    local: bool,
+    /// Show what changed from this earlier lock to the current one
+    #[arg(long, value_name = "LOCKFILE", conflicts_with = "local")]
+    from: Option<PathBuf>,
+    /// Show the summary of each skill and its files, without their lines
+    #[arg(long)]
+    stat: bool,
+    /// Write the review to this file as one web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Exit 4 if there are changes, other than to held skills
+    #[arg(long)]
+    exit_code: bool,
+}
+
+impl Diff {
+    pub fn run(self, session: &mut Session) -> Result<Exit> {
+        let (workspace, git) = (session.open(Access::Read)?, session.git()?);
+        let mut review = match &self.from {
+            Some(lock) => diff::between_locks(&workspace, &git, &self.names, lock)?,
+            None if self.local => diff::local(&workspace, &git, &self.names)?,
+            None => diff::upstream(&workspace, &git, &self.names)?,
+        };
+        review.offline = session.global.offline;
+        let (ui, harness) = (&session.ui, workspace.harness().display());
+        match &self.html {
+            Some(file) => {
+                let (page, verb) =
+                    (page::render(&review, &harness)?, if session.is_dry_run() { "Would write" } else { "Wrote" });
+                if !session.is_dry_run() {
+                    fs_err::write(file, page)?;
+                }
+                ui.say_all(&summary::overview(&review, &harness));
+                ui.say(format!("{verb} {}", file.display()));
+            }
+            None => print(ui, &review, &harness, self.stat)?,
+        }
+        let has_changes = review.skills.iter().any(|skill| !skill.held);
+        Ok(session.finish_with_errors(Exit::findings_if(self.exit_code && has_changes), &review.errors, &review))
+    }
+}
+
+/// Answers `d` at the question that a sync asks.
+pub fn show(session: &Session, workspace: &Workspace, git: &Git, plan: &Plan) -> Result<()> {
+    let review = Review { offline: session.global.offline, ..diff::of_plan(workspace, git, plan) };
+    print(&session.ui, &review, &workspace.harness().display(), false)
+}
+
+fn print(ui: &Ui, review: &Review, harness: &str, stat: bool) -> Result<()> {
+    if ui.is_silent() {
+        return Ok(());
+    }
+    if !stat && !std::io::stdout().is_terminal() && !ui.has_colour() {
+        print_unified(ui, review, harness);
+        return Ok(());
+    }
+    let mut lines = summary::overview(review, harness);
+    for skill in &review.skills {
+        lines.push(Line::default());
+        lines.extend(summary::skill(ui, skill, ui.width()));
+        if stat {
+            lines.extend(summary::files(skill));
+        } else {
+            lines.extend(words::skill(skill, ui.width(), ui.has_colour())?);
+        }
+    }
+    pager::show(ui, &lines);
+    Ok(())
+}
+
+/// A patch that `git apply` reads, with each summary as a comment. No change gives no output.
+fn print_unified(ui: &Ui, review: &Review, harness: &str) {
+    let comment = |lines: Vec<Line>| lines.iter().map(|line| Line::from("# ").join(line)).collect::<Vec<_>>();
+    if review.skills.is_empty() {
+        return ui.tell(&summary::overview(review, harness));
+    }
+    ui.say_all(&comment(summary::overview(review, harness)));
+    for skill in &review.skills {
+        ui.say(Line::default());
+        ui.say_all(&comment(summary::skill(ui, skill, None)));
+        // A pipe often ends on a terminal, and a reader must see hidden characters wherever it ends.
+        ui.data(&skill.diff.split("\r\n").map(text::escape).collect::<Vec<_>>().join("\r\n"));
+    }
+}
