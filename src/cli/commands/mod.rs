@@ -7,6 +7,7 @@ mod edit;
 mod housekeeping;
 mod lint;
 mod patch;
+mod reference;
 mod resolve;
 mod status;
 mod sync;
@@ -54,6 +55,12 @@ pub enum Command {
     History,
     /// Prune the cache and old history
     Clean(housekeeping::Clean),
+    /// Print a shell's completion script
+    Completions(reference::Completions),
+    /// Print or write the man pages
+    Man(reference::Man),
+    /// Print the JSON Schema of the manifest or of a --json document
+    Schema(reference::SchemaOf),
 }
 
 impl Command {
@@ -76,6 +83,9 @@ impl Command {
             Self::Redo(command) => command.run(session, true),
             Self::History => housekeeping::history(session),
             Self::Clean(command) => command.run(session),
+            Self::Completions(command) => command.run(session),
+            Self::Man(command) => command.run(session),
+            Self::Schema(command) => command.run(session),
         }
     }
 }
