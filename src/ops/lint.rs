@@ -1,6 +1,6 @@
 //! `skills lint`: the live skills of a harness, or those in any folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -113,15 +113,17 @@ pub fn lint(workspace: &Workspace, words: &[String]) -> Result<Lint> {
         Target { name: name_of(&path), place: name_of(&path), path, locked: None, outside }
     }));
 
-    let mut report = Lint::default();
+    let (mut report, mut names) = (Lint::default(), BTreeSet::new());
     let results: Vec<_> = targets.par_iter().map(|target| check(workspace, target)).collect();
     for (target, result) in targets.into_iter().zip(results) {
         let Ok((folder, findings)) = result.map_err(|error| report.errors.push(error.about(&target.name))) else {
             continue;
         };
         let folder = folder.display().to_string();
-        report.checked.push(Checked { name: target.name, folder, vendored: target.locked.is_some() });
-        for finding in findings {
+        // A repository can hold two skills of one name, and then the second goes by its folder.
+        let name = if names.insert(target.name.clone()) { target.name } else { folder.clone() };
+        report.checked.push(Checked { name: name.clone(), folder, vendored: target.locked.is_some() });
+        for finding in findings.into_iter().map(|finding| Finding { skill: name.clone(), ..finding }) {
             match finding.kind {
                 _ if manifest.accept.iter().any(|it| it.covers(&finding)) => report.accepted.push(finding),
                 Kind::OptionalSkill => report.notes.push(finding),

@@ -91,7 +91,7 @@ pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
     }
     for (place, plugin, name) in prefixed.into_iter().filter(|(_, plugin, _)| plugins.contains(plugin)) {
         let target = format!("{plugin}:{name}");
-        let message = format!("`{target}` has a plugin's prefix, which a vendored skill does not have");
+        let message = format!("`{target}` keeps its plugin's prefix");
         let fix = subject.replace_rule(&format!("{plugin}:"), "");
         found.push(subject.finding(place, Kind::PluginPrefix, &target, message, fix));
     }

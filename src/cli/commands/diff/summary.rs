@@ -8,7 +8,7 @@ use skillsync::review::risk;
 use skillsync::text::count;
 
 use super::words::wrap;
-use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW};
+use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW, shorten};
 
 const LABEL_COLUMN: usize = 12;
 const COMMITS_SHOWN: usize = 20;
@@ -28,6 +28,9 @@ pub fn overview(review: &Review, harness: &str) -> Vec<Line> {
         let (added, removed) = skill.lines();
         let row = Line::from("  ").then(BOLD, &skill.name).pad(column).then(PLAIN, count(skill.files.len(), "file"));
         let mut row = row.pad(column + 10).join(&counts(added, removed)).pad(column + 21);
+        if let Some(remark) = skill.remarks.first().filter(|_| skill.files.is_empty()) {
+            row = Line::from("  ").then(BOLD, &skill.name).pad(column).then(PLAIN, shorten(remark, 50));
+        }
         let risks = count(skill.risks.len(), "risk flag");
         for (applies, style, word) in [
             (!skill.conflicts.is_empty(), RED.bold(), "conflict"),

@@ -1,0 +1,81 @@
+//! Broken references, and their fixes.
+
+use insta::assert_snapshot;
+
+use crate::world::{Upstream, World, skill, write};
+
+/// `tidy`, vendored without the sibling, the shared folder and the script that it leans on.
+fn torn_out() -> (World, Upstream) {
+    let world = World::new();
+    let upstream = world.upstream("acme/kit");
+    let steps = "\nRead [the list](../../shared/list.md).\n\nUse the kit:brew skill.\n\n\
+                 Run `${CLAUDE_PLUGIN_ROOT}/bin/pack.sh`.\n\nIf available, invoke `polish`.\n";
+    upstream.write("skills/tidy/SKILL.md", skill("tidy") + steps);
+    upstream.write("skills/brew/SKILL.md", skill("brew"));
+    upstream.write("shared/list.md", "A list.\n");
+    upstream.write("bin/pack.sh", "true\n");
+    let catalog = r#"{"name": "acme", "owner": {"name": "Acme"}, "plugins": [{"name": "kit", "source": "./"}]}"#;
+    upstream.write(".claude-plugin/marketplace.json", catalog);
+    upstream.commit("Add skills");
+    world.run("add kit@acme tidy --marketplace acme/kit").ok();
+    (world, upstream)
+}
+
+#[test]
+fn following_each_fix_clears_its_finding() {
+    let (world, _upstream) = torn_out();
+    assert_snapshot!(world.run("lint"));
+    for finding in world.run("lint --json").exits(4).json()["findings"].as_array().unwrap() {
+        let fix = finding["fix"].as_str().unwrap();
+        if let Some(command) = fix.strip_prefix("skills ") {
+            world.run(command).ok();
+        }
+        if let Some((include, _)) = fix.strip_prefix("add ").and_then(|rest| rest.split_once(" to [skills.tidy]")) {
+            world.edit("skills.toml", "[skills.tidy]\n", &format!("[skills.tidy]\n{include}\n"));
+        }
+        if let Some((_, keys)) = fix.split_once("[[replace]] rule with ") {
+            world.append("skills.toml", &format!("\n[[replace]]\n{}\n", keys.replace(", ", "\n")));
+        }
+    }
+    world.run("install").ok();
+    world.run("lint").ok().says("no findings, 1 note");
+}
+
+#[test]
+fn an_accepted_finding_passes_and_an_idle_acceptance_is_pointed_out() {
+    let (world, _upstream) = World::with_skills(&["tidy"]);
+    world.append("skills.toml", "\n[[accept]]\nskill = 'tidy'\nkind = 'dangling-path'\nreason = 'Made later'\n");
+    world.run("lint").ok().says("covers no finding");
+    world.append("skills/tidy/SKILL.md", "See [notes](notes.md).\n");
+    world.run("lint").ok().says("1 accepted").never_says("covers no finding");
+}
+
+#[test]
+fn a_sync_reports_only_the_findings_that_it_introduces() {
+    let (world, upstream) = torn_out();
+    upstream.change("tidy", "First,", "See [more](more.md).\n\nFirst,");
+    world.run("sync --dry-run").ok().says("more.md").never_says("list.md");
+}
+
+#[test]
+fn skills_are_checked_without_a_manifest_by_name_or_in_any_folder() {
+    let world = World::new();
+    world.run("lint").exits(1).says("`skills lint FOLDER`");
+    world.write("skills/mine/SKILL.md", skill("other"));
+    world.run("lint mine").exits(4).says("differs from the folder's");
+    world.run("lint mien").exits(1).says("did you mean `mine`?");
+
+    write(&world.cwd.join("repo/a/brew/SKILL.md"), skill("brew") + "Invoke `tidy`.\n");
+    write(&world.cwd.join("repo/b/brew/SKILL.md"), skill("brew") + "See [gone](gone.md).\n");
+    write(&world.cwd.join("repo/b/tidy/SKILL.md"), skill("tidy"));
+    assert_snapshot!(world.run("lint repo"));
+    world.run("lint repo/b/tidy/SKILL.md").ok().says("Checked 1 skill");
+    assert!(!world.path(".skills").exists());
+}
+
+#[test]
+fn a_skill_that_is_missing_fails_the_check() {
+    let (world, _upstream) = World::with_skills(&["brew", "tidy"]);
+    std::fs::remove_dir_all(world.path("skills/brew")).unwrap();
+    world.run("lint").exits(1).says("brew: it is not installed").says("Checked 1 skill");
+}
