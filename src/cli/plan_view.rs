@@ -127,8 +127,7 @@ fn details(ui: &Ui, item: &Item) -> Vec<Line> {
     lines.extend(item.conflicts.iter().map(|conflict| describe_conflict(conflict).into()));
     lines.extend(item.notes.iter().map(|note| ui.aimed(note).into()));
     if item.has_changes() {
-        let mut merges: Vec<String> =
-            item.merges.iter().map(|note| format!("{}: {}", note.path, note.step)).collect();
+        let mut merges: Vec<String> = item.merges.iter().map(|note| format!("{}: {}", note.path, note.step)).collect();
         merges.sort();
         merges.dedup();
         lines.extend(merges.into_iter().map(|merge| Line::of(DIM, merge)));

@@ -90,6 +90,23 @@ pub fn compare(before: &Tree, after: &Tree) -> Result<Vec<FileDiff>> {
     diffs.collect()
 }
 
+/// The lines in which a merge's versions differ, each under a label, with changes from the base marked.
+pub fn versions(hunk: &merge::Hunk) -> Vec<(&'static str, Line)> {
+    let all = [("was", &hunk.base), ("yours", &hunk.ours), ("upstream", &hunk.theirs), ("merged", &hunk.merged)];
+    let sets = all.map(|(_, text)| text.lines().collect::<HashSet<_>>());
+    let telling = |text: &str| -> Vec<Line> {
+        let lines = text.lines().filter(|line| !sets.iter().all(|set| set.contains(line)));
+        lines.map(|line| Line { number: hunk.line, text: line.to_owned(), marked: Vec::new() }).collect()
+    };
+    let mut work = Work(WORK);
+    let marked = all.into_iter().flat_map(|(label, text)| {
+        let mut block = Block { is_change: true, old: telling(&hunk.base), new: telling(text) };
+        work.mark(&mut block);
+        block.new.into_iter().map(move |line| (label, line))
+    });
+    marked.collect()
+}
+
 /// Each deleted file with the added file that is most like it, if one is.
 fn renames<'a>(before: &'a Tree, after: &'a Tree) -> Vec<(&'a str, &'a str)> {
     const LARGEST: usize = 256 * 1024;

@@ -32,7 +32,10 @@ fn furnished() -> World {
     let record = json!({"version": 2, "plugins": {"kit@acme": [{"scope": "user", "installPath": world.path(plugin)}]}});
     world.write("plugins/installed_plugins.json", record.to_string());
     world.write(&format!("{plugin}/skills/brew/SKILL.md"), skill("brew"));
-    world.write(&format!("{plugin}/skills/fix/SKILL.md"), described("fix", "Use on a crash, a stack trace or failing tests."));
+    world.write(
+        &format!("{plugin}/skills/fix/SKILL.md"),
+        described("fix", "Use on a crash, a stack trace or failing tests."),
+    );
     let local = json!({"command": "npx", "args": [SECRET], "env": {"KEY": SECRET}});
     world.write(&format!("{plugin}/.mcp.json"), json!({"db": local}).to_string());
     let url = format!("https://me:{SECRET}@mcp.acme.dev/{SECRET}?key={SECRET}");

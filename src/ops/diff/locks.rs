@@ -8,6 +8,7 @@ use super::commits::History;
 use super::locked_upstream;
 use crate::git::Git;
 use crate::lock::{Lock, Locked, LockedPatch};
+use crate::merge::{self, Settlement};
 use crate::patch::Patch;
 use crate::plan::Stack;
 use crate::review::report::{PatchLine, Review, SkillReview, View};
@@ -51,6 +52,15 @@ pub(super) fn build(workspace: &Workspace, locked: &Locked, upstream: &Tree, ava
     })
 }
 
+/// A sync rewrites the patches that it replays. Merging them back onto the earlier base gives what
+/// `earlier` installed, if the result has its hash.
+fn carry_back(current: &Stack, earlier: &Locked, base: Tree) -> Option<Tree> {
+    let layers = current.layers().filter(|(patch, ..)| earlier.patches.iter().any(|it| it.file == patch.file_name()));
+    let tree =
+        layers.fold(base, |tree, (_, before, after)| merge::trees(before, after, &tree, &Settlement::default()).tree);
+    (tree.digest() == earlier.installed).then_some(tree)
+}
+
 fn of_entry(
     workspace: &Workspace,
     sources: &Sources,
@@ -60,13 +70,19 @@ fn of_entry(
     let Some(latest) = new.or(old).filter(|_| old != new) else { return Ok(None) };
     let available = workspace.series(name)?.patches;
     let mut remarks = Vec::new();
+    let upstream = |locked: &Locked| locked_upstream(workspace, sources, locked);
     let mut installed = |locked: Option<&Locked>, side: &str| -> Result<Tree> {
         let Some(locked) = locked else { return Ok(Tree::default()) };
-        let upstream = locked_upstream(workspace, sources, locked)?;
-        build(workspace, locked, &upstream, &available).map(Ok).unwrap_or_else(|| {
+        let own = upstream(locked)?;
+        let ruled = locked.rules().apply(&own)?.tree;
+        let carried_back = || {
+            let current = Stack::replay(latest.rules().apply(&upstream(latest).ok()?).ok()?.tree, &available).ok()?;
+            carry_back(&current, locked, ruled.clone())
+        };
+        Ok(build(workspace, locked, &own, &available).or_else(carried_back).unwrap_or_else(|| {
             remarks.push(format!("the patches that the {side} lock names are not here, so that side is without them"));
-            Ok(locked.rules().apply(&upstream)?.tree)
-        })
+            ruled
+        }))
     };
     let (before, after) = (installed(old, "earlier")?, installed(new, "current")?);
     let mut history = History::default();

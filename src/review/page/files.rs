@@ -6,8 +6,8 @@ use super::lines;
 use crate::merge::Note;
 use crate::patch::ChangeKind;
 use crate::review::report::SkillReview;
-use crate::review::words::{FileDiff, Line};
-use crate::text::{escape, escape_line};
+use crate::review::words::{FileDiff, Line, versions};
+use crate::text::escape_line;
 
 /// The id of a file's diff, or of a flagged line in it; the skill's own if that file is unchanged.
 pub fn anchor(index: usize, skill: &SkillReview, path: &str, line: Option<usize>) -> String {
@@ -27,7 +27,7 @@ pub fn file(index: usize, skill: &SkillReview, file: &FileDiff) -> Markup {
             @let is_flagged = class == "new" && unseen.remove(&line.number);
             p.flagged[is_flagged] id=[is_flagged.then(|| anchor(index, skill, path, Some(line.number)))] {
                 i { (line.number) }
-                span { @for (piece, is_marked) in line.pieces() { @if is_marked { mark { (piece) } } @else { (piece) } } }
+                span { (marked(line)) }
             }
         } } }
     };
@@ -54,6 +54,10 @@ pub fn file(index: usize, skill: &SkillReview, file: &FileDiff) -> Markup {
     }
 }
 
+fn marked(line: &Line) -> Markup {
+    html! { @for (piece, is_marked) in line.pieces() { @if is_marked { mark { (piece) } } @else { (piece) } } }
+}
+
 pub fn merge(note: &Note) -> Markup {
     html! {
         details.file open {
@@ -61,9 +65,7 @@ pub fn merge(note: &Note) -> Markup {
             @for hunk in &note.hunks {
                 div.gap { "line " (hunk.line) }
                 dl.padded {
-                    @for (label, text) in [("Was", &hunk.base), ("Yours", &hunk.ours), ("Upstream", &hunk.theirs), ("Merged", &hunk.merged)] {
-                        dt { (label) } dd { pre { (escape(text)) } }
-                    }
+                    @for (label, line) in versions(hunk) { dt { (label) } dd { pre { (marked(&line)) } } }
                 }
             }
         }

@@ -69,7 +69,7 @@ fn risk(index: usize, skill: &SkillReview, risk: &Risk) -> Markup {
     let place = files::anchor(index, skill, &risk.file, risk.line);
     let text = html! {
         a href={ "#" (place) } { (risk) }
-        @if risk.line.is_some() { " " span.place.quiet { (risk.place()) } }
+        " " span.place.quiet { (risk.place()) }
     };
     entry("bad", "risk", text)
 }

@@ -52,10 +52,13 @@ impl Risk {
         Self { kind, file: file.to_owned(), line, detail: text::escape_line(&detail).into_owned() }
     }
 
-    /// `SKILL.md:12`, or the file alone.
+    /// Where it is, as far as its phrase does not say so already.
     pub fn place(&self) -> String {
-        let file = text::escape_line(&self.file);
-        self.line.map_or_else(|| file.to_string(), |line| format!("{file}:{line}"))
+        match (self.line, self.kind) {
+            (None, _) => String::new(),
+            (Some(line), Kind::HiddenCharacter | Kind::Hooks) => format!("line {line}"),
+            (Some(line), _) => format!("{}:{line}", text::escape_line(&self.file)),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use anstyle::Style;
 use skillsync::patch::ChangeKind;
 use skillsync::review::cost::{Cost, difference, grouped};
 use skillsync::review::report::{Review, SkillReview};
-use skillsync::review::risk;
+use skillsync::review::words;
 use skillsync::text::count;
 
 use super::words::wrap;
@@ -69,9 +69,8 @@ pub fn skill(ui: &Ui, skill: &SkillReview, width: Option<usize>) -> Vec<Line> {
         let label = Line::from("  ").then(style, label).pad(LABEL_COLUMN);
         lines.extend(wrap(&label, &Line::default().pad(LABEL_COLUMN), pieces, width));
     };
-    for it @ risk::Risk { line, .. } in &skill.risks {
-        let place = line.map(|_| format!("  {}", it.place())).unwrap_or_default();
-        row(YELLOW.bold(), "risk", &[(it.to_string(), YELLOW), (place, DIM)]);
+    for risk in &skill.risks {
+        row(YELLOW.bold(), "risk", &[(format!("{risk}  "), YELLOW), (risk.place(), DIM)]);
     }
     skill.conflicts.iter().for_each(|conflict| row(RED.bold(), "conflict", &[(conflict.clone(), PLAIN)]));
     skill.remarks.iter().for_each(|remark| row(PLAIN, "note", &[(ui.aimed(remark), PLAIN)]));
@@ -87,10 +86,12 @@ pub fn skill(ui: &Ui, skill: &SkillReview, width: Option<usize>) -> Vec<Line> {
     }
     for note in &skill.merges {
         row(YELLOW, "merge", &[(format!("{}: {}", note.path, note.step), PLAIN)]);
-        for (label, text) in
-            note.hunks.iter().flat_map(|it| [("yours", &it.ours), ("upstream", &it.theirs), ("merged", &it.merged)])
-        {
-            text.lines().for_each(|line| row(PLAIN, "", &[(format!("{label:9} "), DIM), (line.to_owned(), PLAIN)]));
+        for (label, line) in note.hunks.iter().flat_map(words::versions) {
+            let pieces = line
+                .pieces()
+                .into_iter()
+                .map(|(text, is_marked)| (text, if is_marked { PLAIN.invert() } else { PLAIN }));
+            row(PLAIN, "", &[(format!("{label:9} "), DIM)].into_iter().chain(pieces).collect::<Vec<_>>());
         }
     }
     skill.findings.iter().for_each(|finding| row(YELLOW, "lint", &[(finding.to_string(), PLAIN)]));
