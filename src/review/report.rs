@@ -91,7 +91,7 @@ impl Review {
         let errors: Vec<Error> = results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();
         let checked = results.len() - errors.len();
         let mut skills: Vec<SkillReview> = results.into_iter().flatten().flatten().collect();
-        skills.sort_by_key(|skill| skill.risks.is_empty() && skill.conflicts.is_empty());
+        skills.sort_by_key(|skill| (skill.risks.is_empty(), skill.conflicts.is_empty()));
         Self { view, offline: false, checked, skills, errors }
     }
 

@@ -28,6 +28,13 @@ fn every_view_flags_the_update_and_spells_out_hidden_characters() {
 }
 
 #[test]
+fn a_diff_numbers_a_flag_by_the_lines_that_it_shows() {
+    let (world, _upstream) = risky_update();
+    world.run("set tidy model=small").ok();
+    world.run("diff").says("new host get.acme.dev  SKILL.md:23");
+}
+
+#[test]
 fn deny_risk_stops_what_is_new_and_lets_the_next_month_pass() {
     let (world, upstream) = risky_update();
     let before = world.harness_files();

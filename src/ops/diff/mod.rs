@@ -4,6 +4,8 @@ mod commits;
 mod local;
 mod locks;
 
+use std::collections::HashMap;
+
 use rayon::prelude::*;
 
 pub use self::local::local;
@@ -13,7 +15,7 @@ use crate::lock::Locked;
 use crate::plan::{Action, Fate, Item, Plan, Request, Target, Task};
 use crate::review::cost::Cost;
 use crate::review::report::{PatchLine, Review, SkillReview, View};
-use crate::review::risk;
+use crate::review::risk::{self, Risk};
 use crate::source::Sources;
 use crate::tree::Tree;
 use crate::workspace::Workspace;
@@ -50,6 +52,15 @@ fn of_item(workspace: &Workspace, item: &Item) -> Result<Option<SkillReview>> {
     if before == after && !matches!(item.action, Action::Move | Action::Orphaned) {
         return Ok(None);
     }
+    // The plan flags nothing in a folder that it leaves alone.
+    let mut risks =
+        if item.action == Action::Unknown { risk::flags(&old_built, &new_built) } else { item.risks.clone() };
+    if !risks.is_empty() && new_built != after {
+        // Rules and patches shift lines, and the lines on show are upstream's.
+        let identity = |risk: &Risk| (risk.kind, risk.file.clone(), risk.detail.clone());
+        let lines: HashMap<_, _> = risk::flags(&before, &after).iter().map(|it| (identity(it), it.line)).collect();
+        risks.iter_mut().for_each(|risk| risk.line = lines.get(&identity(risk)).copied().unwrap_or(risk.line));
+    }
     let held = workspace.manifest.skills.get(&item.name).is_some_and(|entry| entry.hold);
     let mut remarks = item.notes.clone();
     remarks.extend(held.then(|| "it is held, so a sync leaves it as it is".to_owned()));
@@ -79,8 +90,7 @@ fn of_item(workspace: &Workspace, item: &Item) -> Result<Option<SkillReview>> {
         to: item.to.as_ref().map(ToString::to_string),
         held,
         remarks,
-        // The plan flags nothing in a folder that it leaves alone.
-        risks: if item.action == Action::Unknown { risk::flags(&old_built, &new_built) } else { item.risks.clone() },
+        risks,
         findings: item.findings.clone(),
         patches: patches.collect(),
         merges: item.merges.clone(),

@@ -34,7 +34,7 @@ pub fn file(index: usize, skill: &SkillReview, file: &FileDiff) -> Markup {
     let is_one_sided = matches!(file.stat.change, ChangeKind::Added | ChangeKind::Deleted);
     let hunks = html! {
         @for hunk in &file.hunks {
-            @if !is_one_sided { div.gap { (hunk.section.as_deref().unwrap_or("⋯")) } }
+            @if !is_one_sided && hunk.blocks.first().and_then(|block| block.old.first()).is_none_or(|line| line.number > 1) { div.gap { (hunk.section.as_deref().unwrap_or("⋯")) } }
             @for block in &hunk.blocks {
                 div.row.change[block.is_change].whole[is_one_sided] { (side("old", &block.old)) (side("new", &block.new)) }
             }

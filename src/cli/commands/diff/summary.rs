@@ -44,6 +44,7 @@ pub fn overview(review: &Review, harness: &str) -> Vec<Line> {
         lines.push(row);
     }
     let (before, after) = review.tokens();
+    let [before, after] = [before, after].map(|cost| Cost { on_demand: 0, ..cost });
     lines.push(Line::of(DIM, format_args!("  Together {}", size(before, after))));
     lines
 }
@@ -91,7 +92,7 @@ pub fn skill(ui: &Ui, skill: &SkillReview, width: Option<usize>) -> Vec<Line> {
                 .pieces()
                 .into_iter()
                 .map(|(text, is_marked)| (text, if is_marked { PLAIN.invert() } else { PLAIN }));
-            row(PLAIN, "", &[(format!("{label:9} "), DIM)].into_iter().chain(pieces).collect::<Vec<_>>());
+            row(DIM, label, &pieces.collect::<Vec<_>>());
         }
     }
     skill.findings.iter().for_each(|finding| row(YELLOW, "lint", &[(finding.to_string(), PLAIN)]));

@@ -7,7 +7,7 @@ use skillsync::review::words;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::summary::counts;
-use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED};
+use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, RED};
 
 pub fn skill(skill: &SkillReview, width: Option<usize>, has_colour: bool) -> Result<Vec<Line>> {
     let mut lines = Vec::new();
@@ -20,6 +20,7 @@ pub fn skill(skill: &SkillReview, width: Option<usize>, has_colour: bool) -> Res
             let section = hunk.section.as_ref().map(|section| format!(", in {section}")).unwrap_or_default();
             lines.push(Line::of(CYAN, format_args!("@ line {}{section}", first.map_or(1, |line| line.number))));
             for block in &hunk.blocks {
+                let gutter = if block.is_change { "┊ " } else { "  " };
                 let sides = match block.is_change {
                     true => vec![(&block.old, "- ", RED, ["[-", "-]"]), (&block.new, "+ ", GREEN, ["{+", "+}"])],
                     false => vec![(&block.new, "  ", DIM, ["", ""])],
@@ -32,7 +33,7 @@ pub fn skill(skill: &SkillReview, width: Option<usize>, has_colour: bool) -> Res
                     };
                     for line in side {
                         let pieces: Vec<_> = line.pieces().into_iter().map(piece).collect();
-                        lines.extend(wrap(&Line::of(style, sign), &Line::of(PLAIN, "  "), &pieces, width));
+                        lines.extend(wrap(&Line::of(style, sign), &Line::of(style, gutter), &pieces, width));
                     }
                 }
             }
