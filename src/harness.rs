@@ -46,6 +46,11 @@ impl Machine {
         }
     }
 
+    pub(crate) fn identity(&self) -> Result<Option<String>> {
+        let stored = read_text(&self.identity_file)?.map(|name| name.trim().to_owned());
+        Ok(stored.filter(|name| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric())))
+    }
+
     fn is_user_harness(&self, folder: &Path) -> bool {
         let real = real_path(folder).ok();
         real.is_some()
@@ -84,14 +89,12 @@ pub struct Harness {
 impl Harness {
     pub fn locate(machine: Machine, choice: &Choice) -> Result<Self> {
         let here = machine.working_dir.clone();
-        let identity = || -> Result<Option<String>> {
-            let stored = read_text(&machine.identity_file)?.map(|name| name.trim().to_owned());
-            Ok(stored.filter(|name| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric())))
-        };
         // The state counts too: the manifest can be absent after a crash, or once the first `add` is undone.
         let is_project = |folder: &PathBuf| {
-            let has_state =
-                || identity().ok().flatten().is_some_and(|name| folder.join(STATE_FOLDER).join(name).exists());
+            let has_state = || {
+                let state = machine.identity().ok().flatten().map(|name| folder.join(STATE_FOLDER).join(name));
+                state.is_some_and(|state| crate::transaction::has_a_past(&state))
+            };
             (live::exists(&folder.join(MANIFEST_FILE)) || (folder.join(STATE_FOLDER).exists() && has_state()))
                 && !machine.is_user_harness(folder)
         };
@@ -128,7 +131,7 @@ impl Harness {
             let message = format!("{} is your own harness, not a project's", machine.abbreviate(&root));
             return Err(Error::usage(message).hint("run this inside a project, or leave out --project"));
         }
-        let identity = if project.is_some() { identity()? } else { None };
+        let identity = if project.is_some() { machine.identity()? } else { None };
         let mut harness = Self { machine, root, manifest_name, project, identity };
         harness.confine(&harness.root)?;
         if harness.project.is_some() && harness.root.join(STATE_FOLDER).is_symlink() {

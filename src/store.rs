@@ -27,10 +27,34 @@ impl Store {
         self.path(digest).exists()
     }
 
+    /// Whether the stored copy of `tree` is there and undamaged.
+    pub(crate) fn holds(&self, digest: Digest, tree: &Tree) -> bool {
+        let Ok(file) = std::fs::File::open(self.path(digest)) else { return false };
+        let mut comparer = Comparer(BufReader::with_capacity(64 * 1024, file));
+        encode(tree, &mut comparer).is_ok() && comparer.0.fill_buf().is_ok_and(<[u8]>::is_empty)
+    }
+
     /// `None` if the tree is absent or damaged; callers have other places to look.
     pub fn get(&self, digest: Digest) -> Option<Tree> {
         let file = std::fs::File::open(self.path(digest)).ok()?;
         decode(BufReader::with_capacity(64 * 1024, file)).ok().filter(|tree| tree.digest() == digest)
+    }
+}
+
+/// Takes only the bytes that its reader holds next.
+struct Comparer<R>(R);
+
+impl<R: BufRead> Write for Comparer<R> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let stored = self.0.fill_buf()?;
+        let length = stored.len().min(bytes.len());
+        let matched = if stored[..length] == bytes[..length] { length } else { 0 };
+        self.0.consume(matched);
+        Ok(matched)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

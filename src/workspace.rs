@@ -13,7 +13,7 @@ use crate::patch::Patch;
 use crate::source::Sources;
 use crate::state::State;
 use crate::store::Store;
-use crate::transaction::{self, RunLock, Step, Transaction, Waiting};
+use crate::transaction::{self, Courtesy, RunLock, Step, Transaction, Waiting};
 use crate::tree::File;
 use crate::{Error, Result, path};
 
@@ -28,6 +28,8 @@ pub enum Access {
 pub struct Claim {
     pub harness: Harness,
     run_lock: Option<RunLock>,
+    /// Held until the run lock is.
+    courtesy: Courtesy,
     waiting: Waiting,
     /// What recovery did.
     pub notices: Vec<String>,
@@ -35,20 +37,44 @@ pub struct Claim {
 
 impl Claim {
     pub fn new(harness: Harness, access: Access, waiting: Waiting) -> Result<Self> {
-        let mut claim = Self { harness, run_lock: None, waiting, notices: Vec::new() };
-        // A harness that is yet to be made is only locked for the commit, so a failed first `add` leaves nothing.
-        let writes = access == Access::Write && claim.harness.state_dir().is_dir();
-        if writes || transaction::is_unfinished(&claim.harness) {
-            claim.hold()?;
-        } else if transaction::has_leftovers(&claim.harness)
-            && let Ok(Some(lock)) = RunLock::try_acquire(&claim.harness)
-        {
-            claim.notices = transaction::recover(&claim.harness, &lock)?;
+        let mut claim = Self { harness, run_lock: None, courtesy: Courtesy::default(), waiting, notices: Vec::new() };
+        match access {
+            Access::Read => claim.wait_to_read()?,
+            Access::Write => claim.wait_to_write()?,
         }
-        if access == Access::Read {
-            claim.run_lock = None;
-        }
+        claim.notices.extend(transaction::reminders(&claim.harness));
         Ok(claim)
+    }
+
+    /// A reader waits only for a swap or a recovery, never for a run that is fetching or asking.
+    fn wait_to_read(&mut self) -> Result<()> {
+        let harness = &self.harness;
+        self.courtesy = self.waiting.until(harness, || {
+            if transaction::has_leftovers(harness) {
+                match RunLock::try_acquire(harness) {
+                    Ok(Some(lock)) => self.notices.extend(transaction::recover(harness, &lock)?),
+                    Err(error) if transaction::is_unfinished(harness) => return Err(error),
+                    _ => {}
+                }
+            }
+            // A writer names its journal and then looks for readers, so one of the two sees the other.
+            Ok(Courtesy::reader(harness).filter(|_| !transaction::is_unfinished(harness)))
+        })?;
+        Ok(())
+    }
+
+    /// A harness that is yet to be made gets its run lock only for the commit.
+    fn wait_to_write(&mut self) -> Result<()> {
+        if !State::path(&self.harness).exists() {
+            self.courtesy = self.waiting.until(&self.harness, || Ok(Courtesy::founder(&self.harness)))?;
+            if self.harness.project.is_some() {
+                self.harness.identity = self.harness.machine.identity()?;
+            }
+        }
+        if self.harness.state_dir().is_dir() {
+            self.hold()?;
+        }
+        Ok(())
     }
 
     /// Takes the lock if it is not held yet.
@@ -57,6 +83,7 @@ impl Claim {
             Some(lock) => lock,
             None => {
                 let lock = RunLock::acquire(&mut self.harness, &self.waiting)?;
+                self.courtesy = Courtesy::default();
                 self.notices.extend(transaction::recover(&self.harness, &lock)?);
                 lock
             }
@@ -68,7 +95,8 @@ impl Claim {
     pub fn commit(&mut self, transaction: &Transaction) -> Result<Vec<String>> {
         let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs() as i64);
         let (harness, lock) = self.hold()?;
-        transaction.commit(harness, lock, now)
+        let notices = transaction.commit(harness, lock, now)?;
+        Ok(self.notices.drain(..).chain(notices).collect())
     }
 }
 

@@ -36,11 +36,6 @@ pub struct Clean {
 }
 
 pub fn clean(workspace: &Workspace, git: &Git, options: Clean) -> Result<Cleaned> {
-    let (history, depth) = (History::of(workspace.harness()), options.keep.unwrap_or(DEPTH));
-    let surplus = history.surplus(depth)?.into_iter().map(|path| Freed { bytes: size(&path), path }).collect();
-    if !options.dry_run {
-        history.prune(depth, true)?;
-    }
     let (sources, locked) = (workspace.sources(git), workspace.lock.skills.values());
     let catalogs = locked
         .clone()
@@ -52,7 +47,16 @@ pub fn clean(workspace: &Workspace, git: &Git, options: Clean) -> Result<Cleaned
         if options.whole_cache { (Vec::new(), Duration::ZERO) } else { (in_use.collect(), UNUSED_FOR) };
     let repositories =
         git.prune(&keep, unused_for, options.dry_run)?.into_iter().map(|(path, bytes)| Freed { path, bytes });
-    Ok(Cleaned { repositories: repositories.collect(), history: surplus })
+
+    // Without an install record, the lock alone says which bases a merge will need.
+    let bases = workspace.lock.skills.values().flat_map(|locked| [locked.upstream, locked.installed]).collect();
+    let history = History::of(workspace.harness());
+    let surplus = [history.surplus(options.keep.unwrap_or(DEPTH), bases)?, history.trash()?].concat();
+    let freed = surplus.iter().map(|path| Freed { bytes: size(path), path: path.clone() }).collect();
+    if !options.dry_run {
+        history.remove(&surplus)?;
+    }
+    Ok(Cleaned { repositories: repositories.collect(), history: freed })
 }
 
 fn size(path: &Path) -> u64 {

@@ -17,6 +17,8 @@ use crate::transaction::{Step, Transaction};
 use crate::tree::{Digest, File};
 use crate::{Error, Result, path};
 
+const FORCE_HINT: &str = "with --force the earlier text wins there, and reversing that brings your edit back";
+
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Log {
     /// Newest first.
@@ -91,8 +93,7 @@ pub fn plan(harness: &Harness, undo: Undo) -> Result<(Transaction, Undone)> {
     let mut reverser = Reverser { harness, undo, kept: Vec::new() };
     for (index, change) in record.changes.iter().enumerate() {
         let mut step = reverser.step(change)?;
-        step.model = Some(history.kept_folder(record.id).join(index.to_string()))
-            .filter(|kept| step.before.is_none() && kept.exists());
+        step.model = Some(history.kept_folder(record.id).join(index.to_string())).filter(|kept| kept.exists());
         transaction.steps.push(step);
     }
     transaction.check(harness)?;
@@ -139,11 +140,16 @@ impl Reverser<'_> {
         if (after.is_some() && edited == base && !gained_files) || before.as_ref() == Some(&now.content) {
             return Ok(before);
         }
-        if let Content::File(file) = &now.content
-            && let Some(bytes) = self.restore_record(location, [&before, &after], file)?
-        {
-            self.kept.extend((location != State::LOCATION).then(|| location.to_owned()));
-            return Ok(Some(Content::File(file.with_bytes(bytes))));
+        if let Content::File(file) = &now.content {
+            match self.restore_record(location, [&before, &after], file) {
+                Ok(Some(bytes)) => {
+                    self.kept.extend((location != State::LOCATION).then(|| location.to_owned()));
+                    return Ok(Some(Content::File(file.with_bytes(bytes))));
+                }
+                Ok(None) => {}
+                Err(_) if self.undo.force => return Ok(before),
+                Err(error) => return Err(Error { hints: Vec::new(), ..error }.hint(FORCE_HINT)),
+            }
         }
         self.kept.push(location.to_owned());
         let Some(before) = before else { return Ok(Some(now.content.clone())) };
@@ -161,8 +167,7 @@ impl Reverser<'_> {
             None if matches!(before, Content::Folder(_)) => return Ok(Some(Content::Folder(merged.tree))),
             None => return Ok(merged.tree.get(name).cloned().map(Content::File)),
         };
-        Err(conflict(format!("{clash} has been edited since, where this would change it"))
-            .hint("with --force the earlier text wins there, and reversing that brings your edit back"))
+        Err(conflict(format!("{clash} has been edited since, where this would change it")).hint(FORCE_HINT))
     }
 
     /// Manifest, lock and state are taken back entry by entry, since other entries may have changed since.
@@ -188,7 +193,11 @@ impl Reverser<'_> {
         } else if location == LOCK_FILE {
             let [before, after, mut now] =
                 parsed(versions, now, location, |text| text.map_or_else(|| Ok(Lock::default()), Lock::parse))?;
+            // An entry that a pull has changed since stays as it came.
+            let pulled = now.skills.iter().filter(|(name, locked)| after.skills.get(*name) != Some(locked));
+            let pulled: Vec<_> = pulled.map(|(name, locked)| (name.clone(), locked.clone())).collect();
             state::revert(&mut now.skills, &before.skills, &after.skills);
+            now.skills.extend(pulled);
             Ok(Some(now.render()?.into_bytes()))
         } else if location == self.harness.manifest_name {
             let parse =

@@ -76,7 +76,16 @@ pub fn may_pass(error: &io::Error) -> bool {
         || (cfg!(windows) && error.raw_os_error().is_some_and(|code| SHARING_AND_LOCK_VIOLATIONS.contains(&code)))
 }
 
-/// Whether [`flush_volume`] covers files, so that they need no flush of their own.
+/// A rename that never overwrites.
+pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    match rename_exclusively(from, to)? {
+        true => Ok(()),
+        false if to.symlink_metadata().is_ok() => Err(io::ErrorKind::AlreadyExists.into()),
+        false => std::fs::rename(from, to),
+    }
+}
+
+/// Whether [`flush_volume`] can cover a whole filesystem, so that no file needs a flush of its own.
 pub const FLUSHES_VOLUMES: bool = cfg!(target_os = "linux");
 
 pub use system::*;
@@ -85,14 +94,20 @@ pub use system::*;
 mod system {
     use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 
+    use rustix::io::Errno;
+
     use super::*;
 
     pub(super) fn is_executable(metadata: &Metadata) -> bool {
         metadata.permissions().mode() & 0o100 != 0
     }
 
-    pub fn is_write_protected(metadata: &Metadata) -> bool {
-        metadata.permissions().readonly()
+    /// The mode is honoured even for root. Someone else's file can still be replaced in a folder of ours.
+    pub fn is_write_protected(path: &Path) -> bool {
+        path.symlink_metadata().is_ok_and(|metadata| {
+            metadata.permissions().readonly()
+                || (metadata.is_dir() && rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_err())
+        })
     }
 
     pub fn create_with_mode(options: &mut OpenOptions, mode: Mode) {
@@ -107,52 +122,89 @@ mod system {
             (false, true) => bits & !0o111,
             _ => bits,
         };
+        // Filesystems with fixed modes may refuse even a change that is none.
+        if file.metadata()?.permissions().mode() & 0o777 == bits {
+            return Ok(());
+        }
         file.set_permissions(PermissionsExt::from_mode(bits))
     }
 
     /// The owner keeps the right to fill the folder, and later to delete it.
     pub fn inherit_folder_permissions(folder: &Path, old: &Metadata) -> io::Result<()> {
-        fs_err::set_permissions(folder, PermissionsExt::from_mode(old.permissions().mode() | 0o700))
+        let bits = old.permissions().mode() | 0o700;
+        if fs_err::metadata(folder)?.permissions().mode() == bits {
+            return Ok(());
+        }
+        fs_err::set_permissions(folder, PermissionsExt::from_mode(bits))
     }
 
     pub fn create_private_folder(folder: &Path) -> io::Result<()> {
         std::fs::DirBuilder::new().mode(0o700).create(folder)
     }
 
-    pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    pub fn symlink(target: &Path, link: &Path, _like: &Path) -> io::Result<()> {
         fs_err::os::unix::fs::symlink(target, link)
     }
 
     /// Swaps two paths in one step. `Ok(false)` where the filesystem cannot.
-    #[cfg(any(target_os = "linux", target_os = "macos"))]
     pub fn exchange(a: &Path, b: &Path) -> io::Result<bool> {
+        rename_specially(a, b, true)
+    }
+
+    pub(super) fn rename_exclusively(from: &Path, to: &Path) -> io::Result<bool> {
+        rename_specially(from, to, false)
+    }
+
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    fn rename_specially(from: &Path, to: &Path, exchange: bool) -> io::Result<bool> {
         use rustix::fs::{CWD, RenameFlags, renameat_with};
-        use rustix::io::Errno;
-        match renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE) {
+        is_supported(renameat_with(
+            CWD,
+            from,
+            CWD,
+            to,
+            if exchange { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE },
+        ))
+    }
+
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    fn rename_specially(_: &Path, _: &Path, _: bool) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    fn is_supported(result: rustix::io::Result<()>) -> io::Result<bool> {
+        match result {
             Ok(()) => Ok(true),
             Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Ok(false),
             Err(errno) => Err(errno.into()),
         }
     }
 
-    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
-    pub fn exchange(_: &Path, _: &Path) -> io::Result<bool> {
-        Ok(false)
+    /// Files are flushed later, all together.
+    pub fn finish_file(_: &std::fs::File) -> io::Result<()> {
+        Ok(())
     }
 
-    pub fn flush_folder(folder: &Path) -> io::Result<()> {
-        fs_err::File::open(folder)?.sync_all()
+    /// Flushes a file or a folder. Some network filesystems cannot, and what we may not read is not of our writing.
+    pub fn flush(path: &Path) -> io::Result<()> {
+        match std::fs::File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+            file => is_supported(rustix::fs::fsync(file?)).map(drop),
+        }
     }
 
-    /// One flush of the filesystem costs about as much as one flush of a file.
+    /// Completes the flushes on the filesystem of `path`, or with `whole` stands in for them.
     #[cfg(target_os = "linux")]
-    pub fn flush_volume(folder: &Path) -> io::Result<()> {
-        Ok(rustix::fs::syncfs(fs_err::File::open(folder)?.file())?)
+    pub fn flush_volume(path: &Path, whole: bool) -> io::Result<()> {
+        if whole { Ok(rustix::fs::syncfs(fs_err::File::open(path)?.file())?) } else { Ok(()) }
     }
 
+    /// On macOS `fsync` stops at the drive's cache. This empties it, which is too slow to do for each file.
     #[cfg(not(target_os = "linux"))]
-    pub fn flush_volume(folder: &Path) -> io::Result<()> {
-        flush_folder(folder)
+    pub fn flush_volume(path: &Path, _whole: bool) -> io::Result<()> {
+        // Where the filesystem offers no more than `fsync`, that has to do.
+        let _ = std::fs::File::open(path).and_then(|file| file.sync_all());
+        Ok(())
     }
 
     /// Renames work within one volume. Two bind mounts of one device are two volumes.
@@ -178,8 +230,8 @@ mod system {
     }
 
     /// On a folder, the read-only attribute only means that Explorer has customised it.
-    pub fn is_write_protected(metadata: &Metadata) -> bool {
-        metadata.is_file() && metadata.permissions().readonly()
+    pub fn is_write_protected(path: &Path) -> bool {
+        path.symlink_metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().readonly())
     }
 
     pub fn create_with_mode(_: &mut OpenOptions, _: Mode) {}
@@ -198,8 +250,9 @@ mod system {
     }
 
     /// Only needed to carry a link that the user made, and so has the right to make.
-    pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
-        if link.parent().is_some_and(|parent| parent.join(target).is_dir()) {
+    /// It is a folder's link if `like` leads to a folder.
+    pub fn symlink(target: &Path, link: &Path, like: &Path) -> io::Result<()> {
+        if like.is_dir() {
             fs_err::os::windows::fs::symlink_dir(target, link)
         } else {
             fs_err::os::windows::fs::symlink_file(target, link)
@@ -210,12 +263,21 @@ mod system {
         Ok(false)
     }
 
-    /// NTFS logs renames in order, and offers no flush of a folder.
-    pub fn flush_folder(_: &Path) -> io::Result<()> {
+    pub(super) fn rename_exclusively(_: &Path, _: &Path) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    /// Only a handle that may write can flush, so each file is flushed as it is written.
+    pub fn finish_file(file: &std::fs::File) -> io::Result<()> {
+        file.sync_all()
+    }
+
+    /// NTFS logs renames in order, so a folder needs no flush.
+    pub fn flush(_: &Path) -> io::Result<()> {
         Ok(())
     }
 
-    pub fn flush_volume(_: &Path) -> io::Result<()> {
+    pub fn flush_volume(_: &Path, _whole: bool) -> io::Result<()> {
         Ok(())
     }
 

@@ -1,16 +1,20 @@
 //! Every filesystem step of a transaction, so that each can be made to fail in a test.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::document::optional;
 use crate::harness::Machine;
-use crate::platform::{self, Platform};
+use crate::platform;
 use crate::tree::{File, Mode};
 use crate::{Error, Result, live};
 
 const RETRY_PAUSES_MS: [u64; 7] = [5, 10, 25, 60, 150, 300, 450];
+/// Flushing a whole filesystem is quicker than flushing many files, but also waits for other programs' writes.
+const FEW_FLUSHES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) struct Disk<'a> {
@@ -20,10 +24,6 @@ pub(super) struct Disk<'a> {
 impl<'a> Disk<'a> {
     pub fn of(machine: &'a Machine) -> Self {
         Self { machine }
-    }
-
-    pub fn platform(self) -> Platform {
-        self.machine.platform
     }
 
     fn step<T>(self, verb: &str, path: &Path, act: impl FnOnce() -> io::Result<T>) -> Result<T> {
@@ -47,7 +47,9 @@ impl<'a> Disk<'a> {
     fn failure(self, verb: &str, path: &Path, error: &io::Error) -> Error {
         let failure = Error::failed(format!("cannot {verb} {}: {error}", self.machine.abbreviate(path)));
         match error.kind() {
-            io::ErrorKind::StorageFull => failure.hint("free some space, then run the command again"),
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                failure.hint("free some space, then run the command again")
+            }
             _ if platform::may_pass(error) => {
                 failure.hint("check its permissions, and close any program that has it open")
             }
@@ -66,24 +68,22 @@ impl<'a> Disk<'a> {
         })
     }
 
-    /// Creates a folder with the permissions of `model`, if that is a folder.
-    pub fn create_folder_like(self, folder: &Path, model: Option<&Path>) -> Result<()> {
-        let old = model.and_then(|model| model.symlink_metadata().ok()).filter(std::fs::Metadata::is_dir);
+    /// Creates a folder with the permissions of `model`.
+    pub fn create_folder_like(self, folder: &Path, model: Option<Metadata>) -> Result<()> {
         self.step("create", folder, || {
             std::fs::create_dir_all(folder)?;
-            old.map_or(Ok(()), |old| platform::inherit_folder_permissions(folder, &old))
+            model.map_or(Ok(()), |model| platform::inherit_folder_permissions(folder, &model))
         })
     }
 
-    /// Creates a file with the permissions of `model`, if that is a file. Never overwrites.
-    pub fn create_file(self, path: &Path, file: &File, model: Option<&Path>) -> Result<()> {
+    /// Creates a file with the permissions of `model`. Never overwrites.
+    pub fn create_file(self, path: &Path, file: &File, model: Option<Metadata>) -> Result<()> {
         if file.mode == Mode::Link {
             let target = PathBuf::from(String::from_utf8_lossy(file.bytes()).as_ref());
-            return self.step("create", path, || platform::symlink(&target, path));
+            return self.step("create", path, || platform::symlink(&target, path, &path.with_file_name(&target)));
         }
-        let old = model.and_then(|model| model.symlink_metadata().ok()).filter(std::fs::Metadata::is_file);
         self.create(path, file.mode, |mut out| {
-            old.map_or(Ok(()), |old| platform::inherit_permissions(out, &old, file.mode))?;
+            model.map_or(Ok(()), |model| platform::inherit_permissions(out, &model, file.mode))?;
             out.write_all(file.bytes())
         })
     }
@@ -102,7 +102,7 @@ impl<'a> Disk<'a> {
             platform::create_with_mode(options.write(true).create_new(true), mode);
             let out = options.open(path)?;
             fill(&out)?;
-            if platform::FLUSHES_VOLUMES { Ok(()) } else { out.sync_all() }
+            platform::finish_file(&out)
         })
     }
 
@@ -110,7 +110,7 @@ impl<'a> Disk<'a> {
     pub fn mirror(self, from: &Path, to: &Path) -> Result<()> {
         let metadata = fs_err::symlink_metadata(from)?;
         if metadata.is_dir() {
-            self.create_folder_like(to, Some(from))?;
+            self.create_folder_like(to, Some(metadata))?;
             return fs_err::read_dir(from)?.try_for_each(|entry| {
                 let name = entry?.file_name();
                 self.mirror(&from.join(&name), &to.join(&name))
@@ -118,59 +118,123 @@ impl<'a> Disk<'a> {
         }
         self.step("carry over", from, || {
             if metadata.is_symlink() {
-                return platform::symlink(&std::fs::read_link(from)?, to);
+                return platform::symlink(&std::fs::read_link(from)?, to, from);
             }
             std::fs::hard_link(from, to).or_else(|error| {
                 if !metadata.is_file() || live::exists(to) {
                     return Err(error);
                 }
-                std::fs::copy(from, to).map(drop)
+                std::fs::copy(from, to)?;
+                // With its time, the copy still looks like the original. A read-only one goes without.
+                let copy = std::fs::File::options().write(true).open(to);
+                copy.map_or(Ok(()), |copy| copy.set_modified(metadata.modified()?).and(platform::finish_file(&copy)))
             })
         })
     }
 
-    /// `subject` is the path to name in an error: the user's, not our staging slot.
-    pub fn rename(self, from: &Path, to: &Path, subject: &Path) -> Result<()> {
-        self.patient_step("replace", subject, || std::fs::rename(from, to))
+    /// Like [`Self::mirror`], but `to` is durable and appears whole or not at all.
+    pub fn copy_whole(self, from: &Path, draft: &Path, to: &Path) -> Result<()> {
+        self.remove(draft)?;
+        self.mirror(from, draft)?;
+        self.flush_trees(&BTreeSet::from([draft]))?;
+        self.rename(draft, to, to)?;
+        self.flush(to.parent().map(Path::to_owned))
     }
 
-    pub fn exchange(self, slot: &Path, target: &Path) -> Result<bool> {
-        if self.platform().portable {
-            return Ok(false);
+    /// Never overwrites. `subject` is the path to name in an error: the user's, not our staging slot.
+    pub fn rename(self, from: &Path, to: &Path, subject: &Path) -> Result<()> {
+        self.patient_step("replace", subject, || platform::rename_new(from, to))
+    }
+
+    /// Overwrites a file of our own.
+    pub fn replace(self, from: &Path, to: &Path) -> Result<()> {
+        self.patient_step("replace", to, || std::fs::rename(from, to))
+    }
+
+    /// Renames a target into a slot. An overlay filesystem, as in a container, cannot rename a folder
+    /// that came with the image; that is copied out whole, and only then deleted. `copying` exists meanwhile.
+    pub fn move_out(self, target: &Path, slot: &Path, copying: &Path) -> Result<()> {
+        if self.unless_layered(target, || platform::rename_new(target, slot).map(|()| true))? {
+            return Ok(());
         }
-        self.patient_step("replace", target, || platform::exchange(slot, target))
+        self.create_folder(copying)?;
+        self.flush(copying.parent().map(Path::to_owned))?;
+        self.copy_whole(target, &copying.join("draft"), slot)?;
+        self.remove(target)?;
+        self.flush(target.parent().map(Path::to_owned))?;
+        self.remove(copying)
+    }
+
+    /// `false` where the system cannot.
+    pub fn exchange(self, slot: &Path, target: &Path) -> Result<bool> {
+        Ok(!self.machine.platform.portable && self.unless_layered(target, || platform::exchange(slot, target))?)
+    }
+
+    fn unless_layered(self, target: &Path, act: impl Fn() -> io::Result<bool>) -> Result<bool> {
+        self.patient_step("replace", target, || match self.machine.faults.rename_of(target).and_then(|()| act()) {
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => Ok(false),
+            other => other,
+        })
     }
 
     pub fn remove(self, path: &Path) -> Result<()> {
         match optional(fs_err::symlink_metadata(path))? {
-            Some(metadata) if metadata.is_dir() => self.patient_step("delete", path, || std::fs::remove_dir_all(path)),
+            Some(metadata) if metadata.is_dir() || metadata.is_symlink() => self.patient_step("delete", path, || {
+                std::fs::remove_dir_all(path).or_else(|_| {
+                    // A read-only folder must be opened up before it can be emptied.
+                    for inner in everything_under(path) {
+                        if let Some(folder) = inner.symlink_metadata().ok().filter(Metadata::is_dir) {
+                            platform::inherit_folder_permissions(&inner, &folder)?;
+                        }
+                    }
+                    std::fs::remove_dir_all(path)
+                })
+            }),
             Some(_) => self.patient_step("delete", path, || std::fs::remove_file(path)),
             None => Ok(()),
         }
     }
 
     pub fn remove_if_empty(self, folder: &Path) -> Result<()> {
-        let is_empty = !folder.is_symlink() && folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-        if is_empty { self.step("delete", folder, || std::fs::remove_dir(folder)) } else { Ok(()) }
+        if is_empty_folder(folder) { self.step("delete", folder, || std::fs::remove_dir(folder)) } else { Ok(()) }
     }
 
-    pub fn flush_folder(self, folder: &Path) -> Result<()> {
-        self.step("flush", folder, || platform::flush_folder(folder))
+    /// Makes these files' contents and these folders' entries durable. An absent path is passed over.
+    pub fn flush(self, paths: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+        let paths: Vec<PathBuf> = paths.into_iter().filter(|path| live::exists(path)).collect();
+        let Some(first) = paths.first() else { return Ok(()) };
+        self.step("flush", first, || {
+            let mut volumes = BTreeMap::new();
+            let is_whole = platform::FLUSHES_VOLUMES && paths.len() > FEW_FLUSHES;
+            for path in paths.iter().filter(|path| !path.is_symlink() && (path.is_dir() || path.is_file())) {
+                volumes.insert(platform::volume(path)?, path);
+                if !is_whole {
+                    platform::flush(path)?;
+                }
+            }
+            volumes.values().try_for_each(|path| platform::flush_volume(path, is_whole))
+        })
     }
 
-    /// Makes everything written so far durable. `volumes` holds a folder of each filesystem in use;
-    /// `folders` names those whose entries changed, for systems that cannot flush a filesystem.
-    pub fn barrier(self, volumes: &[PathBuf], folders: impl FnOnce() -> Vec<PathBuf>) -> Result<()> {
-        if !platform::FLUSHES_VOLUMES {
-            folders().iter().filter(|folder| folder.is_dir()).try_for_each(|folder| self.flush_folder(folder))?;
-        }
-        volumes.iter().try_for_each(|folder| self.step("flush", folder, || platform::flush_volume(folder)))
+    /// Makes everything under these paths durable.
+    pub fn flush_trees(self, roots: &BTreeSet<&Path>) -> Result<()> {
+        // Once there are many, the rest need no naming.
+        let enough = if platform::FLUSHES_VOLUMES { FEW_FLUSHES + 1 } else { usize::MAX };
+        self.flush(roots.iter().flat_map(|root| everything_under(root).take(enough)))
     }
 }
 
-/// `folder` and every folder below it.
-pub(super) fn folders_under(folder: &Path) -> Vec<PathBuf> {
-    let children = live::children(folder).unwrap_or_default().into_iter().map(|(_, path)| path);
-    let below = children.filter(|path| !path.is_symlink() && path.is_dir()).flat_map(|path| folders_under(&path));
-    below.chain([folder.to_owned()]).collect()
+pub(super) fn is_empty_folder(path: &Path) -> bool {
+    !path.is_symlink() && path.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+}
+
+/// `root` and all below it, without following symlinks. A folder is read only after it was returned.
+fn everything_under(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let (mut pending, mut last) = (vec![root.to_owned()], None::<PathBuf>);
+    std::iter::from_fn(move || {
+        let entries = last.take().filter(|path| !path.is_symlink()).and_then(|path| path.read_dir().ok());
+        pending.extend(entries.into_iter().flatten().flatten().map(|entry| entry.path()));
+        last = pending.pop();
+        last.clone()
+    })
 }

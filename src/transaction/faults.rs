@@ -5,37 +5,45 @@
 mod injected {
     use std::io;
     use std::ops::RangeInclusive;
+    use std::path::Path;
     use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     #[derive(Clone, Debug, Default)]
-    pub struct Faults(Option<Arc<Fault>>);
-
-    #[derive(Debug)]
-    struct Fault {
-        kind: String,
-        steps: RangeInclusive<usize>,
-        taken: AtomicUsize,
+    pub struct Faults {
+        faults: Vec<(String, RangeInclusive<usize>)>,
+        taken: Arc<AtomicUsize>,
+        is_layered: bool,
     }
 
     impl Faults {
-        /// `crash:7`, `error:7`, `denied:7-9`, or `stop:7` to wait for a line on standard input.
+        /// A list such as `denied:3-9,crash:12`. The kinds are `crash`, `error`, `denied`, and `stop` to
+        /// wait for a line on standard input. With `layered`, no live folder can be renamed.
         pub fn parse(spec: &str) -> Option<Self> {
-            let (kind, steps) = spec.split_once(':')?;
-            let (first, last) = steps.split_once('-').unwrap_or((steps, steps));
-            let steps = first.parse().ok()?..=last.parse().ok()?;
-            Some(Self(Some(Arc::new(Fault { kind: kind.to_owned(), steps, taken: AtomicUsize::new(0) }))))
+            let parse = |fault: &str| {
+                let (kind, steps) = fault.split_once(':')?;
+                let (first, last) = steps.split_once('-').unwrap_or((steps, steps));
+                Some((kind.to_owned(), first.parse().ok()?..=last.parse().ok()?))
+            };
+            let faults = spec.split(',').filter(|fault| *fault != "layered").map(parse).collect::<Option<_>>()?;
+            Some(Self { faults, taken: Arc::default(), is_layered: spec.contains("layered") })
         }
 
         pub(crate) fn step(&self) -> io::Result<()> {
-            let due = self.0.as_ref().filter(|fault| fault.steps.contains(&fault.taken.fetch_add(1, Ordering::SeqCst)));
-            match due.map(|fault| fault.kind.as_str()) {
-                None => Ok(()),
-                Some("crash") => std::process::exit(137),
-                Some("stop") => io::stdin().read_line(&mut String::new()).map(drop),
-                Some("denied") => Err(io::ErrorKind::PermissionDenied.into()),
-                Some(_) => Err(io::Error::other("injected fault")),
+            let step = self.taken.fetch_add(1, Ordering::SeqCst);
+            let Some((kind, _)) = self.faults.iter().find(|(_, steps)| steps.contains(&step)) else { return Ok(()) };
+            // This is how a test tells a fault that was survived from one that was never reached.
+            let _ = io::Write::write_all(&mut io::stderr(), format!("injected {kind}\n").as_bytes());
+            match kind.as_str() {
+                "crash" => std::process::exit(137),
+                "stop" => io::stdin().read_line(&mut String::new()).map(drop),
+                "denied" => Err(io::ErrorKind::PermissionDenied.into()),
+                _ => Err(io::ErrorKind::StorageFull.into()),
             }
+        }
+
+        pub(crate) fn rename_of(&self, target: &Path) -> io::Result<()> {
+            if self.is_layered && target.is_dir() { Err(io::ErrorKind::CrossesDevices.into()) } else { Ok(()) }
         }
     }
 }
@@ -47,6 +55,10 @@ mod injected {
 
     impl Faults {
         pub(crate) fn step(&self) -> std::io::Result<()> {
+            Ok(())
+        }
+
+        pub(crate) fn rename_of(&self, _: &std::path::Path) -> std::io::Result<()> {
             Ok(())
         }
     }

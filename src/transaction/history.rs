@@ -6,17 +6,21 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::disk;
-use crate::document::{read_text, read_versioned_json};
+use super::{disk, random_name};
+use crate::document::{Versioned, optional, read_text};
 use crate::harness::Harness;
 use crate::state::State;
 use crate::store::Store;
 use crate::tree::Digest;
 use crate::{Result, live};
 
+pub(super) const FOLDER: &str = "history";
 pub(super) const VERSION: u32 = 1;
 /// How many transactions `undo` can always step back through.
 pub const DEPTH: usize = 20;
+/// Room for each of those to be made, undone and redone.
+const RECORDS_PER_STEP: usize = 3;
+const TRASH_ENDING: &str = ".trash";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -63,14 +67,24 @@ pub struct History<'a> {
 
 impl<'a> History<'a> {
     pub fn of(harness: &'a Harness) -> Self {
-        Self { harness, folder: harness.state_dir().join("history") }
+        Self { harness, folder: harness.state_dir().join(FOLDER) }
     }
 
     pub(super) fn path(&self, id: u32) -> PathBuf {
         self.folder.join(format!("{id}.json"))
     }
 
-    /// Holds the folders that a transaction removed, each under the index of its change.
+    /// For leftovers that could not be deleted. `clean` tries again.
+    pub(super) fn new_trash_path(&self) -> PathBuf {
+        self.folder.join(random_name() + TRASH_ENDING)
+    }
+
+    pub fn trash(&self) -> Result<Vec<PathBuf>> {
+        let trash = live::children(&self.folder)?.into_iter().filter(|(name, _)| name.ends_with(TRASH_ENDING));
+        Ok(trash.map(|(_, path)| path).collect())
+    }
+
+    /// Holds what a transaction removed, with its permissions, under the index of each change.
     pub fn kept_folder(&self, id: u32) -> PathBuf {
         self.folder.join(format!("{id}.kept"))
     }
@@ -86,51 +100,60 @@ impl<'a> History<'a> {
         Ok(self.ids()?.last().map_or(1, |last| last + 1))
     }
 
-    /// Oldest first.
+    /// Oldest first. A damaged record is passed over, so that the others stay of use.
     pub fn records(&self) -> Result<Vec<Record>> {
         #[derive(Deserialize)]
         struct Stored {
+            version: u32,
             record: Record,
         }
-        let stored =
-            self.ids()?.into_iter().filter_map(|id| read_versioned_json::<Stored>(&self.path(id), VERSION).transpose());
-        stored.map(|stored| Ok(stored?.record)).collect()
+        let mut records = Vec::new();
+        for path in self.ids()?.into_iter().map(|id| self.path(id)) {
+            let json = optional(fs_err::read(&path))?.unwrap_or_default();
+            match serde_json::from_slice(&json) {
+                Ok(Stored { version: VERSION, record }) => records.push(record),
+                _ => {
+                    serde_json::from_slice::<Versioned>(&json).map_or(Ok(()), |it| it.check(path.display(), VERSION))?
+                }
+            }
+        }
+        Ok(records)
     }
 
-    /// What is not needed to step back `depth` transactions: records first, then their contents.
-    pub fn surplus(&self, depth: usize) -> Result<Vec<PathBuf>> {
-        let records = self.records()?;
-        let undoable = records.iter().rev().filter(|record| !record.is_undo() && !record.is_reversed(&records));
-        let oldest = match depth.checked_sub(1) {
-            Some(last) => undoable.map(|record| record.id).nth(last).unwrap_or(0),
-            None => u32::MAX,
-        };
-        let (kept, dropped): (Vec<&Record>, Vec<&Record>) = records.iter().partition(|record| record.id >= oldest);
+    /// Whether there are enough records for any to go.
+    pub(super) fn is_long(&self) -> Result<bool> {
+        Ok(self.ids()?.len() > DEPTH)
+    }
 
+    /// What is needed neither to step back `depth` transactions, nor by an install, nor named in `needed`.
+    /// Records come first and oldest first, so that those that remain are always whole.
+    pub fn surplus(&self, depth: usize, mut needed: BTreeSet<Digest>) -> Result<Vec<PathBuf>> {
+        let records = self.records()?;
+        let (mut kept, mut undoable) = (BTreeSet::new(), 0);
+        for (age, record) in records.iter().rev().enumerate() {
+            let is_undoable = !record.is_undo() && !record.is_reversed(&records);
+            if undoable < depth && (is_undoable || age < depth.saturating_mul(RECORDS_PER_STEP)) {
+                kept.insert(record.id);
+                needed.extend(record.changes.iter().flat_map(|change| [change.before, change.after]).flatten());
+                needed.extend(&record.needs);
+            }
+            undoable += usize::from(is_undoable);
+        }
         let state_path = State::path(self.harness);
         let state = read_text(&state_path)?.map(|source| State::parse(&source, &state_path)).transpose()?;
-        let mut needed = state.unwrap_or_default().trees();
-        for record in &kept {
-            needed.extend(record.changes.iter().flat_map(|change| [change.before, change.after]).flatten());
-            needed.extend(&record.needs);
-        }
+        needed.extend(state.unwrap_or_default().trees());
 
-        let unneeded_folders = live::children(&self.folder)?.into_iter().filter(|(name, _)| {
-            let id = name.strip_suffix(".kept").and_then(|id| id.parse::<u32>().ok());
-            id.is_some_and(|id| kept.iter().all(|record| record.id != id))
-        });
         let trees = live::children(&Store::of(self.harness).folder)?.into_iter();
-        let unneeded_trees =
-            trees.filter(|(name, _)| Digest::try_from(name.clone()).is_ok_and(|digest| !needed.contains(&digest)));
-        let contents = unneeded_folders.chain(unneeded_trees).map(|(_, path)| path);
-        Ok(dropped.iter().map(|record| self.path(record.id)).chain(contents).collect())
+        let trees = trees.filter(|(name, _)| Digest::try_from(name.clone()).is_ok_and(|tree| !needed.contains(&tree)));
+        let folders = live::children(&self.folder)?.into_iter().filter(|(name, _)| {
+            let id = name.strip_suffix(".kept").and_then(|id| id.parse().ok());
+            id.is_some_and(|id| !kept.contains(&id))
+        });
+        let dropped = self.ids()?.into_iter().filter(|id| !kept.contains(id)).map(|id| self.path(id));
+        Ok(dropped.chain(trees.chain(folders).map(|(_, path)| path)).collect())
     }
 
-    /// Unless `thorough`, does nothing while there are too few records for any to go.
-    pub fn prune(&self, depth: usize, thorough: bool) -> Result<()> {
-        if !thorough && self.ids()?.len() <= depth {
-            return Ok(());
-        }
-        self.surplus(depth)?.iter().try_for_each(|path| disk(self.harness).remove(path))
+    pub fn remove(&self, surplus: &[PathBuf]) -> Result<()> {
+        surplus.iter().try_for_each(|path| disk(self.harness).remove(path))
     }
 }

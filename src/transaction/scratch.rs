@@ -1,5 +1,6 @@
 //! Writes under `.skills/` that need no journal, because the harness does not depend on them.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{RunLock, disk};
@@ -14,8 +15,8 @@ pub fn write_file(harness: &Harness, _: &RunLock, path: &Path, file: &File) -> R
     disk.create_folder(folder)?;
     disk.remove(&draft)?;
     disk.create_file(&draft, file, None)?;
-    disk.barrier(&[folder.to_owned()], Vec::new)?;
-    disk.rename(&draft, path, path)
+    disk.flush([draft.clone()])?;
+    disk.replace(&draft, path)
 }
 
 /// Creates a folder whole or not at all. One that is in its place, with work in it perhaps, moves to `earlier`.
@@ -27,6 +28,7 @@ pub fn write_folder(harness: &Harness, _: &RunLock, folder: &Path, earlier: &Pat
         disk.create_folder(&draft.join(crate::path::parent(path)))?;
         disk.create_file(&draft.join(path), file, None)?;
     }
+    disk.flush_trees(&BTreeSet::from([&*draft]))?;
     if folder.exists() {
         disk.remove(earlier)?;
         disk.rename(folder, earlier, folder)?;

@@ -1,29 +1,52 @@
-//! Builds the new content beside the old, checks it, and writes the journal. Nothing live changes here.
+//! Builds the new content beside the old, checks it, and drafts the journal. Nothing live changes here.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::disk::folders_under;
+use super::disk::is_empty_folder;
 use super::history::{Change, History, Record};
-use super::journal::{Journal, Look, Swap, WorkFolder};
+use super::journal::Journal;
+use super::swap::{self, Intent, Look, Swap, changed_meanwhile, content_of};
+use super::work::{WorkFolder, existing_parent};
 use super::{Step, Transaction, disk};
 use crate::harness::Harness;
 use crate::live::{self, Content, Tracked, real_path};
 use crate::store::{self, Store};
-use crate::tree::{Digest, Tree};
+use crate::tree::{Digest, File, Tree};
 use crate::{Error, Result, path, platform};
 
-/// The real path that a step changes, once it is known to be ours to change.
-pub(super) fn target_of(harness: &Harness, step: &Step) -> Result<PathBuf> {
-    let spelled = harness.path(&step.location);
-    let target = match (spelled.parent(), spelled.file_name()) {
-        (Some(parent), Some(name)) if step.is_link => real_path(parent)?.join(name),
-        _ => real_path(&spelled)?,
-    };
+/// The steps that change something, each with the real path that it changes, once all are ours to take.
+pub(super) fn checked_steps(harness: &Harness, transaction: &Transaction) -> Result<(Vec<Step>, Vec<PathBuf>)> {
+    let look = |content: &Option<Content>| content.as_ref().map(|content| content.fingerprint(harness.platform()));
+    let checked = transaction.steps.par_iter().filter(|step| look(&step.before) != look(&step.after)).map(|step| {
+        let (mut step, spelled) = (step.clone(), harness.path(&step.location));
+        if step.after.is_none() && !step.is_link && spelled.is_symlink() {
+            // The link goes and what it leads to stays; the other way round would leave it dangling.
+            let link = live::read_exactly(&spelled, &Tracked::default(), harness.platform())?;
+            step = Step { before: link.map(|scan| scan.content), is_link: true, ..step };
+        }
+        target_of(harness, &step).map(|target| (step, target))
+    });
+    let (steps, targets): (Vec<_>, Vec<_>) = checked.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
+
+    // Symlinks can lead two entries to one place, which the manifest alone does not show.
+    let mut sorted: Vec<&PathBuf> = targets.iter().collect();
+    sorted.sort();
+    match sorted.windows(2).find(|pair| pair[1].starts_with(pair[0])) {
+        Some(pair) => Err(Error::failed(format!("two entries overlap at {}", pair[0].display()))),
+        None => Ok((steps, targets)),
+    }
+}
+
+fn target_of(harness: &Harness, step: &Step) -> Result<PathBuf> {
+    let target = swap::resolve(harness, &step.location, step.is_link)?;
+    if !step.is_visible() {
+        return Ok(target);
+    }
     if harness.root.starts_with(&target) {
-        return Err(Error::failed(format!("{} leads to a folder that holds the harness", spelled.display())));
+        return Err(Error::failed(format!("{} leads to a folder that holds the harness", step.location)));
     }
     harness.check_writable(&target)?;
     if let Some(Content::Folder(tree)) = &step.after {
@@ -36,38 +59,25 @@ pub(super) fn target_of(harness: &Harness, step: &Step) -> Result<PathBuf> {
     if !holder.is_dir() {
         return Err(Error::failed(format!("{} is a file, where a folder is needed", holder.display())));
     }
-    let protected =
-        |path: &&Path| path.symlink_metadata().is_ok_and(|metadata| platform::is_write_protected(&metadata));
-    match [target.as_path(), holder].into_iter().find(protected) {
+    match [target.as_path(), holder].into_iter().find(|path| platform::is_write_protected(path)) {
         Some(path) => Err(Error::failed(format!("{} is read-only", harness.machine.abbreviate(path)))
             .hint("make it writable, then run the command again")),
         None => Ok(target.clone()),
     }
 }
 
-fn existing_parent(path: &Path) -> &Path {
-    path.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(path)
-}
-
 pub(super) fn prepare<'a>(harness: &'a Harness, transaction: &Transaction, now: i64) -> Result<Journal<'a>> {
     let (disk, work, history, store) =
         (disk(harness), WorkFolder::of(harness), History::of(harness), Store::of(harness));
-    let look = |content: &Option<Content>| content.as_ref().map(|content| content.fingerprint(disk.platform()));
-    let steps: Vec<&Step> = transaction.steps.iter().filter(|step| look(&step.before) != look(&step.after)).collect();
-    let targets = steps.iter().map(|step| target_of(harness, step)).collect::<Result<Vec<_>>>()?;
-    check_apart(&targets)?;
-
-    disk.create_folder(&work.path)?;
-    let benches = choose_benches(&work, &targets)?;
-    let outposts: BTreeSet<&PathBuf> = benches.iter().filter(|bench| **bench != work.path).collect();
-    work.create_outposts(&outposts)?;
-
-    let id = history.next_id()?;
-    let kept = work.path.join("kept");
-    let staged = (0..steps.len()).into_par_iter().map(|index| {
-        let slot = benches[index].join(index.to_string());
-        let keep_in = transaction.summary.is_some().then(|| kept.join(index.to_string()));
-        stage(harness, steps[index], &targets[index], &slot, keep_in)
+    let (steps, targets) = checked_steps(harness, transaction)?;
+    let outposts = work.create(&targets)?;
+    let (id, kept) = (history.next_id()?, work.path.join("kept"));
+    let staged = (&steps, targets, outposts).into_par_iter().enumerate().map(|(index, (step, target, outpost))| {
+        let intent = stage(harness, step, &target, outpost, index)?;
+        if transaction.summary.is_some() {
+            keep_for_undo(harness, step, &target, &kept, index)?;
+        }
+        Ok(Swap::new(harness, index, intent, target))
     });
     let swaps = staged.collect::<Result<Vec<Swap>>>()?;
 
@@ -89,9 +99,11 @@ pub(super) fn prepare<'a>(harness: &'a Harness, transaction: &Transaction, now: 
         let (reverses, needs) = (transaction.reverses, transaction.needs.clone());
         Record { id, time: now, summary: summary.clone(), reverses, changes: changes.collect(), needs }
     });
-    trees.retain(|digest, _| !store.has(*digest));
+    // The store's copy is about to be the only one, so being there is not enough.
+    let missing: Vec<(&Digest, &Tree)> =
+        trees.par_iter().filter(|(digest, tree)| !store.holds(**digest, tree)).collect();
     let drafted = |digest: &Digest| work.path.join(digest.to_string());
-    trees
+    missing
         .par_iter()
         .try_for_each(|(digest, tree)| disk.create_streamed(&drafted(digest), |out| store::encode(tree, out)))?;
     [&store.folder, &history.folder]
@@ -99,15 +111,15 @@ pub(super) fn prepare<'a>(harness: &'a Harness, transaction: &Transaction, now: 
         .filter(|folder| !folder.exists())
         .try_for_each(|folder| disk.create_folder(folder))?;
 
-    let missing = targets.iter().flat_map(|target| target.ancestors().skip(1).take_while(|folder| !folder.exists()));
-    let journal = Journal::draft(harness, record, swaps, missing.collect())?;
-    let volumes = journal.volumes();
-    disk.barrier(&volumes, || {
-        volumes.iter().flat_map(|folder| folders_under(folder)).chain([harness.state_dir()]).collect()
-    })?;
+    let journal = Journal::draft(harness, record, swaps)?;
+    let benches = journal.benches();
+    disk.flush_trees(&benches)?;
+    disk.flush(benches.iter().filter_map(|bench| bench.parent().map(Path::to_owned)))?;
 
     // Only flushed trees get their names, so a tree in the store is always whole.
-    trees.keys().try_for_each(|digest| disk.rename(&drafted(digest), &store.path(*digest), &store.folder))?;
+    for (digest, _) in missing {
+        disk.replace(&drafted(digest), &store.path(*digest))?;
+    }
     disk.remove(&history.kept_folder(id))?;
     if kept.exists() {
         disk.rename(&kept, &history.kept_folder(id), &history.folder)?;
@@ -115,79 +127,103 @@ pub(super) fn prepare<'a>(harness: &'a Harness, transaction: &Transaction, now: 
     Ok(journal)
 }
 
-/// Symlinks can lead two entries to one place, which the manifest alone does not show.
-fn check_apart(targets: &[PathBuf]) -> Result<()> {
-    let mut sorted: Vec<&PathBuf> = targets.iter().collect();
-    sorted.sort();
-    match sorted.windows(2).find(|pair| pair[1].starts_with(pair[0])) {
-        Some(pair) => Err(Error::failed(format!("two entries overlap at {}", pair[0].display()))),
-        None => Ok(()),
-    }
-}
-
-/// For each target, a folder on its filesystem to stage in, since a rename cannot cross filesystems.
-fn choose_benches(work: &WorkFolder, targets: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let mut by_volume = BTreeMap::from([(platform::volume(&work.path)?, work.path.clone())]);
-    let bench = |target: &PathBuf| {
-        let holder = existing_parent(target);
-        let volume = platform::volume(holder)?;
-        // Agents load any SKILL.md under a skills folder, so stay above it where the volume allows.
-        let above = holder.parent().filter(|above| platform::volume(above).is_ok_and(|other| other == volume));
-        let place = if target.is_file() { holder } else { above.unwrap_or(holder) };
-        Ok(by_volume.entry(volume).or_insert_with(|| place.join(work.outpost_name())).clone())
-    };
-    targets.iter().map(bench).collect()
-}
-
-fn stage(harness: &Harness, step: &Step, target: &Path, slot: &Path, keep_in: Option<PathBuf>) -> Result<Swap> {
-    let (disk, platform) = (disk(harness), harness.platform());
+fn stage(harness: &Harness, step: &Step, target: &Path, outpost: Option<PathBuf>, index: usize) -> Result<Intent> {
+    let (platform, slot) = (harness.platform(), swap::slot(harness, outpost.as_deref(), index));
     let trees: Vec<Tree> =
         [&step.before, &step.after].into_iter().flatten().map(|content| content.to_tree("")).collect();
     let tracked = Tracked::exceptions(&trees);
+    let fingerprint = |content: &Option<Content>| content.as_ref().map(|content| content.fingerprint(platform));
 
     let found = live::survey(target, &tracked, platform)?;
-    if found.as_ref().map(|survey| survey.fingerprint)
-        != step.before.as_ref().map(|before| before.fingerprint(platform))
-    {
-        return Err(super::journal::changed_meanwhile(harness, target));
-    }
     let before = found.as_ref().map(|survey| Look::of(target, survey)).transpose()?;
-
-    let model = step.model.as_deref().map(real_path).transpose()?;
-    let extras = match &model {
-        Some(model) => live::survey(model, &tracked, platform)?,
-        None => found,
-    };
-    let model = model.as_deref().or(before.is_some().then_some(target));
-    match (&step.after, model) {
-        (Some(Content::File(file)), _) => disk.create_file(slot, file, model)?,
-        (Some(Content::Folder(tree)), _) => {
-            let within = |relative: &Path| model.map(|model| model.join(relative));
-            let extras = extras.map(|survey| survey.extras).unwrap_or_default();
-            let folders = tree.paths().flat_map(path::ancestors).map(Path::new);
-            let folders =
-                folders.chain(extras.iter().flat_map(|extra| extra.ancestors().skip(1))).chain([Path::new("")]);
-            for folder in folders.collect::<BTreeSet<_>>() {
-                disk.create_folder_like(&slot.join(folder), within(folder).as_deref())?;
-            }
-            for (path, file) in tree.iter() {
-                disk.create_file(&slot.join(path), file, within(Path::new(path)).as_deref())?;
-            }
-            for extra in &extras {
-                within(extra).map_or(Ok(()), |from| disk.mirror(&from, &slot.join(extra)))?;
-            }
-        }
-        // A removed folder's litter and permissions are in no tree, so `undo` needs the folder itself.
-        (None, _) => {
-            if let Some(kept) = keep_in.filter(|_| matches!(step.before, Some(Content::Folder(_)))) {
-                disk.mirror(target, &kept)?;
-            }
-        }
+    if content_of(before) != fingerprint(&step.before) {
+        return Err(changed_meanwhile(harness, target));
     }
 
-    let after = Look::at(slot, &tracked, platform)?;
-    if after.map(|look| look.content) != step.after.as_ref().map(|after| after.fingerprint(platform)) {
+    let fallback = step.model.as_deref().map(real_path).transpose()?;
+    let models = Models { harness, paths: found.iter().map(|_| target).chain(fallback.as_deref()).collect() };
+    match &step.after {
+        Some(Content::File(file)) => models.create_file(&slot, "", file)?,
+        Some(Content::Folder(tree)) => {
+            let survey = match (found, &fallback) {
+                (None, Some(fallback)) => live::survey(fallback, &tracked, platform)?,
+                (found, _) => found,
+            };
+            models.create_folder(&slot, tree, survey.map(|survey| survey.extras).unwrap_or_default())?;
+        }
+        None => {}
+    }
+
+    let after = Look::at(harness, &slot, &tracked)?;
+    if content_of(after) != fingerprint(&step.after) {
         return Err(Error::failed(format!("the staged copy of {} does not read back as written", target.display())));
     }
-    Ok(Swap::new(harness, target, slot, tracked, before, after))
+    let new_parents = target.ancestors().skip(1).take_while(|folder| !folder.exists()).count();
+    Ok(Intent { location: step.location.clone(), is_link: step.is_link, outpost, new_parents, tracked, before, after })
+}
+
+/// `root/relative`, or `root` itself for the empty path that stands for a lone file.
+fn within(root: &Path, relative: impl AsRef<Path>) -> PathBuf {
+    root.components().chain(relative.as_ref().components()).collect()
+}
+
+/// What staged content takes its permissions from, best first. The first also supplies the extras.
+struct Models<'a> {
+    harness: &'a Harness,
+    paths: Vec<&'a Path>,
+}
+
+impl Models<'_> {
+    fn at(&self, relative: &Path) -> impl Iterator<Item = std::fs::Metadata> {
+        self.paths.iter().filter_map(move |model| within(model, relative).symlink_metadata().ok())
+    }
+
+    fn create_file(&self, slot: &Path, relative: &str, file: &File) -> Result<()> {
+        let models = self.at(relative.as_ref()).filter(std::fs::Metadata::is_file);
+        let model = models.min_by_key(|model| self.harness.platform().mode_of(model) != file.mode);
+        disk(self.harness).create_file(&within(slot, relative), file, model)
+    }
+
+    fn create_folder(&self, slot: &Path, tree: &Tree, extras: Vec<PathBuf>) -> Result<()> {
+        let (disk, from) = (disk(self.harness), self.paths.first().copied().unwrap_or(slot));
+        let mut carried = Vec::new();
+        for extra in extras {
+            let (name, path) = (live::slashed(&extra), from.join(&extra));
+            match path::ancestors(&name).chain([name.as_str()]).find(|place| tree.contains(place)) {
+                None => carried.push(extra),
+                // An empty folder or a compiler's cache gives way to the file that takes its place.
+                Some(_) if path::file_name(&name) == "__pycache__" || is_empty_folder(&path) => {}
+                Some(file) => {
+                    let path = self.harness.machine.abbreviate(&path);
+                    return Err(Error::failed(format!("{path} is in the way of the new file {file}"))
+                        .hint("move it elsewhere, then run the command again"));
+                }
+            }
+        }
+        let folders = tree.paths().flat_map(path::ancestors).map(Path::new);
+        let folders = folders.chain(carried.iter().flat_map(|extra| extra.ancestors().skip(1))).chain([Path::new("")]);
+        for folder in folders.collect::<BTreeSet<_>>() {
+            disk.create_folder_like(&within(slot, folder), self.at(folder).find(std::fs::Metadata::is_dir))?;
+        }
+        tree.iter().try_for_each(|(path, file)| self.create_file(slot, path, file))?;
+        carried.iter().try_for_each(|extra| disk.mirror(&from.join(extra), &slot.join(extra)))
+    }
+}
+
+/// Permissions and extras are in no tree, so `undo` needs a twin of what goes away or changes its mode.
+fn keep_for_undo(harness: &Harness, step: &Step, target: &Path, kept: &Path, index: usize) -> Result<()> {
+    let (disk, twin) = (disk(harness), kept.join(index.to_string()));
+    let (before, after) = match (&step.before, &step.after) {
+        (Some(Content::File(_)), _) if step.is_link => return Ok(()),
+        (Some(Content::Folder(before)), Some(Content::Folder(after))) => (before, after),
+        (Some(Content::File(before)), Some(Content::File(after))) if before.mode == after.mode => return Ok(()),
+        (Some(_), _) => return disk.create_folder(kept).and_then(|()| disk.mirror(target, &twin)),
+        (None, _) => return Ok(()),
+    };
+    let going = before.iter().filter(|(path, file)| after.get(path).is_none_or(|new| new.mode != file.mode));
+    let going: Vec<&str> = going.map(|(path, _)| path).collect();
+    for folder in going.iter().flat_map(|file| path::ancestors(file).chain([""])).collect::<BTreeSet<_>>() {
+        disk.create_folder_like(&within(&twin, folder), target.join(folder).metadata().ok())?;
+    }
+    going.iter().try_for_each(|file| disk.mirror(&target.join(file), &twin.join(file)))
 }
