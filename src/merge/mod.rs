@@ -33,6 +33,7 @@ pub use self::align::align;
 pub use self::files::trees;
 pub use self::likeness::likeness;
 pub use self::markers::has_leftover_markers;
+pub(crate) use self::pairing::best_pairs;
 use crate::tree::{Digest, File, Tree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

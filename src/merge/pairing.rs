@@ -51,16 +51,20 @@ fn trim(mut edit: Edit, old: &[Block], new: &[Block]) -> Option<Edit> {
     (!edit.old.is_empty() || !edit.new.is_empty()).then_some(edit)
 }
 
-/// The order-keeping pairing of related blocks with the greatest total kinship.
 fn pair(old: &[Block], new: &[Block]) -> Vec<(usize, usize)> {
     if old.is_empty() || new.is_empty() {
         return Vec::new();
     }
     let [old, new] = [old, new].map(|blocks| blocks.iter().map(|block| Wording::of(block.text)).collect::<Vec<_>>());
+    best_pairs(&old, &new, Wording::kinship)
+}
+
+/// The order-keeping pairs of indices with the greatest total score. Items without a score never pair.
+pub fn best_pairs<T>(old: &[T], new: &[T], score: impl Fn(&T, &T) -> Option<f64>) -> Vec<(usize, usize)> {
     let mut best = vec![vec![0.0_f32; new.len() + 1]; old.len() + 1];
     for i in (0..old.len()).rev() {
         for j in (0..new.len()).rev() {
-            let paired = old[i].kinship(&new[j]).map_or(0.0, |kinship| kinship as f32 + best[i + 1][j + 1]);
+            let paired = score(&old[i], &new[j]).map_or(0.0, |score| score as f32 + best[i + 1][j + 1]);
             best[i][j] = paired.max(best[i + 1][j]).max(best[i][j + 1]);
         }
     }

@@ -244,25 +244,10 @@ impl Work {
             let words = lines.iter().map(|line| line.text.split(|c: char| !c.is_alphanumeric()));
             words.map(|words| words.filter(|word| !word.is_empty()).collect()).collect::<Vec<HashSet<&str>>>()
         });
-        let mut best = vec![vec![0.0_f64; columns + 1]; rows + 1];
-        for (i, j) in (0..rows).rev().flat_map(|i| (0..columns).rev().map(move |j| (i, j))) {
-            let common = old[i].intersection(&new[j]).count();
-            let likeness = 2.0 * common as f64 / (old[i].len() + new[j].len()).max(1) as f64;
-            let paired = if likeness >= ALIKE { likeness + best[i + 1][j + 1] } else { 0.0 };
-            best[i][j] = paired.max(best[i + 1][j]).max(best[i][j + 1]);
-        }
-        let (mut pairs, mut i, mut j) = (Vec::new(), 0, 0);
-        while i < rows && j < columns {
-            if best[i][j] == best[i + 1][j] {
-                i += 1;
-            } else if best[i][j] == best[i][j + 1] {
-                j += 1;
-            } else {
-                pairs.push((i, j));
-                (i, j) = (i + 1, j + 1);
-            }
-        }
-        pairs
+        merge::best_pairs(&old, &new, |old, new| {
+            let likeness = 2.0 * old.intersection(new).count() as f64 / (old.len() + new.len()).max(1) as f64;
+            (likeness >= ALIKE).then_some(likeness)
+        })
     }
 
     /// Marks the words that differ if the two sides are alike, and says how many bytes a reader must take in.
