@@ -49,11 +49,18 @@ impl Cost {
         Self { always, on_use: tokens(body(source)), on_demand: 0 }
     }
 
+    /// In an entry that is no skill, each file with a description is taken for an agent or a command.
     pub fn of(name: &str, tree: &Tree) -> Self {
-        let documents = tree.iter().filter(|(path, _)| path::is_markdown(path) && *path != SKILL_FILE);
-        let on_demand = documents.filter_map(|(_, file)| file.text()).map(tokens).sum();
-        let own = tree.text(SKILL_FILE).map(|source| Self::of_definition(name, source)).unwrap_or_default();
-        Self { on_demand, ..own }
+        let documents = tree.iter().filter(|(path, _)| path::is_markdown(path));
+        let costs = documents.filter_map(|(path, file)| Some((path, file.text()?))).map(|(path, source)| {
+            let is_described = || Document::parse(source).is_some_and(|it| it.field("description").is_some());
+            if path == SKILL_FILE || (!tree.contains(SKILL_FILE) && is_described()) {
+                Self::of_definition(name, source)
+            } else {
+                Self { on_demand: tokens(source), ..Self::default() }
+            }
+        });
+        costs.sum()
     }
 }
 
@@ -90,6 +97,8 @@ mod tests {
             ("run.py", "never read"),
         ]);
         assert_eq!(Cost::of("tidy", &tree), Cost { always: 4, on_use: 2, on_demand: 3 });
+        let agent = Tree::from([("tidy.md", tree.text("SKILL.md").unwrap())]);
+        assert_eq!(Cost::of("tidy", &agent), Cost { always: 4, on_use: 2, on_demand: 0 });
     }
 
     #[test]

@@ -74,6 +74,14 @@ fn skills_are_checked_without_a_manifest_by_name_or_in_any_folder() {
 }
 
 #[test]
+fn links_in_a_vendored_file_start_from_where_it_lies() {
+    let (world, _upstream) = torn_out();
+    world.run("add kit@acme --path shared/list.md --dest shared/list.md").ok();
+    world.append("shared/list.md", "See [tidy](../skills/tidy/SKILL.md) and [more](more.md).\n");
+    world.run("lint list").exits(4).says("`more.md` does not exist").says("1 finding");
+}
+
+#[test]
 fn a_skill_that_is_missing_fails_the_check() {
     let (world, _upstream) = World::with_skills(&["brew", "tidy"]);
     std::fs::remove_dir_all(world.path("skills/brew")).unwrap();
