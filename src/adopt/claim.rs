@@ -4,6 +4,7 @@
 //! [`Claimed::plan`] like any other. It writes manifest, lock and patches, and never a live folder.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 use serde_json::Value;
@@ -39,12 +40,14 @@ pub struct Claim {
     pub leaves_unsaved: bool,
     /// The tool that made the copy, whose own rewrites are no edits.
     pub installer: Option<Installer>,
+    /// The folder to take the edits from, if that is not the entry's own.
+    pub copy: Option<PathBuf>,
 }
 
 impl Claim {
     pub fn new(name: impl Into<String>, entry: Entry, pin: Pin) -> Self {
-        let name = name.into();
-        Self { name, entry, pin, patches: Vec::new(), marketplace: None, leaves_unsaved: false, installer: None }
+        let (patches, marketplace, leaves_unsaved, installer, copy) = Default::default();
+        Self { name: name.into(), entry, pin, patches, marketplace, leaves_unsaved, installer, copy }
     }
 }
 
@@ -164,7 +167,8 @@ fn difference(workspace: &Workspace, sources: &Sources, manifest: &Manifest, cla
         under(&rules, &bare)
     })?;
 
-    let folder = harness.path(&manifest.location(&claim.name, entry.dest.as_deref()));
+    let own = harness.path(&manifest.location(&claim.name, entry.dest.as_deref()));
+    let folder = claim.copy.clone().unwrap_or(own);
     harness.confine(&folder)?;
     let scan = live::read(&folder, &Tracked::of([stack.top()]), harness.platform())?;
     let Some(scan) = scan.filter(|_| !claim.leaves_unsaved) else {
@@ -189,7 +193,7 @@ fn difference(workspace: &Workspace, sources: &Sources, manifest: &Manifest, cla
         let number = patches.iter().filter_map(Patch::number).max().unwrap_or(0) + 1;
         patches.push(Patch::create(number, "Local edits", built, &wanted)?);
     }
-    let stale = (aligned(&found, &wanted) != wanted).then_some(found);
+    let stale = (claim.copy.is_none() && aligned(&found, &wanted) != wanted).then_some(found);
     Ok(Difference { frontmatter, patches, stale })
 }
 

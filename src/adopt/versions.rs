@@ -31,15 +31,40 @@ pub struct Version {
     pub id: Option<ObjectId>,
     /// When it first appeared, in seconds since 1970.
     pub time: Option<i64>,
+    /// Orders the versions of one history, the oldest least, whatever the clocks said.
+    pub(super) generation: usize,
 }
 
 impl Version {
-    /// What `now` had at `place`, a path from the top of its repository, at `commit`.
-    pub(super) fn at(now: &Origin, commit: &ObjectId, place: &str, id: ObjectId, time: i64) -> Self {
+    /// What `now` had at `place`, a path from the top of its repository, between two positions in `history`.
+    pub(super) fn at(
+        now: &Origin,
+        history: &[Commit],
+        (last, first): (usize, usize),
+        place: &str,
+        id: ObjectId,
+    ) -> Self {
+        let origin = Origin { commit: Some(history[last].id.clone()), root: String::new(), ..now.clone() };
+        let (time, generation) = (Some(history[first].time), history.len() - first);
+        Self { origin, path: place.to_owned(), id: Some(id), time, generation }.through(now)
+    }
+
+    pub(super) fn unversioned(now: &Origin, path: &str) -> Self {
+        Self { origin: now.clone(), path: path.to_owned(), id: None, time: None, generation: usize::MAX }
+    }
+
+    /// The same version, as reached through another source in its repository.
+    pub(super) fn through(&self, source: &Origin) -> Self {
+        let place = self.place();
         // A plugin's own folder may have been elsewhere then.
-        let (root, path) = path::strip(place, &now.root).map_or(("", place), |path| (now.root.as_str(), path));
-        let origin = Origin { commit: Some(commit.clone()), root: root.to_owned(), ..now.clone() };
-        Self { origin, path: path.to_owned(), id: Some(id), time: Some(time) }
+        let (root, path) = path::strip(&place, &source.root).map_or(("", &*place), |path| (&*source.root, path));
+        let origin = Origin { commit: self.origin.commit.clone(), root: root.to_owned(), ..source.clone() };
+        Self { origin, path: path.to_owned(), ..self.clone() }
+    }
+
+    /// What upstream called it.
+    pub(super) fn name(&self) -> String {
+        if self.path.is_empty() { self.origin.name() } else { path::file_name(&self.path).to_owned() }
     }
 
     pub fn pin(&self) -> Pin {
@@ -55,11 +80,11 @@ impl Version {
 /// Every distinct version of `path` in the history of `now`, newest first, back through moves and
 /// renames. `path` is from the origin's root, and need not exist any more. Empty if it never did.
 pub fn list(sources: &Sources, now: &Origin, path: &str) -> Result<Vec<Version>> {
-    let Some(tip) = &now.commit else {
-        let exists = !sources.snapshot(now)?.follow(&path::join(&now.root, path), "")?.1.is_empty();
-        let only = Version { origin: now.clone(), path: path.to_owned(), id: None, time: None };
-        return Ok(exists.then_some(only).into_iter().collect());
-    };
+    let mut versions = Vec::new();
+    if now.commit.is_none() && !sources.snapshot(now)?.follow(&path::join(&now.root, path), "")?.1.is_empty() {
+        versions.push(Version::unversioned(now, path));
+    }
+    let Some(tip) = &tip(sources, now) else { return Ok(versions) };
     let repository = sources.repository(&now.repository)?;
     let commits = repository.history(tip)?;
     let mut start = path::join(&now.root, path);
@@ -91,13 +116,21 @@ pub fn list(sources: &Sources, now: &Origin, path: &str) -> Result<Vec<Version>>
     // An old version lingers on side branches, so its first appearance gives its age.
     let mut spans = Vec::from_iter(spans);
     spans.sort_by_key(|(id, (last, first, _))| (*last != 0, *first, Reverse(id.clone())));
-    let mut versions = Vec::new();
     for (id, (last, first, place)) in spans {
         let commit = &commits[last].id;
         let link = link.as_ref().filter(|link| place == start && matches!(repository.id_at(commit, link), Ok(Some(_))));
-        versions.push(Version::at(now, commit, link.unwrap_or(&place), id, commits[first].time));
+        versions.push(Version::at(now, &commits, (last, first), link.unwrap_or(&place), id));
     }
     Ok(versions)
+}
+
+/// The commit whose history a source has. A plain folder has one only if it is the top of a clone:
+/// a repository further up, such as the user's dotfiles, is not its origin.
+pub(super) fn tip(sources: &Sources, now: &Origin) -> Option<ObjectId> {
+    now.commit.clone().or_else(|| {
+        sources.local_path(&now.repository).filter(|folder| folder.join(".git").exists())?;
+        sources.repository(&now.repository).ok()?.resolve(None).ok()
+    })
 }
 
 /// The files of each version as `entry` selects them, before rules. One request fetches them all;

@@ -80,7 +80,7 @@ impl Wording {
     }
 }
 
-pub(super) fn pairs(text: &str) -> impl Iterator<Item = u64> {
+pub(crate) fn pairs(text: &str) -> impl Iterator<Item = u64> {
     words(text).scan("", |previous, word| Some(hash((std::mem::replace(previous, word), word))))
 }
 

@@ -32,6 +32,7 @@ use serde::Serialize;
 pub use self::align::align;
 pub use self::files::trees;
 pub use self::likeness::likeness;
+pub(crate) use self::likeness::pairs as word_pairs;
 pub use self::markers::has_leftover_markers;
 pub(crate) use self::pairing::best_pairs;
 use crate::tree::{Digest, File, Tree};

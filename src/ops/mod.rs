@@ -1,6 +1,7 @@
 //! One module a command. Each turns what was asked into a plan or a report, and writes nothing.
 
 pub mod add;
+pub mod adopt;
 pub mod audit;
 pub mod clean;
 pub mod diff;

@@ -1,10 +1,12 @@
 //! One module a command: its options, its call into the library, and its text.
 
 mod add;
+mod adopt;
 mod audit;
 mod diff;
 mod edit;
 mod housekeeping;
+mod import;
 mod lint;
 mod patch;
 mod reference;
@@ -22,6 +24,10 @@ use super::session::Session;
 pub enum Command {
     /// Vendor skills from a plugin, a git repository or a folder
     Add(add::Add),
+    /// Take over the skills that you already have, edits and all
+    Adopt(adopt::Adopt),
+    /// Take over the skills in another tool's lock or inventory
+    Import(import::Import),
     /// Remove skills with their folders and patches
     Remove(edit::Remove),
     /// Fetch upstream, show the plan, and update with your edits kept
@@ -67,6 +73,8 @@ impl Command {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         match self {
             Self::Add(command) => command.run(session),
+            Self::Adopt(command) => command.run(session),
+            Self::Import(command) => command.run(session),
             Self::Remove(command) => command.run(session),
             Self::Sync(command) => command.run(session),
             Self::Install(command) => command.run(session),

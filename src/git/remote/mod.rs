@@ -8,6 +8,7 @@ mod config;
 mod history;
 mod https;
 mod id;
+mod marked;
 mod objects;
 mod program;
 mod refill;
