@@ -4,6 +4,7 @@
 //! manifest and lock, source, tree, rules, merge, plan, transaction.
 
 pub mod adopt;
+pub mod bash_engine;
 pub mod document;
 pub mod error;
 pub mod frontmatter;

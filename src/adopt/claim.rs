@@ -26,7 +26,7 @@ use crate::{Error, Result, path};
 pub struct Claim {
     pub name: String,
     /// Its `path` is set from the pin. If the manifest has the name already, that entry is kept
-    /// and only its `path` follows the pin.
+    /// but for its `path` and the frontmatter rules that it lacks.
     pub entry: Entry,
     /// The version that the folder was copied from. If there is no folder, the entry is locked
     /// there and shows as missing until the next `sync` or `install`.
@@ -38,6 +38,8 @@ pub struct Claim {
     pub marketplace: Option<(String, String)>,
     /// Leaves what the folder holds beyond `patches` as unsaved edits, instead of rules and a patch.
     pub leaves_unsaved: bool,
+    /// With `leaves_unsaved`: what the folder was built as, if that version is gone and the pin is a later one.
+    pub stale: Option<Tree>,
     /// The tool that made the copy, whose own rewrites are no edits.
     pub installer: Option<Installer>,
     /// The folder to take the edits from, if that is not the entry's own.
@@ -46,8 +48,8 @@ pub struct Claim {
 
 impl Claim {
     pub fn new(name: impl Into<String>, entry: Entry, pin: Pin) -> Self {
-        let (patches, marketplace, leaves_unsaved, installer, copy) = Default::default();
-        Self { name: name.into(), entry, pin, patches, marketplace, leaves_unsaved, installer, copy }
+        let (patches, marketplace, leaves_unsaved, stale, installer, copy) = Default::default();
+        Self { name: name.into(), entry, pin, patches, marketplace, leaves_unsaved, stale, installer, copy }
     }
 }
 
@@ -141,6 +143,11 @@ fn declare<'a>(workspace: &Workspace, claims: impl Iterator<Item = &'a Claim> + 
     }
     for Claim { name, entry, pin, .. } in claims {
         let path = if pin.path.is_empty() { "." } else { &pin.path };
+        if let Some(old) = manifest.skills.get(name) {
+            for (key, value) in entry.frontmatter.iter().filter(|(key, _)| !old.frontmatter.contains_key(*key)) {
+                text.set(&["skills", name, "frontmatter", key], value)?;
+            }
+        }
         match manifest.skills.get(name) {
             Some(old) if old.path.as_ref().is_none_or(|old| *old == pin.path) => {}
             Some(_) => text.set(&["skills", name, "path"], &path)?,
@@ -172,7 +179,7 @@ fn difference(workspace: &Workspace, sources: &Sources, manifest: &Manifest, cla
     harness.confine(&folder)?;
     let scan = live::read(&folder, &Tracked::of([stack.top()]), harness.platform())?;
     let Some(scan) = scan.filter(|_| !claim.leaves_unsaved) else {
-        return Ok(Difference { frontmatter: BTreeMap::new(), patches: stack.patches, stale: None });
+        return Ok(Difference { frontmatter: BTreeMap::new(), patches: stack.patches, stale: claim.stale.clone() });
     };
     let found = fit_for_a_patch(scan.content.to_tree(path::file_name(&claim.pin.path)), stack.top());
     let aligned = |tree: &Tree, reference: &Tree| as_edited(tree, reference, harness.platform());

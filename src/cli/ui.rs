@@ -141,6 +141,11 @@ impl Ui {
         let _ = AutoStream::new(std::io::stderr().lock(), self.choice).write_all(self.render(lines, true).as_bytes());
     }
 
+    /// For a command that chooses its harness in a way of its own.
+    pub fn aim_at(&mut self, harness: &std::path::Path) {
+        self.selector = format!("--manifest {} ", shell_word(&harness.to_string_lossy()));
+    }
+
     /// Points each command that `text` suggests at the harness in use.
     pub fn aimed(&self, text: &str) -> String {
         text.replace("`skills ", &format!("`skills {}", self.selector))

@@ -1,5 +1,6 @@
 //! The only module that knows git2, the git program or the git protocol.
 
+pub mod clone;
 pub mod diff;
 pub mod line_merge;
 pub mod merge_tool;

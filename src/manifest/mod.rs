@@ -159,6 +159,13 @@ impl Manifest {
         })
     }
 
+    /// Fails if the manifest could not hold this entry too.
+    pub fn admits(&self, name: &str, entry: Entry, file_name: &str) -> Result<()> {
+        let mut extended = self.clone();
+        extended.skills.insert(name.to_owned(), entry);
+        check::tidy(&mut extended, file_name)
+    }
+
     /// The given names, checked, or all of them if none are given.
     pub fn select(&self, names: &[String]) -> Result<Vec<String>> {
         names.iter().try_for_each(|name| self.entry(name).map(drop))?;

@@ -59,7 +59,7 @@ pub fn clean(workspace: &Workspace, git: &Git, options: Clean) -> Result<Cleaned
     Ok(Cleaned { repositories: repositories.collect(), history: freed })
 }
 
-fn size(path: &Path) -> u64 {
+pub(crate) fn size(path: &Path) -> u64 {
     match path.symlink_metadata() {
         Ok(metadata) if metadata.is_dir() => {
             live::children(path).unwrap_or_default().iter().map(|(_, child)| size(child)).sum()

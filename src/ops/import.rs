@@ -13,6 +13,7 @@ use crate::adopt::records::Record;
 use crate::adopt::search::Search;
 use crate::adopt::verdict::{Confidence, Verdict};
 use crate::adopt::{vercel, versions};
+use crate::bash_engine::inventory::FILE_NAME as INVENTORY;
 use crate::git::Git;
 use crate::harness::Choice;
 use crate::plan::Plan;
@@ -68,13 +69,19 @@ impl Foreign {
     /// `path` is the file, or a folder that holds it.
     pub fn find(path: &Path) -> Result<Self> {
         let in_home = format!(".agents/{}", vercel::USER_LOCK);
-        let names = [vercel::PROJECT_LOCK, vercel::USER_LOCK, &in_home];
+        let [scripts, skill] = ["scripts", "skills/skills-resync/scripts"].map(|it| format!("{it}/{INVENTORY}"));
+        let names = [vercel::PROJECT_LOCK, vercel::USER_LOCK, &in_home, INVENTORY, &scripts, &skill];
         if !path.exists() {
             return Err(Error::failed(format!("there is no file or folder {}", path.display())));
         }
         let file = names.iter().map(|name| path.join(name)).chain([path.to_owned()]).find(|file| file.is_file());
-        match file.filter(|file| file.extension().is_some_and(|extension| extension == "json")) {
-            Some(file) => Ok(Self { format: Format::Vercel, file: std::path::absolute(file)? }),
+        let format = |file: &PathBuf| match file.extension()?.to_ascii_lowercase().to_str()? {
+            "json" => Some(Format::Vercel),
+            "tsv" | "txt" => Some(Format::BashEngine),
+            _ => None,
+        };
+        match file.as_ref().and_then(format).zip(file) {
+            Some((format, file)) => Ok(Self { format, file: std::path::absolute(file)? }),
             None => {
                 Err(Error::failed(format!("{} is not a record that can be imported, and holds none", path.display()))
                     .hint("name a skills-lock.json, a .skill-lock.json or an inventory.tsv")
@@ -95,11 +102,7 @@ impl Foreign {
     }
 }
 
-pub fn import(workspace: &Workspace, git: &Git, foreign: &Foreign) -> Result<Imported> {
-    from_vercel(workspace, git, &foreign.file)
-}
-
-fn from_vercel(workspace: &Workspace, git: &Git, lock: &Path) -> Result<Imported> {
+pub fn from_vercel(workspace: &Workspace, git: &Git, lock: &Path) -> Result<Imported> {
     let (harness, sources) = (workspace.harness(), workspace.sources(git));
     let shared = harness.project.as_ref().unwrap_or(&harness.machine.home).join(vercel::SHARED_FOLDER);
     let (mut managed, mut folders, mut absent, mut placed) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());

@@ -4,6 +4,7 @@ mod world;
 
 mod add;
 mod audit;
+mod bash_import;
 mod diff;
 mod install;
 mod links;
@@ -11,6 +12,10 @@ mod lint;
 mod patches;
 mod plugins;
 mod resolve;
+mod resync;
+mod resync_apply;
+mod resync_script;
+mod resync_tools;
 mod risk;
 mod sync;
 mod untrusted;

@@ -6,7 +6,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::Serialize;
 use skillsync::harness::Choice;
-use skillsync::ops::import::{self, Foreign, Imported};
+use skillsync::ops::import::{self, Foreign, Format, Imported};
 use skillsync::text::count;
 use skillsync::workspace::Access;
 use skillsync::{Error, Result};
@@ -39,8 +39,13 @@ impl Import {
             Some(Choice::User) => global.user = true,
             _ => {}
         }
-        let mut workspace = session.open(Access::Write)?;
-        let imported = import::import(&workspace, &session.git()?, &foreign)?;
+        let (imported, mut workspace) = match foreign.format {
+            Format::BashEngine => super::resync::import(session, foreign.file)?,
+            Format::Vercel => {
+                let workspace = session.open(Access::Write)?;
+                (import::from_vercel(&workspace, &session.git()?, &foreign.file)?, workspace)
+            }
+        };
         let Imported { plan, managed, unplaced, file, .. } = &imported;
 
         let rows = count(plan.items.len() + managed.len() + unplaced.len(), "row");

@@ -11,6 +11,7 @@ mod lint;
 mod patch;
 mod reference;
 mod resolve;
+mod resync;
 mod status;
 mod sync;
 
@@ -59,6 +60,8 @@ pub enum Command {
     Redo(housekeeping::Undo),
     /// List the transactions that `undo` can step back through
     History,
+    /// Run the command line of resync.sh, the bash engine
+    Resync(resync::Resync),
     /// Prune the cache and old history
     Clean(housekeeping::Clean),
     /// Print a shell's completion script
@@ -90,6 +93,7 @@ impl Command {
             Self::Undo(command) => command.run(session, false),
             Self::Redo(command) => command.run(session, true),
             Self::History => housekeeping::history(session),
+            Self::Resync(command) => command.run(session),
             Self::Clean(command) => command.run(session),
             Self::Completions(command) => command.run(session),
             Self::Man(command) => command.run(session),

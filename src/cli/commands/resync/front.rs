@@ -1,0 +1,123 @@
+//! The harness behind the script's variables, with the inventory's rows brought in.
+
+use skillsync::bash_engine::Places;
+use skillsync::bash_engine::inventory::Inventory;
+use skillsync::bash_engine::survey::{Rows, explained};
+use skillsync::error::ErrorKind;
+use skillsync::git::Git;
+use skillsync::ops::resolve;
+use skillsync::ops::resync::{self, Batch, Fleet, Verdict};
+use skillsync::plan::Plan;
+use skillsync::text::count;
+use skillsync::workspace::{Access, Workspace};
+use skillsync::{Error, Result};
+
+use super::tell;
+use crate::cli::environment::{self, path_variable};
+use crate::cli::session::Session;
+
+pub struct Front {
+    pub workspace: Workspace,
+    pub git: Git,
+    pub places: Places,
+    rows: Rows,
+}
+
+impl Front {
+    pub fn open(session: &mut Session, access: Access) -> Result<Self> {
+        let named = path_variable("SKILLS_DIR");
+        let is_chosen = session.global.manifest.is_some() || session.global.project || session.global.user;
+        let harness =
+            if is_chosen { session.locate()? } else { resync::harness(environment::machine()?, named.as_deref())? };
+        if !session.locate().is_ok_and(|usual| usual.root == harness.root) {
+            session.ui.aim_at(&harness.root);
+        }
+        let workspace = Workspace::open(session.claim(harness, access)?)?;
+        let skills_dir = named.unwrap_or_else(|| workspace.harness().path(workspace.manifest.skills_dir()));
+        let temp = path_variable("TMPDIR").unwrap_or_else(std::env::temp_dir);
+        let places = Places::new(skills_dir, &workspace.harness().machine.plugins_dir, temp, &path_variable);
+        Ok(Self { workspace, git: session.git()?, places, rows: Rows::default() })
+    }
+
+    pub fn with_skills_dir(self) -> Result<Self> {
+        if self.places.skills_dir.is_dir() {
+            return Ok(self);
+        }
+        Err(Error::failed(format!("no skills directory at {}", self.places.skills_dir.display()))
+            .hint("on a new machine, `skills import INVENTORY` and `skills install` rebuild the skills"))
+    }
+
+    pub fn in_skills_dir(mut self, session: &mut Session) -> Result<Self> {
+        if let Some(plan) = resync::use_skills_dir(&self.workspace, &self.git, &self.places)? {
+            self.commit(session, &plan, "import")?;
+            self.workspace = Workspace::open(self.workspace.claim)?;
+            // A dry run has not written it.
+            self.workspace.manifest.skills_dir = plan.manifest.skills_dir;
+        }
+        Ok(self)
+    }
+
+    /// Brings in the inventory's new rows.
+    pub fn import(mut self, session: &mut Session, applying: &[String]) -> Result<Self> {
+        let inventory = match &self.places.inventory {
+            Some(file) => Inventory::read(file)?,
+            None if self.workspace.has_manifest() => Inventory::default(),
+            None => {
+                let (skills, harness) = (self.places.skills_dir.display(), self.workspace.harness().display());
+                return Err(Error::failed(format!(
+                    "no inventory in {skills}/skills-resync, and no manifest in {harness}"
+                ))
+                .hint("set INVENTORY to your inventory.tsv"));
+            }
+        };
+        for (_, error) in inventory.rejected {
+            session.ui.warn(format!("in the inventory, {error}"));
+        }
+        self = self.in_skills_dir(session)?;
+        let (rows, plan) = resync::take_up(&self.workspace, &self.git, &self.places, inventory.rows, applying)?;
+        self.rows = rows;
+        if session.is_dry_run() {
+            let pending = Error::new(ErrorKind::Unreachable, "it is yet to be imported, which a dry run does not do");
+            self.rows.unplaced.extend(plan.items.into_iter().map(|item| (item.name, pending.clone())));
+        } else if !plan.items.is_empty() {
+            self.commit(session, &plan, "import")?;
+            self.workspace = Workspace::open(self.workspace.claim)?;
+            let (rows, harness) = (count(plan.items.len(), "row"), self.workspace.harness().display());
+            let notes =
+                plan.items.iter().flat_map(|item| item.notes.iter().map(|note| format!("  {}: {note}", item.name)));
+            if !session.ui.is_silent() {
+                tell(session, [format!("resync: imported {rows} into {harness}")].into_iter().chain(notes).collect());
+            }
+        }
+        Ok(self)
+    }
+
+    pub fn fleet(&self) -> Fleet<'_> {
+        Fleet { workspace: &self.workspace, git: &self.git, rows: &self.rows }
+    }
+
+    fn commit(&mut self, session: &mut Session, plan: &Plan, command: &str) -> Result<()> {
+        let (transaction, warnings) = plan.transaction(&self.workspace, command)?;
+        warnings.into_iter().for_each(|warning| session.ui.warn(warning));
+        session.commit(&transaction, |transaction| self.workspace.commit(transaction)).map(drop)
+    }
+
+    /// If the transaction fails, so does every skill in it.
+    pub fn carry_out(&mut self, session: &mut Session, batch: Batch, command: &str) -> Result<Vec<Verdict>> {
+        let Batch { plan, mut verdicts } = batch;
+        if !session.is_dry_run() {
+            resolve::remember(&mut self.workspace, &plan)?;
+        }
+        match self.commit(session, &plan, command) {
+            // A record that outlives its conflict is ignored, so a failure here changes nothing.
+            Ok(()) if !session.is_dry_run() => drop(resolve::forget_settled(&mut self.workspace, &plan)),
+            Ok(()) => verdicts.iter_mut().for_each(|verdict| verdict.message.push_str(" (dry run)")),
+            Err(error) => {
+                for verdict in verdicts.iter_mut().filter(|verdict| !verdict.failed) {
+                    (verdict.failed, verdict.message, verdict.notes) = (true, explained(&error), Vec::new());
+                }
+            }
+        }
+        Ok(verdicts)
+    }
+}
