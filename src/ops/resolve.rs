@@ -71,7 +71,7 @@ pub struct Attempt {
     new_answers: BTreeMap<Digest, File>,
 }
 
-fn folder(workspace: &Workspace) -> PathBuf {
+pub(super) fn folder(workspace: &Workspace) -> PathBuf {
     workspace.harness().state_dir().join("conflicts")
 }
 

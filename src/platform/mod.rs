@@ -88,6 +88,16 @@ pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
 /// Whether [`flush_volume`] can cover a whole filesystem, so that no file needs a flush of its own.
 pub const FLUSHES_VOLUMES: bool = cfg!(target_os = "linux");
 
+/// What the filesystem changes whenever a file or a folder's listing changes.
+#[derive(Clone, Copy, Default)]
+pub struct Stamp {
+    pub device: u64,
+    /// Inode, size and mode.
+    pub identity: [u64; 3],
+    /// In nanoseconds. Unlike the modification time, no program can set it back.
+    pub changed: i128,
+}
+
 pub use system::*;
 
 #[cfg(unix)]
@@ -100,6 +110,16 @@ mod system {
 
     pub(super) fn is_executable(metadata: &Metadata) -> bool {
         metadata.permissions().mode() & 0o100 != 0
+    }
+
+    pub fn stamp(metadata: &Metadata) -> Option<Stamp> {
+        use std::os::unix::fs::MetadataExt;
+        let changed = i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec());
+        Some(Stamp {
+            device: metadata.dev(),
+            identity: [metadata.ino(), metadata.size(), metadata.mode().into()],
+            changed,
+        })
     }
 
     /// The mode is honoured even for root. Someone else's file can still be replaced in a folder of ours.
@@ -227,6 +247,11 @@ mod system {
 
     pub(super) fn is_executable(_: &Metadata) -> bool {
         false
+    }
+
+    /// The standard library gives no change time here.
+    pub fn stamp(_: &Metadata) -> Option<Stamp> {
+        None
     }
 
     /// On a folder, the read-only attribute only means that Explorer has customised it.

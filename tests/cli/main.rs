@@ -17,5 +17,6 @@ mod resync_apply;
 mod resync_script;
 mod resync_tools;
 mod risk;
+mod status;
 mod sync;
 mod untrusted;

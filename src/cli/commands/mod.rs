@@ -22,6 +22,7 @@ use super::output::Exit;
 use super::session::Session;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Vendor skills from a plugin, a git repository or a folder
     Add(add::Add),

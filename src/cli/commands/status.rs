@@ -1,10 +1,10 @@
 //! `skills status`.
 
 use clap::Args;
-use skillsync::Result;
-use skillsync::ops::status::{self, Standing};
+use skillsync::ops::status::{self, Overview, Standing};
 use skillsync::text::{count, shell_word};
-use skillsync::workspace::{Access, Workspace};
+use skillsync::workspace::Access;
+use skillsync::{Error, Result};
 
 use crate::cli::output::Exit;
 use crate::cli::session::Session;
@@ -22,30 +22,27 @@ pub struct Status {
 
 impl Status {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let workspace = session.open(Access::Read)?;
-        if self.check || session.global.manifest.is_some() {
-            workspace.require_manifest()?;
+        let claim = session.claim(session.locate()?, Access::Read)?;
+        let place = claim.harness.display();
+        let Overview { status, warnings, no_manifest } = status::overview(claim, &self.names, !session.is_dry_run())?;
+        if let Some(error) = no_manifest.clone().filter(|_| self.check || session.global.manifest.is_some()) {
+            return Err(error);
         }
-        let status = status::status(&workspace, &self.names)?;
-        workspace.state.idle_rules(&workspace.manifest).into_iter().for_each(|warning| session.ui.warn(warning));
+        warnings.into_iter().for_each(|warning| session.ui.warn(warning));
         if !session.ui.is_silent() {
-            session.ui.say_all(&render(&session.ui, &workspace, &status));
+            session.ui.say_all(&render(&session.ui, &place, &status, no_manifest));
         }
         let exit = Exit::findings_if(self.check && status.skills.iter().any(Standing::needs_attention));
         Ok(session.finish(exit, None, status))
     }
 }
 
-fn render(ui: &Ui, workspace: &Workspace, status: &status::Status) -> Vec<Line> {
-    let mut lines: Vec<Line> = match workspace.require_manifest() {
-        Ok(()) => vec![
-            format!("{} in {}", count(status.skills.len(), "skill"), workspace.harness().display()).into(),
-            Line::default(),
-        ],
-        Err(_) => {
-            vec![format!("No skills are vendored in {} yet", workspace.harness().display()).into(), Line::default()]
-        }
+fn render(ui: &Ui, place: &str, status: &status::Status, no_manifest: Option<Error>) -> Vec<Line> {
+    let heading = match no_manifest {
+        None => format!("{} in {place}", count(status.skills.len(), "skill")),
+        Some(_) => format!("No skills are vendored in {place} yet"),
     };
+    let mut lines = vec![heading.into(), Line::default()];
     let names = status.skills.iter().map(|skill| &skill.name).chain(&status.unmanaged);
     let column = 13 + names.map(|name| name.chars().count()).max().unwrap_or(0) + 3;
     let row = |style, word: &str, name: &str, detail: &str| {
@@ -82,7 +79,7 @@ fn render(ui: &Ui, workspace: &Workspace, status: &status::Status) -> Vec<Line> 
     let first = |test: fn(&Standing) -> bool| {
         status.skills.iter().find(|skill| test(skill)).map(|skill| shell_word(&skill.name))
     };
-    let mut hints = workspace.require_manifest().err().map(|error| error.hints).unwrap_or_default();
+    let mut hints = no_manifest.map(|error| error.hints).unwrap_or_default();
     hints.extend(first(|skill| skill.conflict).map(|name| format!("`skills resolve {name}` opens the conflict")));
     hints.extend(
         first(|skill| skill.missing || skill.stale.is_some())

@@ -1,27 +1,39 @@
 //! `skills status`: how the live skills stand to the lock, without the network.
 
+mod memo;
+
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::git::{ObjectId, without_credentials};
 use crate::live::{self, Tracked, as_edited};
 use crate::lock::{Locked, Outdated};
 use crate::manifest::Entry;
 use crate::tree::{File, SKILL_FILE};
-use crate::workspace::Workspace;
-use crate::{Result, path};
+use crate::workspace::{Claim, Workspace};
+use crate::{Error, Result, path};
 
-#[derive(Debug, Serialize, JsonSchema)]
+/// A status, with what is to be said beside it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Overview {
+    pub status: Status,
+    pub warnings: Vec<String>,
+    /// How to get a manifest, if there is none.
+    #[serde(skip)]
+    pub no_manifest: Option<Error>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub skills: Vec<Standing>,
     /// Skills in the skills folder that the manifest does not name.
     pub unmanaged: Vec<String>,
 }
 
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Standing {
     pub name: String,
     pub source: String,
@@ -50,6 +62,21 @@ impl Standing {
     pub fn needs_attention(&self) -> bool {
         !self.unsaved.is_empty() || self.missing || self.stale.is_some() || self.unknown_origin
     }
+}
+
+/// With `remember`, a status of all skills is kept so that the next one need only check that nothing was touched.
+pub fn overview(claim: Claim, names: &[String], remember: bool) -> Result<Overview> {
+    if let Some(overview) = names.is_empty().then(|| memo::recall(&claim.harness)).flatten() {
+        return Ok(overview);
+    }
+    let draft = (remember && names.is_empty()).then(|| memo::Draft::begin(&claim.harness)).flatten();
+    let workspace = Workspace::open(claim)?;
+    let (status, warnings) = (status(&workspace, names)?, workspace.state.idle_rules(&workspace.manifest));
+    let overview = Overview { status, warnings, no_manifest: workspace.require_manifest().err() };
+    if let Some(draft) = draft.filter(|_| workspace.has_manifest()) {
+        draft.finish(&workspace, &overview);
+    }
+    Ok(overview)
 }
 
 pub fn status(workspace: &Workspace, names: &[String]) -> Result<Status> {
