@@ -1,26 +1,32 @@
 //! The harness as lint sees it: as it is on disk, or as a plan would leave it.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 
 use super::{Action, Item};
 use crate::harness::Harness;
 use crate::manifest::Manifest;
+use crate::parallel::Memo;
 use crate::review::lint::{self, Invocation, Subject, Surroundings};
 use crate::tree::{SKILL_FILE, Tree};
 use crate::{document, live, path};
 
 pub struct HarnessView<'a> {
-    /// The skills folder, spelled like the keys of `planned`.
+    /// As a location.
     skills_dir: String,
+    real_skills_dir: Option<PathBuf>,
     harness: &'a Harness,
     planned: BTreeMap<String, Option<&'a Tree>>,
+    invocations: Memo<String, Option<Invocation>>,
 }
 
 impl<'a> HarnessView<'a> {
     pub fn on_disk(harness: &'a Harness, manifest: &Manifest) -> Self {
-        Self { skills_dir: manifest.skills_dir().to_owned(), harness, planned: BTreeMap::new() }
+        let skills_dir = manifest.skills_dir().to_owned();
+        let real_skills_dir = live::real_path(&harness.path(&skills_dir)).ok();
+        Self { skills_dir, real_skills_dir, harness, planned: BTreeMap::new(), invocations: Memo::default() }
     }
 
     /// A location without `..`, so that two spellings of one place compare equal.
@@ -36,10 +42,15 @@ impl<'a> HarnessView<'a> {
         Some((*tree, path::strip(&key, holder)?.to_owned()))
     }
 
-    fn path(&self, from_skills_dir: &str) -> Option<std::path::PathBuf> {
+    /// The file or folder on disk, if there is one that this harness may look at.
+    fn existing(&self, from_skills_dir: &str) -> Option<PathBuf> {
         // Going up from a skills folder that is yet to be made fails, unless it is resolved first.
-        let path = live::real_path(&self.harness.path(&self.skills_dir).join(from_skills_dir)).ok()?;
-        self.harness.confine(&path).ok().map(|()| path)
+        let inside = path::resolve("", from_skills_dir);
+        let path = match (self.real_skills_dir.as_ref()?, inside) {
+            (folder, Some(inside)) => folder.join(inside),
+            (folder, None) => live::real_path(&folder.join(from_skills_dir)).ok()?,
+        };
+        (path.exists() && self.harness.confine(&path).is_ok()).then_some(path)
     }
 }
 
@@ -49,17 +60,17 @@ impl Surroundings for HarnessView<'_> {
             Some((tree, inside)) => {
                 tree.is_some_and(|tree| inside.is_empty() || tree.contains(&inside) || tree.has_folder(&inside))
             }
-            None => self.path(path).is_some_and(|path| path.exists()),
+            None => self.existing(path).is_some(),
         }
     }
 
     fn skill(&self, name: &str) -> Option<Invocation> {
-        match self.planned(name) {
+        self.invocations.get(name.to_owned(), || match self.planned(name) {
             Some((tree, _)) => tree?.text(SKILL_FILE).map(Invocation::of),
             None => {
-                document::read_text(&self.path(&path::join(name, SKILL_FILE))?).ok()?.as_deref().map(Invocation::of)
+                document::read_text(&self.existing(&path::join(name, SKILL_FILE))?).ok()?.as_deref().map(Invocation::of)
             }
-        }
+        })
     }
 }
 

@@ -11,6 +11,7 @@ mod links;
 mod lint;
 mod patches;
 mod plugins;
+mod reference;
 mod resolve;
 mod resync;
 mod resync_apply;

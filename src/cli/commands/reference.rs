@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, ValueEnum};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, schema_for};
-use skillsync::{Error, Result, manifest, ops};
+use skillsync::{Error, Result, manifest, ops, review};
 
 use crate::cli::Cli;
 use crate::cli::output::{Document, Exit, PlanReport};
@@ -77,6 +77,11 @@ enum Subject {
     /// add --list
     List,
     Status,
+    Diff,
+    Lint,
+    Audit,
+    Adopt,
+    Import,
     Resolve,
     PatchList,
     PatchExport,
@@ -97,6 +102,11 @@ impl SchemaOf {
             Subject::Sync => document::<PlanReport>(),
             Subject::List => document::<ops::list::Listing>(),
             Subject::Status => document::<ops::status::Status>(),
+            Subject::Diff => document::<review::report::Review>(),
+            Subject::Lint => document::<ops::lint::Lint>(),
+            Subject::Audit => document::<review::audit::Audit>(),
+            Subject::Adopt => document::<super::adopt::Report>(),
+            Subject::Import => document::<super::import::Report>(),
             Subject::Resolve => document::<super::resolve::Report>(),
             Subject::PatchList => document::<ops::edit::PatchList>(),
             Subject::PatchExport => document::<ops::edit::Export>(),

@@ -52,8 +52,8 @@ impl Sync {
         let mut workspace = session.open(Access::Write)?;
         loop {
             let mut plan = self.plan(session, &workspace, &git)?;
-            let has_work =
-                plan.transaction(&workspace, "sync").is_ok_and(|(transaction, _)| transaction.has_visible_steps());
+            let has_work = changes(&plan) > 0
+                || plan.transaction(&workspace, "sync").is_ok_and(|(transaction, _)| transaction.has_visible_steps());
             let is_blocked = obstacle(&plan, self.manner("")).is_some();
             let needs_consent = !(session.global.yes || session.is_dry_run() || self.plan.is_some());
             let answer = if !needs_consent || !(has_work || is_blocked) {
