@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rayon::prelude::*;
+
 use super::inventory::{Inventory, Row};
 use super::{Places, edits, flag, hash};
 use crate::adopt::claim::{self, Claim, Claimed};
@@ -13,7 +15,7 @@ use crate::live::{self, Content, Tracked};
 use crate::manifest::Entry;
 use crate::ops::import::{Format, Imported, Unplaced};
 use crate::patch::Patch;
-use crate::source::{Address, Origin, Place, Sources, is_local};
+use crate::source::{Address, Origin, Place, Selection, Sources, is_local};
 use crate::text::shell_word;
 use crate::tree::Tree;
 use crate::workspace::Workspace;
@@ -49,7 +51,14 @@ pub fn claim_rows(
     let sources = Sources::new(git, workspace.harness(), marketplaces, workspace.state.trusted_sources.clone());
     let placer = Placer { workspace, sources: &sources, places };
     let (mut claims, mut notes, mut refused) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
-    for (row, placed) in rows.iter().zip(parallel::map(&rows, |row| placer.place(row))) {
+    let trails = parallel::map(&rows, |row| placer.trace(row));
+    // One request a repository, rather than one a row.
+    let every_version = trails.iter().flatten().flat_map(|trail| {
+        trail.versions.iter().map(|version| (version.origin.clone(), Selection::of(&trail.entry, &version.path)))
+    });
+    sources.prefetch(&Vec::from_iter(every_version));
+    let placed: Vec<_> = trails.into_par_iter().map(|trail| placer.place(placer.gather(trail?)?)).collect();
+    for (row, placed) in rows.iter().zip(placed) {
         match placed {
             Ok((claim, remarks)) if wanted(row) => {
                 claims.push(claim);
@@ -99,7 +108,15 @@ struct Placer<'a> {
     places: &'a Places,
 }
 
-/// What is known of one row.
+/// A row's source as it is now, and the versions that its folder has had there.
+struct Trail<'a> {
+    row: &'a Row,
+    entry: Entry,
+    now: Origin,
+    versions: Vec<Version>,
+}
+
+/// A trail, and what this machine has of the row.
 struct Evidence<'a> {
     row: &'a Row,
     entry: Entry,
@@ -121,9 +138,8 @@ struct Base {
 
 impl Placer<'_> {
     /// The claim, and what the user should know about it.
-    fn place(&self, row: &Row) -> Result<(Claim, Vec<String>)> {
-        let evidence = self.gather(row)?;
-        let base = self.base(&evidence)?;
+    fn place(&self, evidence: Evidence) -> Result<(Claim, Vec<String>)> {
+        let (row, base) = (evidence.row, self.base(&evidence)?);
         let mut notes = Vec::from_iter(base.note.map(str::to_owned));
         let copied = base.lost.as_ref().unwrap_or(&base.tree);
         let mut edited = self.saved_edits(&evidence, copied, &mut notes)?;
@@ -159,7 +175,7 @@ impl Placer<'_> {
         Ok((claim, notes))
     }
 
-    fn gather<'a>(&self, row: &'a Row) -> Result<Evidence<'a>> {
+    fn trace<'a>(&self, row: &'a Row) -> Result<Trail<'a>> {
         let (manifest, harness) = (&self.workspace.manifest, self.workspace.harness());
         let mut entry = Entry { dest: destination(self.workspace, row)?, ..row.entry()? };
         if is_local(&entry.source) {
@@ -177,7 +193,12 @@ impl Placer<'_> {
             return Err(Error::failed(format!("its source has nothing at `{}`", row.path))
                 .hint("`skills add --list SOURCE` shows what a source holds"));
         }
-        let location = manifest.location(&row.name, entry.dest.as_deref());
+        Ok(Trail { row, entry, now, versions })
+    }
+
+    fn gather<'a>(&self, Trail { row, entry, now, versions }: Trail<'a>) -> Result<Evidence<'a>> {
+        let harness = self.workspace.harness();
+        let location = self.workspace.manifest.location(&row.name, entry.dest.as_deref());
         harness.confine(&harness.path(&location))?;
         let patch = edits::read(&self.places.patch(&row.name), harness.platform());
         // Files that look like litter count if upstream ships them or the patch adds them.
@@ -252,11 +273,7 @@ impl Placer<'_> {
         fits: impl Fn(&Tree) -> bool,
     ) -> Result<Option<(Version, Tree)>> {
         let (mut failure, mut has_read) = (None, false);
-        // Most rows are at the newest version, and then the others need not be fetched.
-        let (newest, older) = among.split_at(among.len().min(1));
-        for (version, tree) in
-            [newest, older].into_iter().flat_map(|part| versions::read(self.sources, &evidence.entry, part))
-        {
+        for (version, tree) in versions::read(self.sources, &evidence.entry, among) {
             match tree {
                 Ok(tree) if fits(&tree) => return Ok(Some((version.clone(), tree))),
                 Ok(_) => has_read = true,
