@@ -57,9 +57,17 @@ fn builds_on(first: &Edit, second: &Edit, base: &[Token], small: &[Token], large
     let is_sentences =
         |tokens, span: &Range<usize>| starts_sentence(tokens, span.start) && starts_sentence(tokens, span.end);
     if written.is_empty() {
-        return added.is_empty() && is_sentences(base, &first.old);
+        // Both dropped a sign, such as the `@` before a path, and the other side made a link there.
+        let linked = count_words(removed) == 0 && matches!(added, [token] if token.text == "[");
+        return linked || (added.is_empty() && is_sentences(base, &first.old));
     }
     (is_sentences(small, &second.old) && is_sentences(large, &second.new))
         || (second.old.start == first.new.end && starts_sentence(small, first.new.end))
-        || count_words(written) >= TAKEN
+        || (count_words(written) >= TAKEN && !added.iter().any(|token| negates(token.text)))
+}
+
+/// Put into a sentence, such a word keeps all its other words and yet turns it around.
+fn negates(word: &str) -> bool {
+    let word = word.to_lowercase().replace('’', "'");
+    ["no", "not", "never", "cannot", "avoid", "without"].contains(&&*word) || word.ends_with("n't")
 }

@@ -5,12 +5,26 @@ use std::collections::HashSet;
 use super::Three;
 use super::blocks::{self, Block, Kind};
 use super::edits::Region;
-use super::likeness::{Wording, opening};
+use super::likeness::{Wording, opening, words};
+
+/// Words that any two instructions may share.
+const FILLER: [&str; 16] =
+    ["a", "an", "the", "and", "or", "to", "of", "in", "is", "it", "you", "your", "do", "not", "always", "never"];
 
 pub(super) fn merge(region: &Region, blocks: Three<&[Block]>) -> Option<String> {
     let Three { base, ours, theirs } = region.of(blocks);
     if !base.is_empty() {
         return new_section(region, blocks);
+    }
+    if blocks::are_siblings(ours, theirs) && ours[0].kind != Kind::Numbered {
+        // Upstream may have taken some of our items. One with items under it stays whole.
+        let is_flat = ours.iter().chain(theirs).all(|block| block.indent() == ours[0].indent());
+        let [ours_only, theirs_only] = [(ours, theirs), (theirs, ours)].map(|(side, other)| {
+            let taken: HashSet<_> = other.iter().filter(|_| is_flat).collect();
+            side.iter().filter(|block| !taken.contains(block)).copied().collect::<Vec<_>>()
+        });
+        let apart = !(ours_only.is_empty() || theirs_only.is_empty() || related(&ours_only, &theirs_only));
+        return apart.then(|| blocks::join(theirs) + &blocks::join(&ours_only));
     }
     if related(ours, theirs) {
         return None;
@@ -26,8 +40,13 @@ pub(super) fn merge(region: &Region, blocks: Three<&[Block]>) -> Option<String> 
 
 /// Whether the two may be versions of one addition, which must not both stand.
 pub(super) fn related(ours: &[Block], theirs: &[Block]) -> bool {
-    let [a, b] = [ours, theirs].map(|blocks| Wording::of(&blocks::join(blocks)));
-    let overlap = |a: &Wording, b: &Wording| a.pairs.share_in(&b.pairs) >= 0.25 || a.words.likeness(&b.words) >= 0.4;
+    let [a, b] = [ours, theirs].map(|blocks| {
+        let text = blocks::join(blocks).to_lowercase();
+        Wording::of(&words(&text).filter(|word| !FILLER.contains(word)).collect::<Vec<_>>().join(" "))
+    });
+    let overlap = |a: &Wording, b: &Wording| {
+        a.pairs.share_in(&b.pairs) >= 0.25 || a.words.share_in(&b.words) >= 0.75 || a.words.likeness(&b.words) >= 0.4
+    };
     let openings = |blocks: &[Block]| blocks.iter().filter_map(|block| opening(block.text)).collect::<HashSet<_>>();
     overlap(&a, &b) || overlap(&b, &a) || !openings(ours).is_disjoint(&openings(theirs))
 }
@@ -38,9 +57,6 @@ fn can_follow(before: Option<&Block>, first: &[Block], second: &[Block], after: 
     // Nothing says which of two new steps, or lines of code, comes first.
     if [first_start, second_start].iter().any(|start| matches!(start.kind, Kind::Code | Kind::Numbered)) {
         return Some(false);
-    }
-    if blocks::are_siblings(first, second) {
-        return Some(true);
     }
     let apart = |a: Option<&Block>, b: Option<&Block>| a.is_none_or(Block::is_blank) || b.is_none_or(Block::is_blank);
     let separate = apart(first.last(), second.first()) && apart(before, second.first()) && apart(first.last(), after);

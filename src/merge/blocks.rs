@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 /// A shorter line was ended on purpose, not by wrapping.
 const WRAPPED_LINE: usize = 40;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
     Blank,
     /// A line of a code block, its fences included, or of a file that is not Markdown.
@@ -50,6 +50,16 @@ impl Block<'_> {
             .parse()
             .ok()
             .filter(|_| self.kind == Kind::Numbered)
+    }
+
+    pub fn unnumbered(&self) -> Self {
+        let item = self.text.trim_start().split_once(' ').filter(|_| self.kind == Kind::Numbered);
+        Self { text: item.map(|(_, rest)| rest).filter(|rest| !rest.trim().is_empty()).unwrap_or(self.text), ..*self }
+    }
+
+    /// Whether this is the row of dashes under a table's head.
+    pub fn is_table_rule(&self) -> bool {
+        self.kind == Kind::Row && self.text.contains('-') && self.text.chars().all(|c| "|-:> \t\n".contains(c))
     }
 
     pub fn indent(&self) -> usize {
@@ -130,35 +140,50 @@ pub(super) fn unclosed_fence(text: &str) -> Vec<&str> {
 #[derive(Default)]
 struct Scanner<'a> {
     fence: Option<&'a str>,
-    in_list: bool,
+    /// The column at which the text of each open list item starts.
+    items: Vec<usize>,
     in_paragraph: bool,
 }
 
+const PRE: &str = "<pre";
+
 impl<'a> Scanner<'a> {
     fn kind(&mut self, line: &'a str) -> Kind {
-        let content = line.trim_start_matches([' ', '\t', '>']).trim_end();
-        if let Some(fence) = self.fence {
-            if content.starts_with(fence) && fence_of(content) == Some(content) {
-                self.fence = None;
+        let unindented = line.trim_start_matches([' ', '\t', '>']);
+        let content = unindented.trim_end();
+        if self.fence.is_none() {
+            let kind = self.outside_fence(content, column(&line[..line.len() - unindented.len()]));
+            self.in_paragraph = !matches!(kind, Kind::Blank | Kind::Heading | Kind::Code);
+            if self.fence != Some(PRE) {
+                return kind;
             }
-            return Kind::Code;
         }
-        let kind = kind_of(content);
-        let after_marker = content.split_once(' ').filter(|_| matches!(kind, Kind::Bullet | Kind::Numbered));
-        self.fence = fence_of(after_marker.map_or(content, |(_, rest)| rest));
-        let indented = line.starts_with("    ") || line.starts_with('\t');
-        if self.fence.is_some() || (indented && kind != Kind::Blank && !self.in_list && !self.in_paragraph) {
-            self.in_paragraph = false;
-            return Kind::Code;
-        }
-        match kind {
-            Kind::Bullet | Kind::Numbered => self.in_list = true,
-            Kind::Blank => {}
-            _ => self.in_list &= line.starts_with([' ', '\t']),
-        }
-        self.in_paragraph = !matches!(kind, Kind::Blank | Kind::Heading);
-        kind
+        self.fence.take_if(|fence| match *fence {
+            PRE => content.contains("</pre>"),
+            fence => content.starts_with(fence) && fence_of(content) == Some(content),
+        });
+        Kind::Code
     }
+
+    fn outside_fence(&mut self, content: &'a str, column: usize) -> Kind {
+        let kind = kind_of(content);
+        if kind == Kind::Blank {
+            return kind;
+        }
+        self.items.truncate(self.items.partition_point(|&start| start <= column));
+        let indented = !self.in_paragraph && column >= self.items.last().unwrap_or(&0) + 4;
+        let item = content.split_once(' ').filter(|_| matches!(kind, Kind::Bullet | Kind::Numbered));
+        self.items.extend(item.filter(|_| !indented).map(|(marker, _)| column + marker.len() + 1));
+        let is_pre = content.strip_prefix(PRE).is_some_and(|rest| rest.starts_with(['>', ' ']));
+        self.fence = fence_of(item.map_or(content, |(_, rest)| rest)).or(is_pre.then_some(PRE));
+        if self.fence.is_some() || indented { Kind::Code } else { kind }
+    }
+}
+
+/// The width of a line's indentation, inside any quotation marks.
+fn column(indentation: &str) -> usize {
+    let inside = indentation.rsplit_once('>').map_or(indentation, |(_, rest)| rest.strip_prefix(' ').unwrap_or(rest));
+    inside.len() + 3 * inside.matches('\t').count()
 }
 
 fn fence_of(content: &str) -> Option<&str> {

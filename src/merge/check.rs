@@ -7,10 +7,11 @@ use super::Three;
 use super::blocks::{self, Block, Kind};
 use super::fields::repeated_keys;
 use super::likeness::{opening, pairs, words};
+use super::tables::{headless_rows, ragged_rows, rows_in_an_old_order};
 
 /// A shorter line, such as `else:`, may well be added twice for two reasons.
 const DISTINCT_LINE: usize = 20;
-/// This many surplus pairs of words in one passage are no coincidence.
+/// This many surplus pairs of words in one passage are no coincidence, nor is one fewer in a short one.
 const ECHO: usize = 4;
 
 /// The words and the trimmed lines in doubt.
@@ -19,7 +20,11 @@ pub(super) fn doubts<'a>(texts: Three<&'a str>, merged: &'a str, markdown: bool)
     doubts.extend(miscounted_lines(texts, merged, markdown));
     if markdown {
         doubts.extend(echoes(texts, merged));
-        for flaws in [repeated_keys, repeated_headings, misnumbered_items, ragged_rows, blocks::unclosed_fence] {
+        doubts.extend(labels_added_twice(texts, merged));
+        doubts.extend(rows_in_an_old_order(texts, merged));
+        for flaws in
+            [repeated_keys, repeated_headings, misnumbered_items, ragged_rows, headless_rows, blocks::unclosed_fence]
+        {
             let found = flaws(merged);
             if !found.is_empty() && found.len() > flaws(texts.ours).len().max(flaws(texts.theirs).len()) {
                 doubts.extend(found);
@@ -61,6 +66,12 @@ impl Count {
         merged > most.max(ours.min(theirs))
     }
 
+    /// As too high, but wording that both sides still use somewhere has not come back.
+    fn is_surplus(&self) -> bool {
+        let [_, ours, theirs, merged] = self.0;
+        self.is_too_high() && (ours.min(theirs) == 0 || merged > ours.max(theirs))
+    }
+
     /// Gone, though both sides have it.
     fn is_too_low(&self) -> bool {
         matches!(self.0, [_, ours, theirs, 0] if ours > 0 && theirs > 0)
@@ -78,15 +89,34 @@ fn echoes<'a>(texts: Three<&'a str>, merged: &'a str) -> impl Iterator<Item = &'
     let counts = Count::of(texts, merged, pairs);
     let is_echo = move |block: &Block| {
         let excess: Vec<bool> =
-            pairs(block.text).map(|pair| counts.get(&pair).is_some_and(Count::is_too_high)).collect();
+            pairs(block.text).map(|pair| counts.get(&pair).is_some_and(Count::is_surplus)).collect();
         let total = excess.iter().filter(|excess| **excess).count();
-        (total >= ECHO && total * 3 >= excess.len()) || excess.split(|excess| !excess).any(|run| run.len() >= 2 * ECHO)
+        let share = if total < ECHO { 2 } else { 3 };
+        (total >= ECHO - 1 && total * share >= excess.len())
+            || excess.split(|excess| !excess).any(|run| run.len() >= 2 * ECHO)
     };
     blocks::of_markdown(merged)
         .into_iter()
         .filter(|block| block.kind != Kind::Code)
         .filter(is_echo)
         .map(|block| block.text)
+}
+
+/// Headings, bullets and rows that each side added under one new label, in a place of its own.
+fn labels_added_twice<'a>(texts: Three<&'a str>, merged: &'a str) -> impl Iterator<Item = &'a str> {
+    let labelled = |text| {
+        let blocks = blocks::of_markdown(text).into_iter();
+        let entries = blocks.filter(|block| matches!(block.kind, Kind::Heading | Kind::Bullet | Kind::Row));
+        entries.filter_map(|block| Some(((block.kind, label(&block)?), block.text)))
+    };
+    let counts = Count::of(texts, merged, |text| labelled(text).map(|(label, _)| label));
+    let is_twice = |count: &Count| count.0[0] == 0 && count.is_too_high();
+    labelled(merged).filter(move |(label, _)| counts.get(label).is_some_and(is_twice)).map(|(_, text)| text)
+}
+
+fn label(block: &Block) -> Option<String> {
+    // Keeps `1.2` apart from `1.3`.
+    opening(&block.text.replace(". ", ": ").replace('.', "_"))
 }
 
 /// Headings that open like an earlier one in the same section, such as a second `Step 3`.
@@ -99,9 +129,7 @@ fn repeated_headings(text: &str) -> Vec<&str> {
         if open.last().is_none_or(|(last, _)| *last < level) {
             open.push((level, HashSet::new()));
         }
-        // Keeps `1.2` apart from `1.3`.
-        let label = opening(&block.text.replace(". ", ": ").replace('.', "_"));
-        if open.last_mut().is_some_and(|(_, seen)| !seen.insert(label)) {
+        if open.last_mut().is_some_and(|(_, seen)| !seen.insert(label(&block))) {
             found.push(block.text);
         }
     }
@@ -120,12 +148,4 @@ fn misnumbered_items(text: &str) -> Vec<&str> {
         }
     }
     found
-}
-
-/// Table rows with another number of cells than the row before.
-fn ragged_rows(text: &str) -> Vec<&str> {
-    let cells = |row: &Block| row.text.matches('|').count() - row.text.matches("\\|").count();
-    let blocks = blocks::of_markdown(text);
-    let rows = blocks.windows(2).filter(|pair| pair.iter().all(|block| block.kind == Kind::Row));
-    rows.filter(|pair| cells(&pair[0]) != cells(&pair[1])).map(|pair| pair[1].text).collect()
 }

@@ -1,5 +1,6 @@
 //! What each side changed in a sequence, and where the two sides' changes meet.
 
+use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
 
@@ -61,6 +62,21 @@ pub(super) fn coalesce<T>(edits: Vec<Edit>, old: &[T], too_little: impl Fn(&[T])
         }
     }
     joined
+}
+
+/// Where to find each of upstream's items, and each other item of ours after the one that it follows there.
+pub(super) fn interleave<T: Eq + Hash>(theirs: &[T], ours: &[T]) -> Vec<(Side, usize)> {
+    let ranks: HashMap<&T, usize> = theirs.iter().zip(1..).collect();
+    let mut places: Vec<_> = (0..theirs.len()).map(|i| (i + 1, (Side::Theirs, i))).collect();
+    let mut rank = 0;
+    for (i, item) in ours.iter().enumerate() {
+        match ranks.get(item) {
+            Some(known) => rank = *known,
+            None => places.push((rank, (Side::Ours, i))),
+        }
+    }
+    places.sort_by_key(|(rank, _)| *rank);
+    places.into_iter().map(|(_, place)| place).collect()
 }
 
 /// A stretch of the base, with the edits that each side made to it.

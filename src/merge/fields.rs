@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::piece::{self, Piece};
-use super::{Step, Three};
+use super::{Step, Three, edits, lists};
 use crate::frontmatter::Document;
 use crate::git::line_merge;
 
@@ -41,7 +41,10 @@ fn merge_at(texts: Three<&str>, depth: usize) -> Option<(Vec<Piece>, Three<&str>
         if piece.merged.is_none() {
             // Quoting or folding a value in another way does not change it.
             let winner = field.map(|field| field.map(|field| field.value())).winner();
-            piece.merged = winner.map(|side| sides.side(side).into()).or_else(|| merge_nested(sides, depth));
+            piece.merged = winner
+                .map(|side| sides.side(side).into())
+                .or_else(|| merge_nested(sides, depth))
+                .or_else(|| lists::merge(field.transpose()?.map(|field| *field)));
             piece.step = Some(Step::Frontmatter);
         }
         pieces.push(piece);
@@ -100,18 +103,7 @@ fn repeated_at(text: &str, depth: usize) -> Vec<&str> {
     fields.iter().filter(|field| !seen.insert(field.key) || within(field.text)).map(|field| field.text).collect()
 }
 
-/// Upstream's keys, with each other key of ours after the one that it follows there.
 fn keys<'a>(documents: Three<&Document<'a>>) -> Vec<&'a str> {
-    let ranks: HashMap<&str, usize> = documents.theirs.fields.iter().map(|field| field.key).zip(1..).collect();
-    let mut keys: Vec<(usize, &str)> =
-        documents.theirs.fields.iter().map(|field| (ranks[field.key], field.key)).collect();
-    let mut rank = 0;
-    for field in &documents.ours.fields {
-        match ranks.get(field.key) {
-            Some(known) => rank = *known,
-            None => keys.push((rank, field.key)),
-        }
-    }
-    keys.sort_by_key(|(rank, _)| *rank);
-    keys.into_iter().map(|(_, key)| key).collect()
+    let keys = documents.map(|document| document.fields.iter().map(|field| field.key).collect::<Vec<_>>());
+    edits::interleave(&keys.theirs, &keys.ours).into_iter().map(|(side, i)| keys.each_ref().side(side)[i]).collect()
 }

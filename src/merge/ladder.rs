@@ -1,11 +1,12 @@
 //! Merges the text of one file: git's line merge first, then ever finer steps, each result checked.
 
+use std::collections::HashSet;
+
 use super::blocks::{self, Block, Kind};
 use super::edits::{self, Region};
 use super::piece::{self, Merged, Piece};
-use super::{
-    Side, Step, Three, absorbed, additions, check, fields, likeness, moved, neighbours, pairing, tokens, words,
-};
+use super::tokens::Work;
+use super::{Side, Step, Three, absorbed, additions, check, fields, likeness, moved, neighbours, pairing, words};
 use crate::git::line_merge;
 use crate::limits;
 
@@ -79,7 +80,10 @@ fn markdown_pieces(texts: Three<&str>) -> Vec<Piece> {
     let blocks = blocks.each_ref().map(Vec::as_slice);
     let whole =
         Region::whole(blocks, pairing::diff(blocks.base, blocks.ours), pairing::diff(blocks.base, blocks.theirs));
-    pieces.extend(touching(&whole).iter().flat_map(|region| region_pieces(region, blocks)));
+    let displaced = [(blocks.ours, &whole.ours), (blocks.theirs, &whole.theirs)];
+    let displaced = displaced.into_iter().flat_map(|(side, edits)| moved::displaced(blocks.base, side, edits));
+    let mut body = Body { blocks, displaced: displaced.collect(), work: Work::new() };
+    pieces.extend(touching(&whole).iter().flat_map(|region| body.pieces(region)));
     pieces
 }
 
@@ -88,41 +92,57 @@ fn touching(whole: &Region) -> Vec<Region> {
     whole.split(|part, _, edit| part.spans.base.end == edit.old.start)
 }
 
-fn region_pieces(region: &Region, blocks: Three<&[Block]>) -> Vec<Piece> {
-    let whole = plain(region.of(blocks));
-    if whole.merged.is_some() {
-        return vec![whole];
-    }
-    let mut parts: Vec<Piece> = neighbours::split(region, blocks).iter().map(|part| climb(part, blocks)).collect();
-    if parts.iter().any(|part| part.merged.is_none()) {
-        let whole = climb(region, blocks);
-        return if whole.merged.is_some() { vec![whole] } else { parts };
-    }
-    if parts.iter().all(|part| part.step.is_none()) {
-        let merged = parts.drain(..).map(|part| part.merged).collect();
-        return vec![Piece { merged, step: Some(Step::Neighbours), ..whole }];
-    }
-    parts
+/// The Markdown after the frontmatter.
+struct Body<'a> {
+    blocks: Three<&'a [Block<'a>]>,
+    /// Blocks that a side moved. What stands in their place is another block, however alike.
+    displaced: HashSet<Block<'a>>,
+    work: Work,
 }
 
-/// Tries the steps for blocks that both sides changed.
-fn climb(region: &Region, blocks: Three<&[Block]>) -> Piece {
-    let sides = region.of(blocks);
-    let piece = plain(sides);
-    if piece.merged.is_some()
-        || piece.sides.each_ref().all().iter().any(|side| side.len() > limits::PASSAGE_MERGE_BYTES)
-    {
-        return piece;
+impl Body<'_> {
+    fn pieces(&mut self, region: &Region) -> Vec<Piece> {
+        let blocks = self.blocks;
+        let whole = plain(region.of(blocks));
+        if whole.merged.is_some() {
+            return vec![whole];
+        }
+        let mut parts: Vec<Piece> = neighbours::split(region, blocks).iter().map(|part| self.climb(part)).collect();
+        if parts.len() > 1 && parts.iter().any(|part| part.merged.is_none()) {
+            let whole = self.climb(region);
+            return if whole.merged.is_some() { vec![whole] } else { parts };
+        }
+        if parts.iter().all(|part| part.merged.is_some() && part.step.is_none()) {
+            let merged = parts.drain(..).map(|part| part.merged).collect();
+            return vec![Piece { merged, step: Some(Step::Neighbours), ..whole }];
+        }
+        parts
     }
-    let tokens = sides.map(tokens::of);
-    let tokens = tokens.each_ref().map(Vec::as_slice);
-    let has_code = sides.all().concat().iter().any(|block| block.kind == Kind::Code);
-    let merged = absorbed::holder(tokens)
-        .map(|side| (blocks::join(sides.side(side)), Step::Absorbed))
-        .or_else(|| additions::merge(region, blocks).map(|text| (text, Step::Additions)))
-        .or_else(|| if has_code { None } else { words::merge(tokens) });
-    let (merged, step) = merged.unzip();
-    Piece { merged, step, ..piece }
+
+    /// Tries the steps for blocks that both sides changed.
+    fn climb(&mut self, region: &Region) -> Piece {
+        let blocks = self.blocks;
+        let sides = region.of(blocks);
+        let piece = plain(sides);
+        if piece.merged.is_some() {
+            return piece;
+        }
+        let Some(tokens) = self.work.tokens(sides) else { return piece };
+        let tokens = tokens.each_ref().map(Vec::as_slice);
+        let has_code = sides.all().concat().iter().any(|block| block.kind == Kind::Code);
+        let has_moved = sides.base.iter().any(|block| self.displaced.contains(&block.unnumbered()));
+        // Where two deletions overlap, all that either deleted goes.
+        let only_removed = region.ours.iter().chain(&region.theirs).all(|edit| edit.new.is_empty());
+        let merged = (only_removed && !has_code)
+            .then(|| (String::new(), Step::Absorbed))
+            .or_else(|| absorbed::holder(tokens).map(|side| (blocks::join(sides.side(side)), Step::Absorbed)))
+            .or_else(|| additions::merge(region, blocks).map(|text| (text, Step::Additions)))
+            .or_else(|| {
+                if has_code || has_moved { None } else { words::merge(tokens).or_else(|| words::rewrapped(sides)) }
+            });
+        let (merged, step) = merged.unzip();
+        Piece { merged, step, ..piece }
+    }
 }
 
 fn plain(sides: Three<&[Block]>) -> Piece {

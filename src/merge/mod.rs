@@ -12,12 +12,14 @@ mod fields;
 mod files;
 mod ladder;
 mod likeness;
+mod lists;
 mod markers;
 mod moved;
 mod neighbours;
 mod pairing;
 mod piece;
 mod renames;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod tokens;

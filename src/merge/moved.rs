@@ -10,19 +10,22 @@ use super::blocks::{self, Block, Kind};
 use super::edits::Edit;
 use super::likeness::{Wording, words};
 use super::piece::Piece;
+use super::tokens::Work;
 use super::{Side, Step, Three, pairing};
 
 /// Fewer words do not identify a passage.
 const DISTINCT_WORDS: usize = 4;
 /// A shorter addition may be meant once for each section that it stands in.
 const SELF_CONTAINED_WORDS: usize = 12;
+/// The share of their words that two blocks in different places must have in common to be one block.
+const SAME_BLOCK: f64 = 0.7;
 /// How many of a side's edits are tried.
 const EDITS: usize = 500;
 
 /// The three texts after the handing over, and a piece to show for each edit handed over.
 pub(super) fn hand_over(texts: Three<&str>) -> (Three<String>, Vec<Piece>) {
     let mut texts = texts.map(String::from);
-    let mut shown = Vec::new();
+    let (mut shown, mut work) = (Vec::new(), Work::new());
     for editor in [Side::Ours, Side::Theirs] {
         let blocks = texts.each_ref().map(|text| blocks::of_markdown(text));
         let [base, edited, other] =
@@ -31,21 +34,36 @@ pub(super) fn hand_over(texts: Three<&str>) -> (Three<String>, Vec<Piece>) {
         let (mut undone, mut applied) = (Vec::new(), Vec::new());
         for edit in pairing::diff(base, edited).into_iter().take(EDITS) {
             let [old, new] = [&base[edit.old.clone()], &edited[edit.new.clone()]].map(blocks::join);
-            let (step, other_text) = if editor == Side::Ours && finder.added_elsewhere(&edit).is_some() {
-                (Step::Absorbed, &new)
-            } else if let Some(place) = finder.new_place(&edit) {
-                applied.push((place, new.clone()));
-                (Step::Moved, &old)
+            let (step, other_text, merged) = if editor == Side::Ours && finder.added_elsewhere(&edit).is_some() {
+                (Step::Absorbed, new.clone(), new.clone())
+            } else if let Some((place, merged)) = finder
+                .new_place(&edit)
+                .map(|place| (place, new.clone()))
+                .or_else(|| finder.revised_elsewhere(&edit, editor, &mut work))
+            {
+                applied.push((place.clone(), merged.clone()));
+                (Step::Moved, blocks::join(&other[place]), merged)
             } else {
                 continue;
             };
-            let sides = by_side(&old, editor, &new, other_text).map(String::clone);
-            shown.push(Piece { sides, merged: Some(new), step: Some(step) });
+            let sides = by_side(old.clone(), editor, new, other_text);
+            shown.push(Piece { sides, merged: Some(merged), step: Some(step) });
             undone.push((edit.new, old));
         }
         texts = by_side(blocks::join(base), editor, replace(edited, undone), replace(other, applied));
     }
     (texts, shown)
+}
+
+/// The blocks, without their numbers, that one edit takes out and another puts in.
+pub(super) fn displaced<'a>(base: &[Block<'a>], side: &[Block<'a>], edits: &[Edit]) -> Vec<Block<'a>> {
+    let written =
+        edits.iter().flat_map(|edit| side[edit.new.clone()].iter().map(move |block| (block.unnumbered(), edit)));
+    let writers: HashMap<Block, &Edit> = written.collect();
+    let removed =
+        edits.iter().flat_map(|edit| base[edit.old.clone()].iter().map(move |block| (block.unnumbered(), edit)));
+    let moved = removed.filter(|(block, edit)| writers.get(block).is_some_and(|writer| writer != edit));
+    moved.map(|(block, _)| block).filter(|block| words(block.text).next().is_some()).collect()
 }
 
 fn by_side<T>(base: T, side: Side, its: T, others: T) -> Three<T> {
@@ -97,13 +115,18 @@ struct Finder<'a> {
     edited: Index<'a>,
     other: Index<'a>,
     others_edits: Vec<Edit>,
+    /// The blocks that the other side wrote, other than by revising one in its place.
+    others_new: Vec<(usize, Wording)>,
     edited_wording: Wording,
 }
 
 impl<'a> Finder<'a> {
     fn new(base: &'a [Block], edited: &'a [Block], other: &'a [Block]) -> Self {
+        let others_edits = pairing::diff(base, other);
+        let written = others_edits.iter().filter(|edit| !pairing::is_revision(edit, base, other));
         Self {
-            others_edits: pairing::diff(base, other),
+            others_new: written.flat_map(|edit| edit.new.clone()).map(|i| (i, Wording::of(other[i].text))).collect(),
+            others_edits,
             edited_wording: Wording::of(&blocks::join(edited)),
             base: Index::new(base),
             edited: Index::new(edited),
@@ -134,12 +157,38 @@ impl<'a> Finder<'a> {
         (left && !both_moved && count_words(passage) >= DISTINCT_WORDS).then(|| at(edit.old.start)..at(edit.old.end))
     }
 
+    /// Where the other side has moved and revised the edit's one block, and the two revisions merged.
+    /// Under another heading, a block that is merely alike may be about something else.
+    fn revised_elsewhere(&self, edit: &Edit, editor: Side, work: &mut Work) -> Option<(Range<usize>, String)> {
+        let ([old], [new]) = (&self.base.blocks[edit.old.clone()], &self.edited.blocks[edit.new.clone()]) else {
+            return None;
+        };
+        let left = self.others_edits.iter().find(|other| other.old.contains(&edit.old.start))?;
+        if old.kind == Kind::Code || pairing::is_revision(left, self.base.blocks, self.other.blocks) {
+            return None;
+        }
+        let wording = Wording::of(old.text);
+        let mut alike = self.others_new.iter().filter(|(_, other)| wording.words.likeness(&other.words) >= SAME_BLOCK);
+        let (&(place, _), None) = (alike.next()?, alike.next()) else { return None };
+        let revised = &self.other.blocks[place];
+        let same_section = self.base.heading_over(edit.old.start) == self.other.heading_over(place);
+        if left.new.contains(&place) || !same_section || [new.kind, revised.kind] != [old.kind; 2] {
+            return None;
+        }
+        let tokens = work.tokens(by_side(old, editor, new, revised).map(std::slice::from_ref))?;
+        let (merged, _) = super::words::merge(tokens.each_ref().map(Vec::as_slice))?;
+        (count_words(&[*old]) >= DISTINCT_WORDS).then_some((place..place + 1, merged))
+    }
+
     /// The blocks that must have moved together for the edit to mean the same at their new place.
     fn anchor(&self, edit: &Edit) -> Option<Range<usize>> {
         let base = self.base.blocks;
         let old = &base[edit.old.clone()];
         if !old.is_empty() && old.iter().all(|block| block.kind != Kind::Code) {
-            return Some(edit.old.clone());
+            // A heading is known by the text under it.
+            let is_heading = matches!(old, [block] if block.kind == Kind::Heading) && count_words(old) < DISTINCT_WORDS;
+            let under = base[edit.old.end..].iter().position(|block| !block.is_blank()).filter(|_| is_heading);
+            return Some(edit.old.start..edit.old.end + under.map_or(0, |blanks| blanks + 1));
         }
         if blocks::starts_section(&self.edited.blocks[edit.new.clone()]) {
             return None;

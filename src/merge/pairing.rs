@@ -8,7 +8,22 @@ use super::likeness::Wording;
 const WORK: usize = 20_000_000;
 
 /// Edits in which a revised block stands alone, apart from what was added or removed around it.
+/// Items are lined up by their text, so a new number is an edit and never a reason to pair two.
 pub(super) fn diff(old: &[Block], new: &[Block]) -> Vec<Edit> {
+    let [bare_old, bare_new] = [old, new].map(|blocks| blocks.iter().map(Block::unnumbered).collect::<Vec<_>>());
+    let end = Edit { old: old.len()..old.len(), new: new.len()..new.len() };
+    let (mut edits, mut after) = (Vec::new(), (0, 0));
+    for edit in line_up(&bare_old, &bare_new).into_iter().chain([end]) {
+        let renumbered = (after.0..edit.old.start).zip(after.1..).filter(|&(i, j)| old[i] != new[j]);
+        edits.extend(renumbered.map(|(i, j)| Edit { old: i..i + 1, new: j..j + 1 }));
+        after = (edit.old.end, edit.new.end);
+        edits.push(edit);
+    }
+    edits.pop();
+    edits
+}
+
+fn line_up(old: &[Block], new: &[Block]) -> Vec<Edit> {
     let mut rough = edits::diff(old, new);
     edits::slide(&mut rough, old, new, Block::is_blank);
     let mut work = WORK;

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::blocks::{self, Block, Kind};
 use super::edits::{self, Edit, Region};
 use super::likeness::{Wording, words};
 use super::tokens::{self, Role, Token, count_words, has_stop};
@@ -47,6 +48,22 @@ pub(super) fn merge(tokens: Three<&[Token]>) -> Option<(String, Step)> {
     Some((merged, step))
 }
 
+/// Merges an edit to a paragraph that the other side only broke into other lines, however short.
+pub(super) fn rewrapped(sides: Three<&[Block]>) -> Option<(String, Step)> {
+    let kind = sides.base.first()?.kind;
+    let is_paragraph = |blocks: &&[Block]| {
+        blocks
+            .split_first()
+            .is_some_and(|(first, rest)| first.kind == kind && rest.iter().all(|b| b.kind == Kind::Prose))
+    };
+    if !sides.all().iter().all(is_paragraph) {
+        return None;
+    }
+    let texts = sides.map(blocks::join);
+    let tokens = texts.each_ref().map(|text| tokens::of(&[Block { text, kind }]));
+    merge(tokens.each_ref().map(Vec::as_slice)).filter(|(_, step)| *step == Step::Rewrapped)
+}
+
 /// The space before each token that all three have.
 fn spaces<'a>(kept: Three<&'a [Token]>) -> impl Iterator<Item = Three<&'a str>> {
     (0..kept.base.len()).map(move |i| kept.map(|tokens| tokens[i].space))
@@ -59,7 +76,7 @@ fn is_number(tokens: &[Token]) -> bool {
 fn same_phrase(part: &Region, side: Side, edit: &Edit, tokens: Three<&[Token]>) -> bool {
     let before = part.of(tokens);
     let between = &tokens.base[part.spans.base.end..edit.old.start];
-    if is_number(before.base) || count_words(between) >= PHRASE {
+    if before.all().into_iter().all(is_number) || count_words(between) >= PHRASE {
         return false;
     }
     if has_stop(between) {

@@ -51,3 +51,32 @@ fn a_line_that_each_side_removed_one_copy_of_conflicts() {
     let base = "Always wash your hands first.\n\na\n\nb\n\nc\n\nAlways wash your hands first.\n";
     assert_caught(base, ("Always wash your hands first.\n\n", ""), ("c\n\nAlways wash your hands first.\n", "c\n"));
 }
+
+#[test]
+fn one_new_label_in_two_places_conflicts() {
+    let table = "| tea | time |\n|---|---|\n| green | 2 |\n| black | 4 |\n";
+    assert_caught(table, ("| green", "| mint | 5 |\n| green"), ("4 |\n", "4 |\n| mint | 7 |\n"));
+    let base = "## A\n\na\n\n## B\n\nb\n";
+    assert_caught(base, ("## B", "### Notes\n\nMine.\n\n## B"), ("b\n", "b\n\n## Notes\n\nOther.\n"));
+}
+
+#[test]
+fn a_short_item_that_both_added_in_other_words_conflicts() {
+    let [first, last] = ["- Rinse the pot before every use.\n- a\n", "- c\n- Rinse the pot before each use.\n"];
+    assert_caught("- a\n- b\n- c\n", ("- a\n", first), ("- c\n", last));
+}
+
+#[test]
+fn a_row_added_to_a_deleted_table_conflicts() {
+    let table = "| tea | time |\n|---|---|\n| green | 2 |\n";
+    assert_clash(&format!("Times:\n\n{table}"), ("2 |\n", "2 |\n| black | 4 |\n"), (table, ""));
+}
+
+#[test]
+fn wording_that_both_sides_still_use_has_not_come_back() {
+    let phrase = "the small brown clay pot";
+    let [kept, gone, new] = [format!("Warm {phrase}.\n\n"), format!("Scrub {phrase}.\n\n"), format!("Dry {phrase}.\n")];
+    let [base, ours] = [format!("{kept}{gone}A.\n\nB.\n\n"), format!("{kept}A.\n\nB.\n\n")];
+    let theirs = format!("{ours}{new}");
+    assert_eq!(merge_as(FILE, [&base, &ours, &theirs], None).tree.text(FILE), Some(&*theirs));
+}

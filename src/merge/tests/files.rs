@@ -162,3 +162,10 @@ fn a_revised_skill_is_alike_and_another_is_not() {
     assert!(likeness(&skill, &Tree::from([(FILE, "Wash the car until it is clean. Leave it in the sun.\n")])) < 0.4);
     assert_eq!(likeness(&Tree::default(), &Tree::default()), 0.0);
 }
+
+#[test]
+fn a_passage_with_too_many_words_to_compare_conflicts() {
+    let paragraph = |words| format!("First {}last.\n", "a ".repeat(words));
+    assert_both_apply(Step::Words, &paragraph(1000), ("First", "Second"), ("last", "final"));
+    assert_clash(&paragraph(10_000), ("First", "Second"), ("last", "final"));
+}

@@ -1,6 +1,8 @@
 mod checks;
 mod files;
+mod frontmatter;
 mod properties;
+mod reshaped;
 mod steps;
 
 use super::*;

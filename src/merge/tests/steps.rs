@@ -1,45 +1,9 @@
 use super::*;
 
-const FRONT: &str = "---\nname: brew\ndescription: Makes tea.\n---\nBody.\n";
 const LIST: &str = "Pack:\n\n- a warm coat\n- two wool socks\n- one paper map\n\nThen leave.\n";
 const PARAGRAPH: &str = "Warm the pot before you add the leaves. Steep for three minutes and pour it gently.\n";
 const SECTIONS: &str = "# Tea\n\n## Water\n\nBoil fresh water in a clean kettle.\n\n## Leaves\n\n\
     Measure one spoon for each cup.\n\nKeep the tin shut.\n\nBuy small amounts.\n\n## Cups\n\nRinse every cup.\n";
-
-#[test]
-fn frontmatter_merges_key_by_key() {
-    assert_both_apply(Step::Frontmatter, FRONT, ("name: brew", "name:   steep"), ("Makes tea", "Makes coffee"));
-    let texts = edited(FRONT, ("tea.\n", "tea.\nmodel: small\n"), ("tea.\n", "tea.\nlicense: MIT\n"));
-    let expected = FRONT.replace("tea.\n", "tea.\nmodel: small\nlicense: MIT\n");
-    assert_merges(Step::Frontmatter, texts.each_ref().map(String::as_str), &expected);
-}
-
-#[test]
-fn two_values_for_one_key_conflict() {
-    assert_clash(FRONT, ("Makes tea.", "Quickly makes tea."), ("Makes tea.", "Makes tea. Use it at five."));
-    assert_clash(FRONT, ("name:", "model: a\nname:"), ("tea.\n", "tea.\nmodel: b\n"));
-    assert_clash(FRONT, ("description: Makes tea.\n", ""), ("tea", "coffee"));
-}
-
-#[test]
-fn a_key_that_both_added_appears_once() {
-    let [base, ours, theirs] = edited(FRONT, ("name:", "model: 'a'\nname:"), ("tea.\n", "tea.\nmodel: a\n"));
-    assert_merges(Step::Frontmatter, [&base, &ours, &theirs], &theirs);
-}
-
-#[test]
-fn nested_keys_merge_and_never_repeat() {
-    let with = |fields: &str| format!("---\nmetadata:\n{fields}---\n");
-    let base = with("  a: 1\n  b: 2\n");
-    assert_both_apply(Step::Frontmatter, &base, ("a: 1", "a: 3"), ("b: 2", "b: 4"));
-    assert_conflicts([&base, &with("  c: 5\n  a: 1\n  b: 2\n"), &with("  a: 1\n  b: 2\n  c: 6\n")]);
-}
-
-#[test]
-fn frontmatter_that_both_added_becomes_one_block() {
-    let texts = ["Body.\n", "---\nmodel: a\n---\nBody.\n", "---\nname: b\n---\nBody.\n"];
-    assert_merges(Step::Frontmatter, texts, "---\nmodel: a\nname: b\n---\nBody.\n");
-}
 
 #[test]
 fn neighbouring_items_and_rows_merge() {
@@ -71,8 +35,16 @@ fn a_deleted_item_that_the_other_side_revised_conflicts() {
 #[test]
 fn code_never_merges_more_finely_than_by_line() {
     let line = "run --first one two three four five six --last\n";
-    for base in [format!("```sh\n{line}```\n"), format!("<example>\n~~~\n{line}~~~\n"), format!("Run:\n\n    {line}")] {
+    for base in
+        [format!("```sh\n{line}```\n"), format!("<example>\n~~~\n{line}~~~\n"), format!("<pre>\n{line}</pre>\n")]
+    {
         assert_clash(&base, ("--first", "--1st"), ("--last", "--final"));
+    }
+    for before in ["Run:\n\n    ", "- Run:\n\n      ", "1. Go\n   - Run:\n\n\t\t ", "> Run:\n>\n>     "] {
+        assert_clash(&format!("{before}{line}"), ("--first", "--1st"), ("--last", "--final"));
+    }
+    for before in ["1. Run:\n\n    ", "<pre>a</pre>\n"] {
+        assert_both_apply(Step::Words, &format!("{before}{line}"), ("--first", "--1st"), ("--last", "--final"));
     }
     assert_clash("```\na = 1\nb = 2\n```\n", ("1", "3"), ("2", "4"));
     assert_clash("Run `cp one two three four five six seven` now.\n", ("cp", "mv"), ("seven", "eight"));
@@ -232,4 +204,51 @@ fn a_note_shows_the_three_sides_and_the_merged_line() {
     let [base, ours, theirs, merged] = [("warm", "two"), ("light", "two"), ("warm", "four"), ("light", "four")]
         .map(|(coat, socks)| format!("- a {coat} coat\n- {socks} wool socks\n"));
     assert_eq!(outcome.notes[0].hunks, [Hunk { line: 3, base, ours, theirs, merged }]);
+}
+
+#[test]
+fn items_that_only_open_alike_both_stand() {
+    let [base, ours, theirs] =
+        edited(LIST, ("map\n", "map\n- Never walk alone\n"), ("map\n", "map\n- Never light fires\n"));
+    assert_merges(Step::Additions, [&base, &ours, &theirs], &theirs.replace("fires\n", "fires\n- Never walk alone\n"));
+    assert_clash(LIST, ("map\n", "map\n- Wear boots\n"), ("map\n", "map\n- Wear sandals\n"));
+    assert_clash(LIST, ("map\n", "map\n- Always carry water\n"), ("map\n", "map\n- Never carry it\n"));
+}
+
+#[test]
+fn an_item_that_both_appended_stands_once_among_their_others() {
+    let [ours, theirs, both] =
+        ["- gloves\n- a whistle\n", "- gloves\n- batteries\n", "- gloves\n- batteries\n- a whistle\n"]
+            .map(|items| LIST.replace("map\n", &format!("map\n{items}")));
+    assert_merges(Step::Additions, [LIST, &ours, &theirs], &both);
+}
+
+#[test]
+fn deletions_that_overlap_both_apply() {
+    let [base, ours, theirs] = ["- a\n- b\n- c\n- d\n", "- c\n- d\n", "- a\n- d\n"];
+    assert_merges(Step::Absorbed, [base, ours, theirs], "- d\n");
+    assert_conflicts([base, ours, "- a\n- x\n- d\n"]);
+    assert_clash("```\na\nb\nc\nd\n```\n", ("a\nb\n", ""), ("b\nc\n", ""));
+}
+
+#[test]
+fn a_sentence_that_upstream_took_may_grow_but_not_turn_around() {
+    let ours = format!("{PARAGRAPH}\nYou may use the same leaves again on the next day.\n");
+    let theirs = ours.replace("same leaves", "same dried leaves");
+    assert_merges(Step::Absorbed, [PARAGRAPH, &ours, &theirs], &theirs);
+    assert_conflicts([PARAGRAPH, &ours, &ours.replace("may", "may never")]);
+}
+
+#[test]
+fn a_sign_that_both_dropped_may_give_way_to_a_link_only() {
+    let linked = "See [tea.md](tea.md) first.\n";
+    assert_merges(Step::Absorbed, ["See @tea.md first.\n", "See tea.md first.\n", linked], linked);
+    assert_clash("Steep <5 minutes.\n", ("<", ""), ("<", ">"));
+}
+
+#[test]
+fn sentences_without_spaces_merge_apart() {
+    let base = "先烧水。再放茶叶。最后倒茶。\n";
+    assert_both_apply(Step::Words, base, ("烧水", "温壶"), ("倒茶", "奉茶"));
+    assert_clash(base, ("再放", "多放"), ("茶叶", "茶包"));
 }
