@@ -7,6 +7,7 @@ mod plan_view;
 mod progress;
 mod session;
 mod ui;
+mod wrap;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

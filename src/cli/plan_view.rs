@@ -1,5 +1,7 @@
 //! A plan as a table: one row for each entry that has something to say.
 
+use std::collections::BTreeSet;
+
 use anstyle::Style;
 use skillsync::plan::{Action, ConflictReport, Fate, Item};
 use skillsync::review::risk;
@@ -7,6 +9,7 @@ use skillsync::rules::Suggestion;
 use skillsync::text::{count, shell_word};
 
 use super::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW, shorten};
+use super::wrap::wrap;
 
 const NAME_COLUMN: usize = 12;
 const FINDINGS_SHOWN: usize = 5;
@@ -27,30 +30,31 @@ pub fn table(ui: &Ui, items: &[Item]) -> Vec<Line> {
         items.iter().filter(|item| item.action != Action::Current || !item.notes.is_empty()).collect();
     let detail_column = NAME_COLUMN + shown.iter().map(|item| Line::from(&item.name).width()).max().unwrap_or(0) + 3;
     let sizes = Sizes::of(&shown);
+    let (below, width) = (Line::default().pad(detail_column), ui.width());
     let mut lines = Vec::new();
     for item in shown {
-        let row = |style: Style, word: &str| {
+        let start = |style: Style, word: &str| {
             Line::from("  ").then(style, word).pad(NAME_COLUMN).then(BOLD, &item.name).pad(detail_column)
         };
-        let below = || Line::default().pad(detail_column);
+        // The first text stands beside the label, and the others below it.
+        let mut row = |start: Line, texts: Vec<(String, Style)>| {
+            let starts = [&start].into_iter().chain(std::iter::repeat(&below));
+            lines.extend(starts.zip(texts).flat_map(|(start, text)| wrap(start, &below, &[text], width)));
+        };
         let (style, word) = label(item.action);
-        let mut details = details(ui, item).into_iter();
-        let summary = if item.is_blocked() { Line::default() } else { sizes.cell(item).then(PLAIN, summary(item)) };
-        lines.push(row(style, &word).join(&if summary.width() == 0 {
-            details.next().unwrap_or_default()
-        } else {
-            summary
-        }));
-        lines.extend(details.map(|detail| below().join(&detail)));
-        if !item.risks.is_empty() {
-            lines.push(row(YELLOW.bold(), "review").then(YELLOW, risk::summary(&item.risks)));
+        let (size, summary) = if item.is_blocked() { Default::default() } else { (sizes.cell(item), summary(item)) };
+        let mut texts = details(ui, item);
+        if size.width() > 0 || !summary.is_empty() || texts.is_empty() {
+            texts.insert(0, (summary, PLAIN));
         }
-        for (index, finding) in item.findings.iter().take(FINDINGS_SHOWN).enumerate() {
-            lines.push(if index == 0 { row(YELLOW, "lint") } else { below() }.then(PLAIN, finding));
-        }
-        if item.findings.len() > FINDINGS_SHOWN {
-            lines.push(below().then(DIM, format_args!("and {} more", item.findings.len() - FINDINGS_SHOWN)));
-        }
+        row(start(style, &word).join(&size), texts);
+        row(
+            start(YELLOW.bold(), "review"),
+            Vec::from_iter((!item.risks.is_empty()).then(|| (risk::summary(&item.risks), YELLOW))),
+        );
+        let findings = item.findings.iter().take(FINDINGS_SHOWN).map(|finding| (finding.to_string(), PLAIN));
+        let more = item.findings.len().saturating_sub(FINDINGS_SHOWN);
+        row(start(YELLOW, "lint"), findings.chain((more > 0).then(|| (format!("and {more} more"), DIM))).collect());
     }
     lines
 }
@@ -122,17 +126,13 @@ pub fn describe_conflict(conflict: &ConflictReport) -> String {
     format!("{}: {} ({ours})", conflict.file, conflict.kind)
 }
 
-fn details(ui: &Ui, item: &Item) -> Vec<Line> {
-    let mut lines: Vec<Line> = item.error.iter().map(|error| Line::of(RED, &error.message)).collect();
-    lines.extend(item.conflicts.iter().map(|conflict| describe_conflict(conflict).into()));
-    lines.extend(item.notes.iter().map(|note| ui.aimed(note).into()));
-    if item.has_changes() {
-        let mut merges: Vec<String> = item.merges.iter().map(|note| format!("{}: {}", note.path, note.step)).collect();
-        merges.sort();
-        merges.dedup();
-        lines.extend(merges.into_iter().map(|merge| Line::of(DIM, merge)));
-    }
-    lines
+fn details(ui: &Ui, item: &Item) -> Vec<(String, Style)> {
+    let mut texts: Vec<_> = item.error.iter().map(|error| (error.message.clone(), RED)).collect();
+    texts.extend(item.conflicts.iter().map(|conflict| (describe_conflict(conflict), PLAIN)));
+    texts.extend(item.notes.iter().map(|note| (ui.aimed(note), PLAIN)));
+    let merges = item.merges.iter().filter(|_| item.has_changes()).map(|note| format!("{}: {}", note.path, note.step));
+    texts.extend(merges.collect::<BTreeSet<_>>().into_iter().map(|merge| (merge, DIM)));
+    texts
 }
 
 /// For each mechanical edit that was just saved, the rule that would do the same.

@@ -7,8 +7,8 @@ use skillsync::review::report::{Review, SkillReview};
 use skillsync::review::words;
 use skillsync::text::count;
 
-use super::words::wrap;
 use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW, shorten};
+use crate::cli::wrap::wrap;
 
 const LABEL_COLUMN: usize = 12;
 const COMMITS_SHOWN: usize = 20;
