@@ -24,13 +24,14 @@ pub(super) struct Live {
 }
 
 impl Live {
-    /// `locked` gives the shape to expect, and `tracked` the files that are not litter.
+    /// `locked` gives the shape to expect. The files of `builds`, and the `named` ones, are not litter.
     pub fn read(
         planner: &Planner,
         name: &str,
         wanted: &str,
         locked: &Locked,
-        tracked: Tracked,
+        builds: &[&Tree],
+        named: &[String],
     ) -> Result<Option<Self>> {
         let (workspace, harness) = (planner.workspace, planner.workspace.harness());
         let mut location = wanted.to_owned();
@@ -50,9 +51,12 @@ impl Live {
         }
         harness.confine(&path)?;
         let locked = install.map_or(locked, |install| &install.locked);
-        let installed = install.and_then(|install| workspace.store.get(install.locked.installed));
-        let tracked =
-            tracked.and(installed.iter().flat_map(Tree::paths)).and(locked.tracked.iter().map(String::as_str));
+        let installed = install.map(|install| install.locked.installed).and_then(|digest| {
+            let built = builds.iter().find(|built| built.digest() == digest).map(|built| (*built).clone());
+            built.or_else(|| Some(builds.iter().copied().fold(workspace.store.get(digest)?, Tree::sharing)))
+        });
+        let names = named.iter().chain(&locked.tracked).map(String::as_str);
+        let tracked = Tracked::of(builds.iter().copied().chain(&installed)).and(names);
         let Some(scan) = live::read(&path, &tracked, harness.platform())? else { return Ok(None) };
         if matches!(scan.content, Content::File(_)) != locked.file {
             let (is, should_be) = if locked.file { ("folder", "file") } else { ("file", "folder") };
@@ -62,7 +66,7 @@ impl Live {
         let tree = scan.content.to_tree(path::file_name(&locked.path));
         // Without a stored tree, the hash alone still vouches for an untouched folder.
         let installed = installed.or_else(|| locked.recognise(&tree, harness.platform()));
-        let tree = installed.iter().fold(tree, Tree::sharing);
+        let tree = installed.iter().chain(builds.iter().copied()).fold(tree, Tree::sharing);
         let set_aside = scan.extras.iter().map(|extra| live::slashed(extra)).collect();
         Ok(Some(Self {
             location,

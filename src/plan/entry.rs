@@ -5,7 +5,6 @@ use super::item::{Effect, Trees};
 use super::upstream::{self, Aim, Chosen, OldUpstream};
 use super::{Action, Fate, Item, Pin, Planner, Request, Stack, Target, Task};
 use crate::git::without_credentials;
-use crate::live::Tracked;
 use crate::lock::{Locked, LockedPatch};
 use crate::manifest::Entry;
 use crate::patch::{self, Patch};
@@ -109,9 +108,8 @@ impl Build<'_> {
 
         let builds: Vec<&Tree> = old_stack.iter().chain([&stack]).map(Stack::top).collect();
         let named = if let Task::Save(save) = task { &save.files[..] } else { &[] };
-        let tracked = Tracked::of(builds.iter().copied()).and(named.iter().map(String::as_str));
         let shape = self.old.as_ref().map_or_else(|| self.locked(&stack), |old| old.locked.clone());
-        let live = Live::read(self.planner, &item.name, &item.location, &shape, tracked)?;
+        let live = Live::read(self.planner, &item.name, &item.location, &shape, &builds, named)?;
         let mut on_disk = stack.top().clone();
         if let Some(live) = &live {
             let base = if let Task::Adopt { stale, .. } = task { stale.clone() } else { live.base(&builds) };

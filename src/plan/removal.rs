@@ -30,7 +30,7 @@ pub(super) fn plan(planner: &Planner, task: &Task, item: &mut Item) -> Result<()
                 .skills
                 .iter()
                 .any(|(name, entry)| planner.manifest.location(name, entry.dest.as_deref()) == item.location);
-        if let Some(live) = Live::read(planner, &name, &item.location, locked, Tracked::default())? {
+        if let Some(live) = Live::read(planner, &name, &item.location, locked, &[], &[])? {
             let base = live.base(&[]);
             let is_edited = base.as_ref().is_none_or(|base| !live.is_unedited(base))
                 || live.set_aside.iter().any(|extra| !path::is_litter(extra));
