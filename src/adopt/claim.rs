@@ -92,8 +92,18 @@ pub fn plan(workspace: &Workspace, sources: &Sources, claims: &[Claim]) -> Resul
             let task = Task::Adopt { patches: patches.clone(), stale: stale.clone() };
             requests.push(Request::new(&claim.name, Target::Pinned(Box::new(claim.pin.clone())), task));
         }
-        let plan = Plan::make(workspace, sources, Some(text).filter(|_| !requests.is_empty()), &requests)?;
+        let mut plan = Plan::make(workspace, sources, Some(text).filter(|_| !requests.is_empty()), &requests)?;
         if !plan.items.iter().any(|item| item.is_blocked()) {
+            for (item, (claim, difference)) in plan.items.iter_mut().zip(&standing) {
+                let why = if claim.installer.is_some() {
+                    "undoes its installer's rewrites"
+                } else {
+                    "applies the manifest's rules and patches"
+                };
+                item.notes.extend(
+                    (difference.stale.is_some() && !claim.leaves_unsaved).then(|| format!("the next sync {why}")),
+                );
+            }
             return Ok(Claimed { plan, refused });
         }
         for item in plan.items.into_iter().filter(|item| item.is_blocked()) {
@@ -170,6 +180,11 @@ fn difference(workspace: &Workspace, sources: &Sources, manifest: &Manifest, cla
     }
     let patches = if claim.patches.is_empty() { &series.patches } else { &claim.patches };
     let stack = Stack::replay(rules.apply(&upstream)?.tree, patches).or_else(|error| {
+        let hint = format!(
+            "the patch was written for another version; move it out of {}, then try again",
+            series.location("")
+        );
+        let error = if claim.patches.is_empty() { error.hint(hint) } else { error };
         let bare = Stack::replay(upstream.clone(), patches).map_err(|_| error)?;
         under(&rules, &bare)
     })?;

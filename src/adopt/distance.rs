@@ -12,6 +12,7 @@ use crate::tree::{Change, File, Tree};
 /// sentence by chance. So text that a version lacks counts word by word, and a cut counts once.
 pub const CUT: usize = 2;
 const MODE: usize = 1;
+const FILE_NAME: usize = 4;
 const BINARY: usize = 50;
 
 /// The lesser is the likelier base.
@@ -42,7 +43,7 @@ impl Distance {
                 None => (BINARY, 0),
             },
         };
-        Self { effort, dropped, files: 1 }
+        Self { effort: effort + FILE_NAME * usize::from(before.is_none()), dropped, files: 1 }
     }
 }
 

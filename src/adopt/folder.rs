@@ -9,7 +9,7 @@ use crate::live::{self, Content, Tracked, as_edited};
 use crate::manifest::Entry;
 use crate::platform::Platform;
 use crate::rules::Rules;
-use crate::tree::{File, SKILL_FILE, Tree};
+use crate::tree::{SKILL_FILE, Tree};
 use crate::workspace::Workspace;
 use crate::{Error, Result, path};
 
@@ -63,16 +63,16 @@ impl Folder {
 
     /// The copy may have been made with the manifest's rules or without them.
     pub(super) fn distance_from(&self, version: &Tree) -> Distance {
-        let mut copy = self.content.to_tree(version.paths().next().unwrap_or_default());
+        // A file that looks like litter or a secret is read only if this version ships one of that name.
+        let ships_such = version.paths().any(|file| path::is_litter(file) || path::is_secret_like(file));
+        let again = ships_such.then(|| live::read(&self.path, &Tracked::of([version]), self.platform).ok()?).flatten();
+        let content = again.as_ref().map_or(&self.content, |scan| &scan.content);
+        let mut copy = content.to_tree(version.paths().next().unwrap_or_default());
         if let Some(record) = &self.record {
             copy = record.installer.undo(&copy, version);
         }
-        // These were not read from the folder.
-        let is_read = |(file, _): &(&str, &File)| !path::is_litter(file) && !path::is_secret_like(file);
-        let visible = |tree: &Tree| tree.iter().filter(is_read).map(|(name, file)| (name, file.clone())).collect();
-        let (copy, version): (Tree, Tree) = (visible(&copy), visible(version));
         let from = |base: &Tree| Distance::between(base, &as_edited(&copy, base, self.platform));
-        let ruled = self.rules.apply(&version).ok().filter(|ruled| ruled.tree != version);
-        ruled.map_or_else(|| from(&version), |ruled| from(&ruled.tree).min(from(&version)))
+        let ruled = self.rules.apply(version).ok().filter(|ruled| ruled.tree != *version);
+        ruled.map_or_else(|| from(version), |ruled| from(&ruled.tree).min(from(version)))
     }
 }

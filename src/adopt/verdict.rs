@@ -23,6 +23,7 @@ const SURE_AT: f64 = 0.7;
 const CONTAINED_AT: f64 = 0.8;
 /// A few shared words may be a template, so they prove nothing without the name.
 const TELLING_PAIRS: usize = 40;
+const SENTENCE_PAIRS: usize = 10;
 /// How much of an older version a user may have typed back in, before that outweighs a record.
 const REVERTED_WORDS: usize = 40;
 
@@ -63,7 +64,7 @@ pub enum Confidence {
     Exact,
     /// One version is closer than any other, or an installer recorded it.
     High,
-    /// Several versions are as close, or much of the text is new.
+    /// Several versions are as close, much of the text is new, or the source has no history.
     Uncertain,
 }
 
@@ -81,11 +82,7 @@ pub enum Verdict {
 }
 
 pub(super) fn is_worth_a_look(overlap: Overlap) -> bool {
-    overlap.likeness() >= VOUCHED_AT || is_contained(overlap)
-}
-
-fn is_contained(overlap: Overlap) -> bool {
-    overlap.shared >= TELLING_PAIRS && overlap.containment() >= CONTAINED_AT
+    overlap.likeness() >= VOUCHED_AT || (overlap.shared >= SENTENCE_PAIRS && overlap.containment() >= CONTAINED_AT)
 }
 
 impl Fit {
@@ -96,11 +93,14 @@ impl Fit {
 
     fn confirms(&self, folder: &Folder, is_vouched: bool) -> bool {
         let is_namesake = folder.is_called(&self.version.name());
+        let is_telling = self.overlap.shared >= TELLING_PAIRS;
         match self.likeness() {
             _ if self.distance.is_none() => true,
             _ if is_vouched => is_worth_a_look(self.overlap),
-            likeness if is_namesake => likeness >= NAMESAKE_AT || is_contained(self.overlap),
-            likeness => likeness >= RENAMED_AT && self.overlap.shared >= TELLING_PAIRS,
+            likeness if is_namesake => {
+                likeness >= NAMESAKE_AT || (is_telling && self.overlap.containment() >= CONTAINED_AT)
+            }
+            likeness => is_telling && likeness >= RENAMED_AT,
         }
     }
 
@@ -129,7 +129,10 @@ impl Fit {
 pub(super) fn decide(sources: &Sources, folder: &Folder, fits: &[Fit], is_vouched: bool) -> Verdict {
     let mut near: Vec<&Fit> = fits.iter().filter(|fit| fit.confirms(folder, is_vouched)).collect();
     let Some(closest) = near.iter().copied().min_by_key(|fit| fit.distance) else {
-        let misses = fits.iter().filter(|fit| fit.overlap.shared >= TELLING_PAIRS && is_worth_a_look(fit.overlap));
+        let misses = fits.iter().filter(|fit| {
+            is_worth_a_look(fit.overlap)
+                && (fit.overlap.shared >= TELLING_PAIRS || folder.is_called(&fit.version.name()))
+        });
         return Verdict::Unmatched(misses.max_by(|a, b| a.likeness().total_cmp(&b.likeness())).cloned().map(Box::new));
     };
     // A user may have put some of an older text back. A newer text means that the record is stale.
@@ -179,7 +182,8 @@ pub(super) fn decide(sources: &Sources, folder: &Folder, fits: &[Fit], is_vouche
     let ties = tied.collect::<std::collections::BTreeSet<_>>().len().saturating_sub(1);
     let confidence = match best {
         fit if fit.distance.is_none() => Confidence::Exact,
-        fit if fit.is_proven || (ties == 0 && fit.likeness() >= SURE_AT) => Confidence::High,
+        fit if fit.is_proven => Confidence::High,
+        fit if ties == 0 && fit.likeness() >= SURE_AT && fit.version.id.is_some() => Confidence::High,
         _ => Confidence::Uncertain,
     };
     Verdict::Copy { fit: Box::new(best.clone()), confidence, ties }

@@ -3,9 +3,11 @@
 mod world;
 
 mod add;
+mod adopt;
 mod audit;
 mod bash_import;
 mod diff;
+mod import;
 mod install;
 mod links;
 mod lint;

@@ -260,10 +260,14 @@ fn notes(name: &str, origin: &Match, confidence: Confidence, ties: usize, item: 
         notes.push(format!("a copy of {}", origin.path));
     }
     match (confidence, ties) {
+        (Confidence::Uncertain, _) if origin.commit.is_none() => {
+            notes.push("with no history to search, every difference counts as your edit".to_owned());
+        }
         (Confidence::Uncertain, 0) => notes.push(format!("only {}% of the wording is shared", origin.percent_alike)),
         (Confidence::Uncertain, _) => notes.push(format!("{} versions are as close; this is the safest", ties + 1)),
         _ => {}
     }
+    notes.extend(item.iter().flat_map(|item| item.notes.clone()));
     let unsaved = item.map(|item| item.unsaved.join(", ")).filter(|files| !files.is_empty());
     notes.extend(unsaved.map(|files| format!("kept out of the patch, as unsaved edits: {files}")));
     notes
