@@ -26,8 +26,20 @@ pub struct Distance {
 }
 
 impl Distance {
-    pub fn between(version: &Tree, copy: &Tree) -> Self {
-        version.changes(copy).into_iter().map(Self::of_change).sum()
+    /// `unread` are the copy's litter and secret-like files. They are no edit, but one that a version
+    /// ships speaks for that version, whatever the user has filled in.
+    pub fn between(version: &Tree, copy: &Tree, unread: &[String]) -> Self {
+        let strays = unread.iter().filter(|file| !version.contains(file)).count();
+        let of_change = |change: Change| match Self::of_change(change) {
+            whole if unread.iter().any(|file| file == change.path) => Self { effort: CUT, ..whole },
+            whole => whole,
+        };
+        version
+            .changes(copy)
+            .into_iter()
+            .map(of_change)
+            .chain([Self { effort: FILE_NAME * strays, ..Self::default() }])
+            .sum()
     }
 
     pub fn is_none(self) -> bool {
@@ -140,7 +152,7 @@ mod tests {
     use super::*;
 
     fn nearest(copy: &str, versions: &[&str]) -> usize {
-        let distance = |text: &str| Distance::between(&Tree::from([("a", text)]), &Tree::from([("a", copy)]));
+        let distance = |text: &str| Distance::between(&Tree::from([("a", text)]), &Tree::from([("a", copy)]), &[]);
         (0..versions.len()).min_by_key(|index| distance(versions[*index])).unwrap()
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::distance::{Distance, Wording};
 use super::records::Record;
 use crate::frontmatter::Document;
-use crate::live::{self, Content, Tracked, as_edited};
+use crate::live::{self, Content, Scan, Tracked, as_edited};
 use crate::manifest::Entry;
 use crate::platform::Platform;
 use crate::rules::Rules;
@@ -22,6 +22,7 @@ pub struct Folder {
     pub record: Option<Record>,
     pub(super) wording: Wording,
     content: Content,
+    unread: Vec<String>,
     /// The `name` in its frontmatter, which tends to outlast a renaming of the folder.
     title: Option<String>,
     rules: Rules,
@@ -34,7 +35,7 @@ impl Folder {
         let harness = workspace.harness();
         harness.confine(path)?;
         let scan = live::read(path, &Tracked::default(), harness.platform())?;
-        let content = scan.ok_or_else(|| Error::failed(format!("{} is gone", path.display())))?.content;
+        let Scan { content, extras } = scan.ok_or_else(|| Error::failed(format!("{} is gone", path.display())))?;
         let tree = content.to_tree(SKILL_FILE);
         let document = tree.text(SKILL_FILE).and_then(Document::parse);
         Ok(Self {
@@ -47,6 +48,7 @@ impl Folder {
             rules: workspace.manifest.rules(name),
             platform: harness.platform(),
             content,
+            unread: extras.iter().map(|extra| live::slashed(extra)).collect(),
         })
     }
 
@@ -71,7 +73,7 @@ impl Folder {
         if let Some(record) = &self.record {
             copy = record.installer.undo(&copy, version);
         }
-        let from = |base: &Tree| Distance::between(base, &as_edited(&copy, base, self.platform));
+        let from = |base: &Tree| Distance::between(base, &as_edited(&copy, base, self.platform), &self.unread);
         let ruled = self.rules.apply(version).ok().filter(|ruled| ruled.tree != *version);
         ruled.map_or_else(|| from(version), |ruled| from(&ruled.tree).min(from(version)))
     }
