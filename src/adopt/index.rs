@@ -76,10 +76,9 @@ fn skills(sources: &Sources, site: &Origin) -> Result<Vec<Skill>> {
         }));
     }
     if let Some(tip) = versions::tip(sources, site) {
-        let repository = sources.repository(&site.repository)?;
-        let history = repository.history(&tip)?;
-        skills.extend(repository.folders_holding(&history, SKILL_FILE)?.into_iter().map(|found| Skill {
-            version: Version::at(site, &history, (found.last, found.first), &found.path, found.id),
+        let survey = sources.repository(&site.repository)?.folders_holding(&tip, SKILL_FILE)?;
+        skills.extend(survey.folders.iter().cloned().map(|found| Skill {
+            version: Version::at(site, &survey.history, (found.last, found.first), &found.path, found.id),
             file: Node { path: path::join(&found.path, SKILL_FILE), kind: Kind::File, id: Some(found.marker) },
             is_current: found.last == 0,
         }));

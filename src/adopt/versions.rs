@@ -8,8 +8,9 @@
 //! let pin = found.map(|(version, _)| version.pin());
 //! ```
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::git::{Commit, ObjectId, Repository};
 use crate::manifest::Entry;
@@ -86,7 +87,12 @@ pub fn list(sources: &Sources, now: &Origin, path: &str) -> Result<Vec<Version>>
     }
     let Some(tip) = &tip(sources, now) else { return Ok(versions) };
     let repository = sources.repository(&now.repository)?;
-    let commits = repository.history(tip)?;
+    // Skills share one walk. A repository too large for that can still be asked about one path.
+    let survey = repository.folders_holding(tip, SKILL_FILE).ok();
+    let commits = match &survey {
+        Some(survey) => Cow::Borrowed(&survey.history),
+        None => Cow::Owned(repository.history(tip)?),
+    };
     let mut start = path::join(&now.root, path);
     // A plugin may hold only a symlink to its skill, and the link's own id says nothing.
     let target = sources.snapshot(now)?.follow(&start, "").ok().map(|(real, _)| real).filter(|real| *real != start);
@@ -96,20 +102,21 @@ pub fn list(sources: &Sources, now: &Origin, path: &str) -> Result<Vec<Version>>
     let mut spans: HashMap<ObjectId, (usize, usize, String)> = HashMap::new();
     let (mut pending, mut seen) = (vec![(start.clone(), 0)], BTreeSet::from([start.clone()]));
     while let Some((place, from)) = pending.pop() {
-        let mut ids = HashMap::new();
-        for commit in &commits[from..] {
-            ids.extend(repository.id_at(&commit.id, &place)?.map(|id| (&commit.id, id)));
+        let skills = survey.iter().flat_map(|survey| &survey.folders).filter(|skill| skill.path == place);
+        let mut found: Vec<_> = skills.map(|skill| (skill.id.clone(), skill.last, skill.first)).collect();
+        if found.is_empty() {
+            found = runs(&repository, &commits, &place)?;
         }
-        for (rank, commit) in commits.iter().enumerate().skip(from) {
-            let Some(id) = ids.get(&commit.id) else { continue };
-            let span = spans.entry(id.clone()).or_insert_with(|| (rank, rank, place.clone()));
-            span.1 = span.1.max(rank);
-            if rank < span.0 {
-                (span.0, span.2) = (rank, place.clone());
+        for (id, last, first) in found.into_iter().filter(|(_, _, first)| *first >= from) {
+            let span = spans.entry(id).or_insert_with(|| (last, first, place.clone()));
+            span.1 = span.1.max(first);
+            if last < span.0 {
+                (span.0, span.2) = (last, place.clone());
             }
-            if !commit.parents.iter().any(|parent| ids.contains_key(parent)) {
+            let commit = &commits[first];
+            if !commit.parents.iter().any(|parent| matches!(repository.id_at(parent, &place), Ok(Some(_)))) {
                 let earlier = earlier_places(sources, &repository, now, commit, &place)?;
-                pending.extend(earlier.into_iter().filter(|old| seen.insert(old.clone())).map(|old| (old, rank + 1)));
+                pending.extend(earlier.into_iter().filter(|old| seen.insert(old.clone())).map(|old| (old, first + 1)));
             }
         }
     }
@@ -122,6 +129,17 @@ pub fn list(sources: &Sources, now: &Origin, path: &str) -> Result<Vec<Version>>
         versions.push(Version::at(now, &commits, (last, first), link.unwrap_or(&place), id));
     }
     Ok(versions)
+}
+
+/// Each id that `place` has had, with the ranks of the last and the first commit that have it.
+fn runs(repository: &Repository, commits: &[Commit], place: &str) -> Result<Vec<(ObjectId, usize, usize)>> {
+    let mut runs = BTreeMap::new();
+    for (rank, commit) in commits.iter().enumerate() {
+        if let Some(id) = repository.id_at(&commit.id, place)? {
+            runs.entry(id).or_insert((rank, rank)).1 = rank;
+        }
+    }
+    Ok(runs.into_iter().map(|(id, (last, first))| (id, last, first)).collect())
 }
 
 /// The commit whose history a source has. A plain folder has one only if it is the top of a clone:

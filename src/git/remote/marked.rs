@@ -1,6 +1,7 @@
 //! Finds every folder that ever held a file of some name, reading each distinct tree once.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::objects::{Commit, Kind, Miss, Objects};
 use super::{ObjectId, Repository};
@@ -18,20 +19,30 @@ pub struct Marked {
     pub first: usize,
 }
 
+pub struct Survey {
+    /// As [`Repository::history`] gives it.
+    pub history: Vec<Commit>,
+    pub folders: Vec<Marked>,
+}
+
 impl Repository {
-    /// `history` is what [`Self::history`] gave. No blob is fetched.
-    pub fn folders_holding(&self, history: &[Commit], marker: &str) -> Result<Vec<Marked>> {
-        let Some(tip) = history.first() else { return Ok(Vec::new()) };
-        let read = |objects: &Objects| {
-            let oldest = walk(objects, history.iter().enumerate().rev(), marker)?;
-            let firsts: HashMap<_, _> = oldest.into_iter().map(|old| ((old.path, old.id), old.first)).collect();
-            let mut folders = walk(objects, history.iter().enumerate(), marker)?;
-            for folder in &mut folders {
-                folder.first = firsts.get(&(folder.path.clone(), folder.id.clone())).copied().unwrap_or(folder.last);
-            }
-            Ok(folders)
-        };
-        self.read(&tip.id, read, |_| Vec::new())
+    /// Walks the history once a run, however many skills ask. No blob is fetched.
+    pub fn folders_holding(&self, tip: &ObjectId, marker: &str) -> Result<Arc<Survey>> {
+        self.surveys.get((tip.clone(), marker.to_owned()), || {
+            let history = self.history(tip)?;
+            let read = |objects: &Objects| {
+                let oldest = walk(objects, history.iter().enumerate().rev(), marker)?;
+                let firsts: HashMap<_, _> = oldest.into_iter().map(|old| ((old.path, old.id), old.first)).collect();
+                let mut folders = walk(objects, history.iter().enumerate(), marker)?;
+                for folder in &mut folders {
+                    folder.first =
+                        firsts.get(&(folder.path.clone(), folder.id.clone())).copied().unwrap_or(folder.last);
+                }
+                Ok(folders)
+            };
+            let folders = self.read(tip, read, |_| Vec::new())?;
+            Ok(Arc::new(Survey { history, folders }))
+        })
     }
 }
 

@@ -30,6 +30,7 @@ pub struct Repository {
     pub(super) resolved: Mutex<HashMap<String, Result<ObjectId>>>,
     pub(super) ranges: ByRange<Result<Vec<Commit>>>,
     pub(super) descents: ByRange<Option<bool>>,
+    pub(super) surveys: crate::parallel::Memo<(ObjectId, String), Result<Arc<super::marked::Survey>>>,
     pub(super) opened: Mutex<Vec<(ObjectFormat, Arc<Objects>)>>,
     /// What this run has asked for, so that a cache lost halfway is refilled in one fetch.
     wanted_blobs: Mutex<BTreeSet<ObjectId>>,
@@ -46,6 +47,7 @@ impl Repository {
             resolved: Mutex::default(),
             ranges: Mutex::default(),
             descents: Mutex::default(),
+            surveys: Default::default(),
             opened: Mutex::default(),
             wanted_blobs: Mutex::default(),
             listed_commits: Mutex::default(),
