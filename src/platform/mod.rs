@@ -134,12 +134,12 @@ mod system {
         options.mode(if mode == Mode::Executable { 0o777 } else { 0o666 });
     }
 
-    /// Gives a new file the permissions of the one that it replaces, apart from the executable bit.
-    pub fn inherit_permissions(file: &std::fs::File, old: &Metadata, mode: Mode) -> io::Result<()> {
+    /// Gives a new file the permissions of the one that it replaces, with the executable bit of `mode`.
+    pub fn inherit_permissions(file: &std::fs::File, old: &Metadata, mode: Option<Mode>) -> io::Result<()> {
         let bits = old.permissions().mode() & 0o777;
-        let bits = match (mode == Mode::Executable, is_executable(old)) {
-            (true, false) => bits | (bits & 0o444) >> 2,
-            (false, true) => bits & !0o111,
+        let bits = match (mode, is_executable(old)) {
+            (Some(Mode::Executable), false) => bits | (bits & 0o444) >> 2,
+            (Some(Mode::Plain), true) => bits & !0o111,
             _ => bits,
         };
         // Filesystems with fixed modes may refuse even a change that is none.
@@ -261,7 +261,7 @@ mod system {
 
     pub fn create_with_mode(_: &mut OpenOptions, _: Mode) {}
 
-    pub fn inherit_permissions(_: &std::fs::File, _: &Metadata, _: Mode) -> io::Result<()> {
+    pub fn inherit_permissions(_: &std::fs::File, _: &Metadata, _: Option<Mode>) -> io::Result<()> {
         Ok(())
     }
 

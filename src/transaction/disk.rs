@@ -83,7 +83,9 @@ impl<'a> Disk<'a> {
             return self.step("create", path, || platform::symlink(&target, path, &path.with_file_name(&target)));
         }
         self.create(path, file.mode, |mut out| {
-            model.map_or(Ok(()), |model| platform::inherit_permissions(out, &model, file.mode))?;
+            // Where the executable bit means nothing, it is not ours to change.
+            let mode = self.machine.platform.has_executable_bit.then_some(file.mode);
+            model.map_or(Ok(()), |model| platform::inherit_permissions(out, &model, mode))?;
             out.write_all(file.bytes())
         })
     }

@@ -1,18 +1,24 @@
 //! Drives the real binary against real local git repositories, in an isolated home.
 
+mod scene;
 mod world;
 
 mod add;
 mod adopt;
 mod audit;
 mod bash_import;
+mod concurrency;
+mod crashes;
 mod diff;
+mod dotfiles;
+mod faults;
 mod import;
 mod install;
 mod links;
 mod lint;
 mod patches;
 mod plugins;
+mod portable;
 mod reference;
 mod resolve;
 mod resync;
@@ -22,4 +28,5 @@ mod resync_tools;
 mod risk;
 mod status;
 mod sync;
+mod undo;
 mod untrusted;
