@@ -6,6 +6,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rayon::prelude::*;
+
 use crate::document::optional;
 use crate::harness::Machine;
 use crate::platform;
@@ -182,6 +184,9 @@ impl<'a> Disk<'a> {
     pub fn remove(self, path: &Path) -> Result<()> {
         match optional(fs_err::symlink_metadata(path))? {
             Some(metadata) if metadata.is_dir() || metadata.is_symlink() => self.patient_step("delete", path, || {
+                // Deleting waits on the disk, so several folders go at once. What fails there fails again below.
+                let inside = path.read_dir().into_iter().filter(|_| metadata.is_dir()).flatten().flatten();
+                inside.par_bridge().for_each(|entry| drop(std::fs::remove_dir_all(entry.path())));
                 std::fs::remove_dir_all(path).or_else(|_| {
                     // A read-only folder must be opened up before it can be emptied.
                     for inner in everything_under(path) {

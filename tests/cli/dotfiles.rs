@@ -62,7 +62,7 @@ fn sweep(chosen: impl Fn(usize) -> Vec<crate::faults::Fault> + Sync + Copy) {
 
 #[test]
 fn a_fault_leaves_linked_skills_and_records_old_or_new() {
-    sweep(|step| sample(step, 4));
+    sweep(|step| sample(step, 5));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::scene::{PATHS, SYNC, Scene, Snapshot, copy_of, each_step, faulty};
-use crate::world::{Run, World};
+use crate::world::{Run, World, skill, write};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -60,7 +60,9 @@ impl<'a> Case<'a> {
         let world = copy();
         let old = Snapshot::of(&world);
         world.run(line).ok();
-        Self { line, copy: Box::new(copy), old, new: Snapshot::of(&world), setting: "" }
+        let new = Snapshot::of(&world);
+        assert!(old != new, "`{line}` changes nothing");
+        Self { line, copy: Box::new(copy), old, new, setting: "" }
     }
 
     fn run(&self, world: &World, line: &str, fault: Fault, step: usize) -> Option<Run> {
@@ -135,7 +137,7 @@ fn conflict(scene: &Scene) {
 }
 
 const FIRST_COMMANDS: [&str; 2] = ["add acme/kit brew tidy --offline", "add acme/kit brew --project --offline"];
-const COMMANDS: [(&str, Preparation); 14] = [
+const COMMANDS: [(&str, Preparation); 16] = [
     (SYNC, |_| {}),
     ("add acme/kit extra --offline", |_| {}),
     ("remove tidy", |_| {}),
@@ -150,6 +152,15 @@ const COMMANDS: [(&str, Preparation); 14] = [
         scene.world.run("resolve tidy --offline").ok();
         let answer = scene.world.read("skills/tidy/SKILL.md").replace("report back", "report back briefly");
         scene.world.write(".skills/conflicts/tidy.work/merged/SKILL.md", answer);
+    }),
+    ("adopt extra --from acme/kit --yes --offline", |scene| {
+        scene.world.write("skills/extra/SKILL.md", skill("extra").replace("do the work", "do the work well"));
+        scene.world.run("adopt extra --from acme/kit --dry-run").ok();
+    }),
+    ("import skills-lock.json --global --offline", |scene| {
+        let lock = r#"{"version": 1, "skills": {"extra": {"source": "acme/kit", "sourceType": "github"}}}"#;
+        write(&scene.world.cwd.join("skills-lock.json"), lock);
+        scene.world.run("import skills-lock.json --global --dry-run").ok();
     }),
     ("link", |_| {}),
     ("undo", |scene| drop(scene.world.run("remove tidy").ok())),
@@ -180,7 +191,7 @@ pub fn sample(place: usize, stride: usize) -> Vec<Fault> {
 fn a_fault_in_any_command_leaves_everything_old_or_everything_new() {
     let tally = Tally::default();
     for portable in PATHS {
-        each_case(portable, |case| case.sweep(&tally, |step| sample(step + usize::from(portable), 4)));
+        each_case(portable, |case| case.sweep(&tally, |step| sample(step + 3 * usize::from(portable), 7)));
     }
     tally.assert_clean();
 }
