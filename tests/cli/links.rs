@@ -1,6 +1,6 @@
 //! Other agents' skill folders.
 
-use crate::world::{World, files, skill, write};
+use crate::world::{World, files, write};
 
 #[cfg(unix)]
 #[test]
@@ -9,7 +9,7 @@ fn links_are_relative_follow_the_manifest_and_spare_what_is_not_ours() {
     let agents = world.home.join(".agents/skills");
     write(&agents.join("brew/SKILL.md"), "theirs\n");
     world.run("link").ok().says("brew is not a link");
-    upstream.write("skills/sweep/SKILL.md", skill("sweep"));
+    upstream.write("skills/sweep/SKILL.md", crate::world::skill("sweep"));
     upstream.commit("Add");
     world.run("add acme/kit sweep").ok();
     world.run("remove tidy brew").ok();
@@ -17,7 +17,7 @@ fn links_are_relative_follow_the_manifest_and_spare_what_is_not_ours() {
     assert_eq!(files(&agents), [theirs.clone(), ("sweep".into(), "->../../.claude/skills/sweep".into())].into());
 
     world.run("undo").ok();
-    assert_eq!(std::fs::read_to_string(agents.join("tidy/SKILL.md")).unwrap(), skill("tidy"));
+    assert_eq!(std::fs::read_to_string(agents.join("tidy/SKILL.md")).unwrap(), crate::world::skill("tidy"));
     world.run("link --remove").ok();
     assert_eq!(files(&agents), [theirs].into());
 }

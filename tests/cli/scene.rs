@@ -136,7 +136,7 @@ impl Snapshot {
     fn add_state(&mut self, folder: &Path, name: &str) {
         for entry in fs::read_dir(folder).unwrap().flatten() {
             match entry.file_name().to_str().unwrap() {
-                ".gitignore" | "run.lock" | "read.lock" | "conflicts" => {}
+                ".gitignore" | "run.lock" | "read.lock" | "status.json" | "conflicts" => {}
                 "installed.json" => self.add(&entry.path(), &format!("{name}/installed.json")),
                 part @ ("history" | "trees" | "rescued") => {
                     let entries = fs::read_dir(entry.path()).unwrap().flatten();
