@@ -202,8 +202,18 @@ impl<'a> Disk<'a> {
         }
     }
 
+    /// One that is in use or not ours stays, and does no harm.
     pub fn remove_if_empty(self, folder: &Path) -> Result<()> {
-        if is_empty_folder(folder) { self.step("delete", folder, || std::fs::remove_dir(folder)) } else { Ok(()) }
+        use io::ErrorKind::{DirectoryNotEmpty, ResourceBusy};
+        if !is_empty_folder(folder) {
+            return Ok(());
+        }
+        self.step("delete", folder, || match std::fs::remove_dir(folder) {
+            Err(error) if platform::may_pass(&error) || [DirectoryNotEmpty, ResourceBusy].contains(&error.kind()) => {
+                Ok(())
+            }
+            other => other,
+        })
     }
 
     /// Makes these files' contents and these folders' entries durable. An absent path is passed over.

@@ -130,10 +130,7 @@ impl<'a> Journal<'a> {
     /// Makes the swaps durable, then takes the journal out of force in one step.
     fn close(&self, direction: Direction) -> Result<()> {
         let (disk, history) = (disk(self.harness), History::of(self.harness));
-        for folder in self.emptied_folders(direction).iter().rev() {
-            // Left behind, an empty folder does no harm.
-            let _ = disk.remove_if_empty(folder);
-        }
+        self.emptied_folders(direction).iter().rev().try_for_each(|folder| disk.remove_if_empty(folder))?;
         let touched: BTreeSet<&Path> = self.swaps.iter().flat_map(Swap::holders).chain(self.benches()).collect();
         disk.flush(touched.into_iter().map(Path::to_owned))?;
         match self.record.as_ref().filter(|_| direction == Direction::Forward) {

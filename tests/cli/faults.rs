@@ -1,6 +1,5 @@
 //! A crash or an I/O error at each filesystem step of each writing command, and of its recovery.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::scene::{PATHS, SYNC, Scene, Snapshot, copy_of, each_step, faulty};
@@ -29,19 +28,21 @@ impl Fault {
 #[derive(Default)]
 pub struct Tally {
     points: AtomicUsize,
-    bad: Mutex<Vec<String>>,
+    bad: AtomicUsize,
 }
 
 impl Tally {
     fn note(&self, outcome: Result<(), String>, context: impl FnOnce() -> String) {
         self.points.fetch_add(1, Ordering::SeqCst);
-        self.bad.lock().unwrap().extend(outcome.err().map(|problem| format!("{}: {problem}", context())));
+        if let Err(problem) = outcome {
+            self.bad.fetch_add(1, Ordering::SeqCst);
+            println!("{}: {problem}", context());
+        }
     }
 
     pub fn assert_clean(self) {
-        let bad = self.bad.into_inner().unwrap();
-        println!("{} fault points, {} bad outcomes", self.points.into_inner(), bad.len());
-        assert!(bad.is_empty(), "{} bad outcomes:\n{}", bad.len(), bad[..bad.len().min(8)].join("\n"));
+        println!("{:?} fault points, {:?} bad outcomes", self.points, self.bad);
+        assert_eq!(self.bad.into_inner(), 0);
     }
 }
 
@@ -219,18 +220,13 @@ fn folders_that_a_container_image_pins_are_replaced_all_the_same() {
 #[test]
 #[ignore = "takes many minutes"]
 fn every_fault_at_every_step_of_every_command_and_recovery() {
-    let tally = Tally::default();
-    for portable in PATHS {
-        each_case(portable, |case| {
-            case.sweep(&tally, |_| FAULTS.to_vec());
-            case.sweep_recovery(&tally, |_, _| FAULTS.to_vec());
-            println!(
-                "{}: {} so far, {} bad",
-                case.line,
-                tally.points.load(Ordering::SeqCst),
-                tally.bad.lock().unwrap().len()
-            );
-        });
-    }
-    tally.assert_clean();
+    let (commands, recoveries) = (Tally::default(), Tally::default());
+    let sweep = |case: &Case| {
+        case.sweep(&commands, |_| FAULTS.to_vec());
+        case.sweep_recovery(&recoveries, |_, _| FAULTS.to_vec());
+        println!("done with `{}`: {:?} and {:?} points so far", case.line, commands.points, recoveries.points);
+    };
+    std::thread::scope(|scope| drop(PATHS.map(|portable| scope.spawn(move || each_case(portable, sweep)))));
+    commands.assert_clean();
+    recoveries.assert_clean();
 }
