@@ -114,7 +114,7 @@ impl Snapshot {
         let content = if metadata.is_symlink() {
             // Links to another filesystem differ from one copy of a scene to the next.
             let way = fs::read_link(path).unwrap();
-            format!("-> {}", if way.is_absolute() { way.file_name().unwrap().as_ref() } else { &*way }.display())
+            format!("-> {:?}", way.file_name().filter(|_| way.is_absolute()).unwrap_or(way.as_os_str()))
         } else if metadata.is_file() {
             format!("{:?} {}", metadata.permissions(), String::from_utf8_lossy(&fs::read(path).unwrap()))
         } else {
