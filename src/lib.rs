@@ -23,6 +23,7 @@ pub mod plan;
 pub mod platform;
 pub mod review;
 pub mod rules;
+pub mod secrets;
 pub mod source;
 pub mod state;
 pub mod store;
