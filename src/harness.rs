@@ -104,7 +104,9 @@ impl Harness {
             Choice::User => machine.config_dir.clone(),
             Choice::Nearest => nearest().unwrap_or_else(|| machine.config_dir.clone()),
             Choice::Project => {
-                nearest().unwrap_or_else(|| machine.work_tree_of(&here).unwrap_or(&here).join(PROJECT_FOLDER))
+                let top = machine.work_tree_of(&here);
+                let own = nearest().filter(|folder| top.is_none_or(|top| folder.starts_with(top)));
+                own.unwrap_or_else(|| top.unwrap_or(&here).join(PROJECT_FOLDER))
             }
             Choice::Manifest(path) => {
                 let path = here.join(path);

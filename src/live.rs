@@ -220,6 +220,23 @@ pub fn as_edited(live: &Tree, reference: &Tree, platform: Platform) -> Tree {
     tree
 }
 
+/// Whether an extra of `folder` goes along into `tree`. It is an error if a new file needs its place.
+pub fn can_cross(folder: &Path, extra: &Path, tree: &Tree) -> Result<bool> {
+    let (name, path) = (slashed(extra), folder.join(extra));
+    match path::ancestors(&name).chain([name.as_str()]).find(|place| tree.contains(place)) {
+        None => Ok(true),
+        // An empty folder or a compiler's cache gives way.
+        Some(_) if path::file_name(&name) == "__pycache__" || is_empty_folder(&path) => Ok(false),
+        Some(file) => Err(Error::failed(format!("{} is in the way of the new file {file}", path.display()))
+            .hint("move it elsewhere, then run the command again")),
+    }
+}
+
+/// What git has checked out at `path`, where the skills are committed too. A file is named `file_name`.
+pub fn checked_out(path: &Path, file_name: &str) -> Option<Tree> {
+    Some(Content::from_tree(crate::git::clone::checked_out(&real_path(path).ok()?)?).to_tree(file_name))
+}
+
 /// The entries of a folder in name order; none if there is no such folder.
 pub fn children(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     let mut found = Vec::new();
@@ -229,6 +246,10 @@ pub fn children(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     }
     found.sort();
     Ok(found)
+}
+
+pub fn is_empty_folder(path: &Path) -> bool {
+    !path.is_symlink() && path.read_dir().is_ok_and(|mut entries| entries.next().is_none())
 }
 
 pub fn exists(path: &Path) -> bool {

@@ -127,18 +127,32 @@ pub fn is_litter(path: &str) -> bool {
         "desktop.ini",
         ".directory",
     ];
-    const ENDINGS: [&str; 7] = [".pyc", ".swp", ".swo", "~", ".orig", ".rej", ".bak"];
+    const ENDINGS: [&str; 8] = [":Zone.Identifier", ".pyc", ".swp", ".swo", "~", ".orig", ".rej", ".bak"];
     let name = file_name(path);
     path.split('/').any(|part| NAMES.contains(&part))
         || ENDINGS.iter().any(|ending| name.ends_with(ending))
         || name.starts_with(".#")
+        || (name.starts_with('#') && name.ends_with('#'))
         || name.starts_with("._")
 }
 
 /// Files whose name suggests a credential. They enter a patch only when named.
 pub fn is_secret_like(path: &str) -> bool {
-    const NAMES: [&str; 8] =
-        [".envrc", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"];
+    const NAMES: [&str; 13] = [
+        "auth.json",
+        "cookies.txt",
+        "cookies.json",
+        ".dev.vars",
+        "settings.local.json",
+        ".envrc",
+        ".netrc",
+        "_netrc",
+        ".npmrc",
+        ".pypirc",
+        ".pgpass",
+        ".git-credentials",
+        ".htpasswd",
+    ];
     const ENDINGS: [&str; 8] = [".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk"];
     const STARTS: [&str; 5] = [".env.", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
     const WORDS: [&str; 8] =

@@ -16,6 +16,9 @@ const VERSION: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct State {
     version: u32,
+    /// The file name of the manifest that they were installed from.
+    #[serde(default)]
+    pub manifest: Option<String>,
     pub installs: BTreeMap<String, Install>,
     /// What we put in other agents' folders, by location.
     #[serde(default)]
@@ -45,7 +48,13 @@ pub enum IdleRule {
 
 impl Default for State {
     fn default() -> Self {
-        Self { version: VERSION, installs: BTreeMap::new(), links: BTreeMap::new(), trusted_sources: BTreeSet::new() }
+        Self {
+            version: VERSION,
+            manifest: None,
+            installs: BTreeMap::new(),
+            links: BTreeMap::new(),
+            trusted_sources: BTreeSet::new(),
+        }
     }
 }
 
@@ -106,6 +115,9 @@ impl State {
     #[must_use]
     pub fn reverted(mut self, before: &Self, after: &Self) -> Self {
         revert(&mut self.installs, &before.installs, &after.installs);
+        if before.manifest != after.manifest {
+            self.manifest.clone_from(&before.manifest);
+        }
         revert(&mut self.links, &before.links, &after.links);
         self
     }

@@ -128,7 +128,7 @@ impl Workspace {
         let (manifest_file, lock_file, state_path) = (manifest_file?, lock_file?, State::path(harness));
         let state_file = read(&state_path)?;
         let name = &harness.manifest_name;
-        Ok(Self {
+        let workspace = Self {
             manifest: manifest_file
                 .as_ref()
                 .map(|file| Manifest::parse(text_of(file, name)?, name))
@@ -149,7 +149,24 @@ impl Workspace {
             manifest_file,
             lock_file,
             state_file,
-        })
+        };
+        workspace.check_sole_manifest()?;
+        Ok(workspace)
+    }
+
+    /// Two manifests in one folder would share a lock, and each would remove the other's skills.
+    fn check_sole_manifest(&self) -> Result<()> {
+        let harness = self.harness();
+        match self
+            .state
+            .manifest
+            .as_ref()
+            .filter(|name| **name != harness.manifest_name && live::exists(&harness.path(name)))
+        {
+            Some(other) => Err(Error::failed(format!("{} is already the harness of {other}", harness.display()))
+                .hint("give each manifest a folder of its own")),
+            None => Ok(()),
+        }
     }
 
     pub fn harness(&self) -> &Harness {
@@ -168,6 +185,24 @@ impl Workspace {
         Err(Error::failed(format!("there is no {} in {} yet", harness.manifest_name, harness.display()))
             .hint("`skills add OWNER/REPO NAME` or `skills add PLUGIN@MARKETPLACE NAME` vendors a first skill")
             .hint("`skills adopt` takes over the skills that you already have"))
+    }
+
+    /// Refuses to let a report or a plan be written over a file of the harness.
+    pub fn check_outside(&self, output: &std::path::Path) -> Result<()> {
+        let (harness, manifest) = (self.harness(), &self.manifest);
+        let output = live::real_path(&harness.machine.working_dir.join(output))?;
+        let entries = manifest.skills.iter().map(|(name, entry)| manifest.location(name, entry.dest.as_deref()));
+        let own = [&harness.manifest_name, LOCK_FILE, crate::harness::STATE_FOLDER, manifest.patches_dir()]
+            .map(str::to_owned);
+        match entries
+            .chain(own)
+            .find(|location| live::real_path(&harness.path(location)).is_ok_and(|own| output.starts_with(own)))
+        {
+            Some(location) => {
+                Err(Error::usage(format!("that would write into {location} of the harness")).hint("name another file"))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn manifest_text(&self) -> Result<ManifestText> {

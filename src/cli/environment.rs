@@ -1,6 +1,6 @@
 //! Everything that is read from the process's environment.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use skillsync::harness::Machine;
@@ -25,13 +25,24 @@ pub fn cache_dir() -> Result<PathBuf> {
     path_variable("SKILLS_CACHE_DIR").map_or_else(|| Ok(folders()?.cache_dir().join("skillsync")), Ok)
 }
 
+/// A shell that stood in a skill's folder while it was replaced still knows the way there.
+fn working_dir() -> Result<PathBuf> {
+    std::env::current_dir().or_else(|error| {
+        let gone = || Error::from(error).about("the working directory").hint("`cd` into a folder that exists");
+        path_variable("PWD").filter(|folder| folder.is_dir()).ok_or_else(gone)
+    })
+}
+
 pub fn machine() -> Result<Machine> {
     let folders = folders()?;
     let home = folders.home_dir().to_owned();
-    let config_dir = path_variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude"));
+    // Quotes, or a Windows shell, leave `~` as it is.
+    let from_home =
+        variable("CLAUDE_CONFIG_DIR").and_then(|folder| Some(home.join(Path::new(&folder).strip_prefix("~").ok()?)));
+    let config_dir = from_home.or_else(|| path_variable("CLAUDE_CONFIG_DIR")).unwrap_or_else(|| home.join(".claude"));
     let (platform, faults) = test_settings();
     Ok(Machine {
-        working_dir: std::env::current_dir().map_err(|error| Error::from(error).about("the working directory"))?,
+        working_dir: working_dir()?,
         plugins_dir: path_variable("CLAUDE_CODE_PLUGIN_CACHE_DIR").unwrap_or_else(|| config_dir.join("plugins")),
         identity_file: folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("skillsync").join("machine-id"),
         home,

@@ -85,4 +85,12 @@ pub struct PlanReport<'a> {
     /// How many entries have changes that can be applied.
     pub changes: usize,
     pub skills: &'a [Item],
+    pub links: Vec<LinkChange>,
+}
+
+/// A skill appearing in another agent's folder, or leaving it.
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct LinkChange {
+    pub path: String,
+    pub removed: bool,
 }

@@ -1,13 +1,17 @@
 //! A plan as a table: one row for each entry that has something to say.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::Style;
+use skillsync::path;
 use skillsync::plan::{Action, ConflictReport, Fate, Item};
 use skillsync::review::risk;
 use skillsync::rules::Suggestion;
 use skillsync::text::{count, shell_word};
+use skillsync::transaction::{Step, Transaction};
+use skillsync::workspace::Workspace;
 
+use super::output::LinkChange;
 use super::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW, shorten};
 use super::wrap::wrap;
 
@@ -133,6 +137,29 @@ fn details(ui: &Ui, item: &Item) -> Vec<(String, Style)> {
     let merges = item.merges.iter().filter(|_| item.has_changes()).map(|note| format!("{}: {}", note.path, note.step));
     texts.extend(merges.collect::<BTreeSet<_>>().into_iter().map(|merge| (merge, DIM)));
     texts
+}
+
+pub fn links(workspace: &Workspace, transaction: &Transaction) -> Vec<LinkChange> {
+    let is_skill = |step: &&Step| workspace.state.installs.values().any(|install| install.location == step.location);
+    let steps =
+        transaction.steps.iter().filter(|step| step.is_link).filter(|step| step.after.is_some() || !is_skill(step));
+    steps.map(|step| LinkChange { path: step.location.clone(), removed: step.after.is_none() }).collect()
+}
+
+/// A row for each folder.
+pub fn link_rows(links: &[LinkChange]) -> Vec<Line> {
+    let mut names: BTreeMap<(&str, bool), Vec<&str>> = BTreeMap::new();
+    for link in links {
+        names.entry((path::parent(&link.path), link.removed)).or_default().push(path::file_name(&link.path));
+    }
+    let row = |((folder, removed), names): ((&str, bool), Vec<&str>)| {
+        Line::from("  ")
+            .then(CYAN, if removed { "unlink" } else { "link" })
+            .pad(NAME_COLUMN)
+            .then(BOLD, folder)
+            .then(PLAIN, format_args!("   {}", shorten(&names.join(", "), 60)))
+    };
+    names.into_iter().map(row).chain((!links.is_empty()).then(Line::default)).collect()
 }
 
 /// For each mechanical edit that was just saved, the rule that would do the same.

@@ -16,7 +16,7 @@ use skillsync::transaction::{Transaction, Waiting};
 use skillsync::workspace::{Access, Claim, Workspace};
 use skillsync::{Error, Result};
 
-use super::output::{Document, Exit, Nothing, PlanReport};
+use super::output::{Document, Exit, LinkChange, Nothing, PlanReport};
 use super::ui::{Line, Ui};
 use super::{Global, environment, plan_view, progress};
 
@@ -42,16 +42,21 @@ pub struct Manner<'a> {
 /// What became of a plan.
 pub struct Outcome {
     pub applied: bool,
+    pub links: Vec<LinkChange>,
     pub error: Option<Error>,
 }
 
 impl Outcome {
+    pub fn unapplied(error: Option<Error>) -> Self {
+        Self { applied: false, links: Vec::new(), error }
+    }
+
     pub fn exit(&self) -> Exit {
         self.error.as_ref().map_or(Exit::Done, Exit::of)
     }
 
     pub fn report<'a>(&self, plan: &'a Plan) -> PlanReport<'a> {
-        PlanReport { applied: self.applied, changes: changes(plan), skills: &plan.items }
+        PlanReport { applied: self.applied, changes: changes(plan), skills: &plan.items, links: self.links.clone() }
     }
 }
 
@@ -164,7 +169,7 @@ impl Session {
     /// A dry run takes every step here but the commit.
     pub fn apply(&mut self, workspace: &mut Workspace, plan: &Plan, manner: Manner) -> Outcome {
         let blocked = obstacle(plan, manner);
-        let mut applied = false;
+        let (mut applied, mut links) = (false, Vec::new());
         let mut attempt = || -> Result<()> {
             if manner.resolvable && !self.is_dry_run() {
                 resolve::remember(workspace, plan)?;
@@ -174,16 +179,18 @@ impl Session {
             }
             let (transaction, warnings) = plan.transaction(workspace, &self.command)?;
             warnings.into_iter().for_each(|warning| self.ui.warn(warning));
+            links = plan_view::links(workspace, &transaction);
             applied = self.commit(&transaction, |transaction| workspace.commit(transaction))?;
-            if applied {
+            if !self.is_dry_run() {
                 // A record that outlives its conflict is ignored, so a failure here changes nothing.
                 let _ = resolve::forget_settled(workspace, plan);
             }
+            self.ui.say_all(&plan_view::link_rows(&links));
             self.conclude(workspace, plan, &transaction, manner, blocked.is_some());
             Ok(())
         };
         let error = attempt().err().or(blocked);
-        Outcome { applied, error }
+        Outcome { applied, links, error }
     }
 
     /// Whether anything of the user's was written. The first Ctrl-C waits for the swap to end.
@@ -263,7 +270,7 @@ pub fn obstacle(plan: &Plan, manner: Manner) -> Option<Error> {
                 error.hint(format!("`skills resolve {name}` opens the conflict"))
             } else {
                 error.hint(format!(
-                    "an edit builds on the text that this would change; `skills diff --local {name}` shows the edits"
+                    "an edit of yours builds on that text: take it back in the skill or drop its patch first; `skills diff --local {name}` shows the edits"
                 ))
             }
         }

@@ -9,7 +9,7 @@ use crate::patch::{self, Patch};
 use crate::plan::{Plan, Request, Save, Stack, Target, Task};
 use crate::text::shell_word;
 use crate::workspace::{Series, Workspace};
-use crate::{Error, Result, path, rules};
+use crate::{Error, Result, live, path, rules};
 
 fn plan(workspace: &Workspace, git: &Git, text: Option<ManifestText>, names: &[String], task: &Task) -> Result<Plan> {
     workspace.require_manifest()?;
@@ -26,10 +26,10 @@ fn plan(workspace: &Workspace, git: &Git, text: Option<ManifestText>, names: &[S
 fn files_in(workspace: &Workspace, name: &str, typed: &[String]) -> Result<Vec<String>> {
     workspace.require_manifest()?;
     let (harness, entry) = (workspace.harness(), workspace.manifest.entry(name)?);
-    let folder = crate::live::real_path(&harness.path(&workspace.manifest.location(name, entry.dest.as_deref())))?;
+    let folder = live::real_path(&harness.path(&workspace.manifest.location(name, entry.dest.as_deref())))?;
     let file = |typed: &String| {
-        let from_here = crate::live::real_path(&harness.machine.working_dir.join(typed)).unwrap_or_default();
-        path::clean(&from_here.strip_prefix(&folder).map_or_else(|_| typed.clone(), crate::live::slashed))
+        let from_here = live::real_path(&harness.machine.working_dir.join(typed)).unwrap_or_default();
+        path::clean(&from_here.strip_prefix(&folder).map_or_else(|_| typed.clone(), live::slashed))
     };
     typed.iter().map(file).collect()
 }
@@ -68,10 +68,15 @@ pub fn link(workspace: &Workspace, git: &Git, folders: &[String], remove: bool) 
     let harness = workspace.harness();
     let mut linked = workspace.manifest.link.clone();
     for typed in folders {
-        // The shell has already turned `~/x` into a path that would not travel.
-        let beside = harness.project.as_ref().unwrap_or(&harness.machine.home);
-        let inside = std::path::Path::new(typed).strip_prefix(beside).map(crate::live::slashed);
-        let folder = inside.unwrap_or_else(|_| typed.replace('\\', "/").trim_end_matches('/').to_owned());
+        // A path from here, or one that the shell made of `~/x`, is stored in a form that travels.
+        let beside = live::real_path(harness.project.as_ref().unwrap_or(&harness.machine.home))?;
+        let folder = if crate::source::is_local(typed) {
+            let real = live::real_path(&harness.machine.expand(typed, &harness.machine.working_dir))?;
+            real.strip_prefix(beside)
+                .map_or_else(|_| harness.spell_folder(&real), |inside| Ok(live::slashed(inside)))?
+        } else {
+            path::clean(typed)?
+        };
         match linked.iter().position(|known| *known == folder) {
             Some(index) if remove => drop(linked.remove(index)),
             None if remove => {

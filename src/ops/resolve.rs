@@ -26,7 +26,7 @@ const PLACEHOLDER: &str = "<<<<<<< This file cannot be merged as text.\n\
 #[derive(Clone, Serialize, Deserialize)]
 struct Record {
     version: u32,
-    /// What was installed when the conflict arose. Once that changes, the record is obsolete.
+    /// What was asked for and installed when the conflict arose. Once that changes, the record is obsolete.
     installed: Option<Digest>,
     /// The target of the skill, and of the rest of its group.
     pins: BTreeMap<String, Pin>,
@@ -49,6 +49,8 @@ pub enum Step {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Round {
     pub folder: PathBuf,
+    /// Where the folder of the round before goes, with whatever was typed in it.
+    pub earlier: Option<PathBuf>,
     pub files: Vec<OpenFile>,
 }
 
@@ -80,8 +82,10 @@ fn part(workspace: &Workspace, name: &str, ending: &str) -> PathBuf {
 }
 
 fn installed(workspace: &Workspace, name: &str) -> Option<Digest> {
-    let (locked, install) = (workspace.lock.skills.get(name)?, workspace.state.installs.get(name));
-    Some(Digest::of(format!("{} {:?}", locked.upstream, install.map(|install| install.locked.upstream))))
+    let entry = workspace.manifest.skills.get(name)?;
+    let records = [workspace.lock.skills.get(name), workspace.state.installs.get(name).map(|install| &install.locked)];
+    let wanted = (&entry.source, &entry.reference, &entry.path, entry.hold);
+    to_json(&(wanted, records.map(|locked| locked.map(|locked| locked.upstream)))).ok().map(Digest::of)
 }
 
 fn load(workspace: &Workspace, name: &str) -> Result<Option<Record>> {
@@ -130,18 +134,14 @@ pub fn remember(workspace: &mut Workspace, plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-/// Drops the records of the skills that `plan`, now applied, has updated or removed.
+/// Drops the records of the conflicts that `plan`, now applied, has settled or found to be gone.
 pub fn forget_settled(workspace: &mut Workspace, plan: &Plan) -> Result<()> {
     let waiting = live::children(&folder(workspace))?;
-    let is_settled = |item: &&Item| {
-        item.has_changes() && waiting.iter().any(|(file, _)| file.strip_suffix(".json") == Some(&item.name))
-    };
-    for item in plan.items.iter().filter(is_settled) {
+    let has_record = |item: &&Item| waiting.iter().any(|(file, _)| file.strip_suffix(".json") == Some(&item.name));
+    let went_through = |item: &&Item| !item.is_blocked() && item.action != Action::Skipped;
+    for item in plan.items.iter().filter(has_record).filter(went_through) {
         let target = load(workspace, &item.name)?.and_then(|mut record| record.pins.remove(&item.name));
-        if target.is_none()
-            || target == item.pin
-            || matches!(item.action, Action::Update | Action::Move | Action::Remove | Action::Keep)
-        {
+        if target.is_none() || target == item.pin || item.is_checked {
             abort(workspace, &item.name)?;
         }
     }
@@ -153,10 +153,13 @@ pub fn check_pending(workspace: &Workspace, name: &str) -> Result<()> {
     load(workspace, name)?.map(drop).ok_or_else(|| no_conflict(name))
 }
 
+/// The work folder may hold typing that went unused, so the last one stays, as `NAME.earlier`.
 pub fn abort(workspace: &mut Workspace, name: &str) -> Result<()> {
-    let parts = ["json", "work", "answers", "earlier"].map(|ending| part(workspace, name, ending));
+    let [record, answers, work, earlier] =
+        ["json", "answers", "work", "earlier"].map(|ending| part(workspace, name, ending));
     let (harness, lock) = workspace.claim.hold()?;
-    parts.iter().try_for_each(|path| scratch::remove(harness, lock, path))
+    [record, answers].iter().try_for_each(|path| scratch::remove(harness, lock, path))?;
+    scratch::set_aside(harness, lock, &work, &earlier)
 }
 
 fn no_conflict(name: &str) -> Error {
@@ -229,6 +232,7 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Step) -> Resu
             )
             .hint(format!("run `skills resolve {}` first", shell_word(name))));
         }
+        check_work(workspace, name, conflicts)?;
         for conflict in
             conflicts.iter().map(|report| &report.sides).filter(|conflict| record.open.contains(&conflict.key()))
         {
@@ -242,13 +246,27 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Step) -> Resu
     Ok(Attempt { plan, name: name.to_owned(), record, new_answers })
 }
 
+/// Only the conflicting files are read back, so any other in `merged/` would be lost.
+fn check_work(workspace: &Workspace, name: &str, conflicts: &[ConflictReport]) -> Result<()> {
+    let (merged, word) = (part(workspace, name, "work").join("merged"), shell_word(name));
+    let Some(scan) = live::read(&merged, &live::Tracked::default(), workspace.harness().platform())? else {
+        let gone = Error::failed(format!("the work folder of {name} is gone"))
+            .hint(format!("`skills resolve {word}` makes it again"));
+        return if conflicts.is_empty() { Ok(()) } else { Err(gone) };
+    };
+    let has_sides = |file: &str| {
+        ["base", "ours", "upstream"].iter().any(|side| live::exists(&merged.with_file_name(side).join(file)))
+    };
+    match scan.content.to_tree("").paths().find(|file| !has_sides(file)) {
+        Some(file) => Err(Error::failed(format!("{file} in the work folder is not one of the conflicting files"))
+            .hint(format!("move it into the skill itself, then run `skills resolve {word} --continue`"))),
+        None => Ok(()),
+    }
+}
+
 fn read_answer(workspace: &Workspace, name: &str, conflict: &Conflict) -> Result<Option<File>> {
     let (path, platform) =
         (part(workspace, name, "work").join("merged").join(&conflict.path), workspace.harness().platform());
-    if !part(workspace, name, "work").is_dir() {
-        return Err(Error::failed(format!("the work folder of {name} is gone"))
-            .hint(format!("`skills resolve {}` makes it again", shell_word(name))));
-    }
     let Some(file) = live::read_file(&path, platform)? else { return Ok(None) };
     if file.text().is_some_and(|text| text.contains(&PLACEHOLDER[..24])) || merge::has_leftover_markers(&file, conflict)
     {
@@ -279,7 +297,9 @@ impl Attempt {
             }
         };
         let files: Vec<OpenFile> = self.plan.item(&self.name)?.conflicts.iter().map(open).collect();
-        (!files.is_empty()).then_some(Round { folder, files })
+        let is_new = !files.iter().map(|file| file.conflict.sides.key()).eq(self.record.open.iter().copied());
+        let earlier = (is_new && folder.exists()).then(|| part(workspace, &self.name, "earlier"));
+        (!files.is_empty()).then_some(Round { folder, earlier, files })
     }
 
     /// Keeps the answers, and lays out the next round unless it is the one that is already open.
@@ -292,7 +312,7 @@ impl Attempt {
         for (key, file) in &self.new_answers {
             scratch::write_file(harness, lock, &answers.join(key.to_string()), file)?;
         }
-        if !conflicts.is_empty() && (record.open != self.record.open || !work.is_dir()) {
+        if !conflicts.is_empty() && (record.open != self.record.open || !work.join("merged").is_dir()) {
             let mut tree = Tree::default();
             for conflict in conflicts {
                 let marked = Some(conflict.marked.clone().unwrap_or_else(|| File::plain(PLACEHOLDER)));

@@ -81,9 +81,26 @@ fn check_locked(workspace: &Workspace, name: &str) -> Result<()> {
     Err(would_change(why).about(name))
 }
 
+/// Fetches the commits behind each update, so that a preview can be followed by `diff --offline`.
+pub fn fetch_log(workspace: &Workspace, git: &Git, plan: &Plan) {
+    let updates = plan.items.iter().filter(|item| !item.files.is_empty() && item.from != item.to);
+    let ranges: BTreeSet<_> = updates
+        .filter_map(|item| Some((&item.pin.as_ref()?.origin.repository, item.from.as_ref()?, item.to.as_ref()?)))
+        .collect();
+    let sources = workspace.sources(git);
+    // Without them the diff only lacks its commit subjects, and says so.
+    crate::parallel::map(&Vec::from_iter(ranges), |(place, old, new)| {
+        sources.repository(place)?.commits_between(old, new).map(drop)
+    });
+}
+
 /// Fails the entries that upstream made riskier.
 pub fn deny_risks(plan: &mut Plan) {
-    for item in plan.items.iter_mut().filter(|item| item.has_changes() && !item.risks.is_empty()) {
+    for item in plan
+        .items
+        .iter_mut()
+        .filter(|item| (item.has_changes() || item.action == Action::Conflict) && !item.risks.is_empty())
+    {
         let error = Error::failed(format!("--deny-risk refuses it: {}", crate::review::risk::summary(&item.risks)));
         item.fail(error.hint(format!("`skills diff {}` shows the change", crate::text::shell_word(&item.name))));
     }

@@ -1,5 +1,7 @@
 //! The live folder: whose it is, what was edited in it, and how those edits reach the new build.
 
+use std::path::PathBuf;
+
 use super::item::{ConflictReport, Fate, PatchReport};
 use super::{Item, Planner, Save, Stack};
 use crate::live::{self, Content, Tracked, as_edited, real_path};
@@ -8,8 +10,8 @@ use crate::merge::{self, Settlement};
 use crate::patch::{self, Patch};
 use crate::platform::Platform;
 use crate::transaction::Step;
-use crate::tree::{Change, Mode, Tree};
-use crate::{Error, Result, path, rules};
+use crate::tree::{Change, File, Mode, Tree};
+use crate::{Error, Result, path, rules, secrets};
 
 /// An entry's folder or file as it stands.
 pub(super) struct Live {
@@ -20,6 +22,9 @@ pub(super) struct Live {
     /// What was last installed there, if this machine knows.
     installed: Option<Tree>,
     pub set_aside: Vec<String>,
+    path: PathBuf,
+    /// What a single file is called in a tree.
+    file_name: String,
     platform: Platform,
 }
 
@@ -35,14 +40,15 @@ impl Live {
     ) -> Result<Option<Self>> {
         let (workspace, harness) = (planner.workspace, planner.workspace.harness());
         let mut location = wanted.to_owned();
-        let mut install = workspace.state.installs.get(name);
+        let install = workspace.state.installs.get(name);
         if let Some(old) =
             install.map(|install| &install.location).filter(|old| *old != wanted && live::exists(&harness.path(old)))
         {
             if !live::exists(&harness.path(wanted)) {
                 location = old.clone();
             } else if real_path(&harness.path(old))? != real_path(&harness.path(wanted))? {
-                install = None;
+                return Err(Error::failed(format!("it is to move from {old} to {wanted}, where something else is"))
+                    .hint("move one of the two away, then run the command again"));
             }
         }
         let path = harness.path(&location);
@@ -74,6 +80,8 @@ impl Live {
             tree,
             installed,
             set_aside,
+            file_name: path::file_name(&locked.path).to_owned(),
+            path,
             platform: harness.platform(),
         }))
     }
@@ -85,11 +93,18 @@ impl Live {
     /// The tree that the user's edits started from; `None` if the folder is of unknown origin.
     /// `builds` are what the lock and the manifest build: a file equal to theirs is never an edit.
     pub fn base(&self, builds: &[&Tree]) -> Option<Tree> {
+        // A folder with nothing in it is missing, not edited.
+        if self.tree.is_empty() {
+            return Some(Tree::default());
+        }
         if let Some(same) = builds.iter().find(|built| self.is_unedited(built)) {
             return Some((*same).clone());
         }
         let mut base = self.installed.clone()?;
         if let Some(built) = builds.first().filter(|built| ***built != base) {
+            if self.came_through_git(&base, built) {
+                return Some((*built).clone());
+            }
             let edited = as_edited(&self.tree, built, self.platform);
             let arrived = |change: &Change| edited.get(change.path) == change.after;
             for change in base.clone().changes(built).into_iter().filter(arrived) {
@@ -97,6 +112,19 @@ impl Live {
             }
         }
         Some(base)
+    }
+
+    /// Whether a pull brought the folder along with the lock, so that edits since then start from `built`.
+    fn came_through_git(&self, installed: &Tree, built: &Tree) -> bool {
+        live::checked_out(&self.path, &self.file_name).is_some_and(|pulled| {
+            let distance = |tree| {
+                patch::stats(tree, &as_edited(&pulled, tree, self.platform))
+                    .iter()
+                    .map(|file| 1 + file.added + file.removed)
+                    .sum::<usize>()
+            };
+            distance(built) < distance(installed)
+        })
     }
 
     /// The new build with the unsaved edits in it, less those to `discarded` files.
@@ -117,6 +145,21 @@ impl Live {
                 verbatim.remove(file);
             }
         }
+        // A filled-in secret that upstream drops or renames stays where it is, set aside from now on.
+        let is_stranded = |change: &Change| {
+            path::is_secret_like(change.path) && base.contains(change.path) && !built.contains(change.path)
+        };
+        let stranded: Tree = base
+            .changes(&edited)
+            .into_iter()
+            .filter(is_stranded)
+            .filter_map(|change| Some((change.path, change.after?.clone())))
+            .collect();
+        // Litter gives way to a file of that name that upstream starts to ship.
+        let new_litter = built.paths().filter(|file| path::is_litter(file) && !base.contains(file) && base != built);
+        for file in stranded.paths().chain(new_litter) {
+            edited.set(file, base.get(file).cloned());
+        }
         let merged = if edited == *base {
             built.clone()
         } else if base == built {
@@ -131,7 +174,15 @@ impl Live {
         let keep = |(path, file)| {
             (path, self.tree.get(path).filter(|_| verbatim.get(path) == Some(file)).unwrap_or(file).clone())
         };
-        Ok(Carried { on_disk: merged.iter().map(keep).collect(), merged })
+        let mut on_disk: Tree = merged.iter().map(keep).collect();
+        for file in stranded.paths() {
+            on_disk.set(file, self.tree.get(file).cloned());
+            item.notes.push(format!("upstream no longer has {file}; your copy stays, untracked"));
+        }
+        for extra in &self.set_aside {
+            live::can_cross(&self.path, extra.as_ref(), &on_disk)?;
+        }
+        Ok(Carried { on_disk, merged })
     }
 
     pub fn removal(&self) -> Step {
@@ -198,13 +249,18 @@ pub(super) fn save(stack: &mut Stack, merged: &Tree, save: &Save, item: &mut Ite
     check_named(&save.files, &[merged, &built])?;
     let mut saved = built.clone();
     for change in built.changes(merged).into_iter().filter(|change| is_named(&save.files, change.path)) {
-        let needs_naming = path::is_secret_like(change.path) || path::is_litter(change.path);
+        let is_new_secret =
+            change.before.is_none() && change.after.and_then(File::text).is_some_and(secrets::holds_credential);
+        let needs_naming = is_new_secret || path::is_secret_like(change.path) || path::is_litter(change.path);
         match change.after {
             Some(file) if file.mode == Mode::Link => {
                 item.notes.push(format!("{} is a symlink, which no patch can hold", change.path))
             }
             Some(_) if needs_naming && !save.files.iter().any(|name| name == change.path) => {
-                item.notes.push(format!("{} is left out; to save it, name it after the skill", change.path));
+                item.notes.push(format!(
+                    "{} looks like a secret or litter, so it is left out; to save it, name it after the skill",
+                    change.path
+                ));
             }
             after => saved.set(change.path, after.cloned()),
         }

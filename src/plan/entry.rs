@@ -3,7 +3,7 @@
 use super::edits::{self, Live};
 use super::item::{Effect, Trees};
 use super::upstream::{self, Aim, Chosen, OldUpstream};
-use super::{Action, Fate, Item, Pin, Planner, Request, Stack, Target, Task};
+use super::{Action, Fate, Item, Pin, Planner, Request, Stack, Target, Task, changed_entry};
 use crate::git::without_credentials;
 use crate::lock::{Locked, LockedPatch};
 use crate::manifest::Entry;
@@ -14,7 +14,7 @@ use crate::state::{IdleRule, Install};
 use crate::text::shell_word;
 use crate::tree::{Mode, SKILL_FILE, Tree};
 use crate::workspace::Series;
-use crate::{Error, Result, path};
+use crate::{Error, Result, live, path};
 
 pub(super) fn plan(
     planner: &Planner,
@@ -31,6 +31,10 @@ pub(super) fn plan(
         (item.path, item.from, item.to) =
             (locked.path_in_source().to_owned(), locked.commit.clone(), locked.commit.clone());
     }
+    if !changed_entry::permits(planner, request, entry, &series, item)? {
+        return Ok(());
+    }
+    item.is_checked = matches!(request.target, Target::Latest | Target::Held);
     let stays = |locked: &Locked| match &aim {
         Ok(Aim::At(pin)) => {
             pin.origin.commit.is_some() && pin.origin == locked.origin() && pin.path == locked.path_in_source()
@@ -66,15 +70,12 @@ impl Planner<'_> {
         else {
             return false;
         };
+        let path = self.workspace.harness().path(location);
+        let is_there = if locked.file { path.is_file() } else { path.is_dir() && !live::is_empty_folder(&path) };
         install.locked == *locked
             && install.location == location
             && locked.outdated_by(entry, rules, &series.patches).is_none()
-            && self
-                .workspace
-                .harness()
-                .path(location)
-                .metadata()
-                .is_ok_and(|metadata| metadata.is_file() == locked.file)
+            && is_there
     }
 }
 
@@ -100,6 +101,12 @@ impl Build<'_> {
             settlement,
         )?;
         (item.patches, item.merges, item.conflicts) = (account.patches, account.merges, account.conflicts);
+        item.patches.extend(
+            self.old
+                .iter()
+                .filter(|_| !matches!(task, Task::Adopt { .. }))
+                .flat_map(|old| changed_entry::deleted_patches(old.locked, &self.series)),
+        );
         self.describe_upstream(old_stack.as_ref(), &stack, item)?;
         if !item.conflicts.is_empty() {
             item.action = Action::Conflict;
@@ -134,7 +141,7 @@ impl Build<'_> {
         }
 
         let effect = self.effect(&ruled, &stack, live.as_ref(), &on_disk, &item.location)?;
-        item.action = self.action(item, &effect, live.is_some());
+        item.action = self.action(item, &effect, live.is_some_and(|live| !live.tree.is_empty()));
         item.trees.new_live = Some(on_disk);
         item.effect = Some(effect);
         Ok(())
@@ -190,10 +197,6 @@ impl Build<'_> {
         }
         if let Some(locked) = self.old.as_ref().map(|old| old.locked).filter(|locked| locked.answers(self.entry)) {
             item.notes.extend(self.whereabouts(locked));
-            if self.planner.history_was_rewritten(locked, &self.chosen.origin) {
-                item.notes
-                    .push("upstream's history was rewritten: the locked commit is no longer part of it".to_owned());
-            }
         }
         let (old_upstream, new_upstream) = (old_upstream.cloned(), Some(new_upstream.clone()));
         item.trees = Trees { old_upstream, new_upstream, old_built, new_built: Some(new_built), ..Trees::default() };
@@ -219,6 +222,20 @@ impl Build<'_> {
                 .filter(|_| origin.plugin != locked.plugin)
                 .map(|plugin| format!("its plugin is now called {plugin}")),
         );
+        if self.planner.descends(origin, &locked.origin()) == Some(false) {
+            notes.push(
+                "upstream went back, or its history was rewritten: it no longer builds on the locked commit".to_owned(),
+            );
+        }
+        let is_tag = |name: &&String| {
+            self.planner
+                .sources
+                .repository(&origin.repository)
+                .and_then(|repository| repository.resolve(Some(&format!("refs/tags/{name}"))))
+                .is_ok()
+        };
+        let moved_tag = self.entry.reference.as_ref().filter(|_| origin.commit != locked.commit).filter(is_tag);
+        notes.extend(moved_tag.map(|tag| format!("upstream has moved the tag {tag} to another commit")));
         if origin.repository != locked.repository {
             notes.push(format!("it now comes from {}", origin.repository));
         }
@@ -245,9 +262,15 @@ impl Build<'_> {
             Some(_) => format!("`skills patch save {name}` keeps the difference, `skills restore {name}` drops it"),
             None => format!("`skills adopt {name}` takes it over"),
         };
-        let notes = vec![format!("of unknown origin, so left alone; {next}")];
+        let waiting = if self.old.is_some() && self.is_new_upstream() {
+            " though an update is waiting"
+        } else {
+            item.files.clear();
+            ""
+        };
+        let notes = vec![format!("of unknown origin, so left alone{waiting}; {next}")];
         *item = Item { action: Action::Unknown, to: item.from.clone(), notes, ..std::mem::take(item) };
-        (item.files, item.risks, item.patches, item.merges, item.pin) = Default::default();
+        (item.risks, item.patches, item.merges, item.pin) = Default::default();
         Ok(())
     }
 

@@ -82,6 +82,9 @@ pub struct Item {
     /// The upstream that the entry is built on afterwards, or would be without its conflict.
     #[serde(skip)]
     pub pin: Option<Pin>,
+    /// Upstream was asked for its latest.
+    #[serde(skip)]
+    pub is_checked: bool,
     #[serde(skip)]
     pub(super) effect: Option<Effect>,
 }
@@ -165,6 +168,11 @@ impl Item {
     /// Whether applying the plan changes this entry's files, patches or lock.
     pub fn has_changes(&self) -> bool {
         self.effect.as_ref().is_some_and(|effect| effect.is_visible)
+    }
+
+    /// Whether it has an update that neither this plan applies nor the user has put on hold.
+    pub fn is_left_behind(&self) -> bool {
+        matches!(self.action, Action::Unknown | Action::Skipped) && !self.files.is_empty()
     }
 
     pub fn is_blocked(&self) -> bool {

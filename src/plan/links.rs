@@ -9,7 +9,7 @@ use crate::state::State;
 use crate::transaction::Step;
 use crate::tree::{Digest, File, Mode};
 use crate::workspace::Workspace;
-use crate::{Result, path};
+use crate::{Error, Result, path};
 
 #[derive(Default)]
 pub(super) struct Links {
@@ -41,6 +41,9 @@ pub(super) fn plan(workspace: &Workspace, manifest: &Manifest, state: &State, it
         harness.confine(&harness.path(&folder))?;
         let (real_folder, skills_dir) =
             (real_path(&harness.path(&folder))?, real_path(&harness.path(manifest.skills_dir()))?);
+        if real_folder != skills_dir && real_folder.starts_with(&skills_dir) {
+            return Err(Error::failed(format!("cannot link into {folder}, which is inside the skills folder")));
+        }
         let skills = state.installs.iter().filter(|(_, install)| install.locked.dest.is_none() && !install.locked.file);
         for (name, install) in skills.filter(|_| real_folder != skills_dir) {
             // Without the right to make symlinks, each command refreshes a copy.

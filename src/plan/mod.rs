@@ -3,6 +3,7 @@
 //! Every writing command is a list of [`Request`]s against a manifest. Planning turns them into
 //! [`Item`]s, and [`Plan::transaction`] turns those into the steps that a dry run leaves untaken.
 
+mod changed_entry;
 mod edits;
 mod entry;
 mod item;
@@ -24,8 +25,7 @@ pub use self::request::{Pin, Request, Save, Target, Task};
 pub use self::series::Stack;
 pub use self::surroundings::HarnessView;
 use self::upstream::Aim;
-use crate::git::without_credentials;
-use crate::lock::Locked;
+use crate::git::{ObjectId, without_credentials};
 use crate::manifest::{Manifest, ManifestText};
 use crate::source::{Origin, Selection, Sources};
 use crate::transaction::Transaction;
@@ -48,7 +48,11 @@ struct Planner<'a> {
     workspace: &'a Workspace,
     sources: &'a Sources<'a>,
     manifest: &'a Manifest,
-    rewritten: parallel::Memo<(String, crate::git::ObjectId, crate::git::ObjectId), bool>,
+    /// The command changes the manifest itself.
+    edits_manifest: bool,
+    /// Names that the lock has and the manifest lacks.
+    departed: Vec<&'a str>,
+    ancestry: parallel::Memo<(ObjectId, ObjectId), Option<bool>>,
 }
 
 impl Plan {
@@ -63,7 +67,15 @@ impl Plan {
             Some(text) => Manifest::parse(&text.render(), &workspace.harness().manifest_name)?,
             None => workspace.manifest.clone(),
         };
-        let planner = Planner { workspace, sources, manifest: &manifest, rewritten: parallel::Memo::default() };
+        let departed = workspace
+            .lock
+            .skills
+            .keys()
+            .filter(|name| !manifest.skills.contains_key(*name))
+            .map(String::as_str)
+            .collect();
+        let (edits_manifest, ancestry) = (edited.is_some(), parallel::Memo::default());
+        let planner = Planner { workspace, sources, manifest: &manifest, edits_manifest, departed, ancestry };
         let aims = planner.fetch(requests);
         let mut items: Vec<Item> =
             requests.par_iter().zip(aims).map(|(request, aim)| planner.item(request, aim)).collect();
@@ -130,6 +142,7 @@ impl Plan {
         }
         let links = links::plan(workspace, &self.manifest, &state, &self.items)?;
         state.links = links.ours;
+        state.manifest = (!state.installs.is_empty()).then(|| workspace.harness().manifest_name.clone());
         state.trusted_sources.extend(self.trusted_sources.iter().cloned());
         transaction.steps.extend(links.steps);
         transaction.steps.extend(workspace.record_steps(text.as_ref(), &lock, &state)?);
@@ -193,17 +206,25 @@ impl Planner<'_> {
             }
             None => removal::plan(self, &request.task, &mut item),
         };
-        if let Err(error) = outcome {
+        // Checked here as well as for the whole plan, so that a folder that cannot be written fails alone.
+        let steps = item.effect.iter().flat_map(|effect| &effect.steps).cloned().collect();
+        if let Err(error) =
+            outcome.and_then(|()| Transaction { steps, ..Transaction::default() }.check(self.workspace.harness()))
+        {
             item.fail(error);
         }
         item
     }
 
-    fn history_was_rewritten(&self, locked: &Locked, now: &Origin) -> bool {
-        let (Some(old), Some(new)) = (&locked.commit, &now.commit) else { return false };
-        let descends = || self.sources.repository(&now.repository).ok()?.descends_from(new, old);
-        old != new
-            && locked.repository == now.repository
-            && self.rewritten.get((now.repository.clone(), old.clone(), new.clone()), || descends() == Some(false))
+    /// Whether `now` builds on `then`. It is taken to, unless both are commits of one repository.
+    fn descends(&self, now: &Origin, then: &Origin) -> Option<bool> {
+        match (&now.commit, &then.commit) {
+            (Some(new), Some(old)) if new != old && now.repository == then.repository => {
+                self.ancestry.get((new.clone(), old.clone()), || {
+                    self.sources.repository(&now.repository).ok()?.descends_from(new, old)
+                })
+            }
+            _ => Some(true),
+        }
     }
 }

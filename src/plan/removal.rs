@@ -50,7 +50,8 @@ pub(super) fn plan(planner: &Planner, task: &Task, item: &mut Item) -> Result<()
                     effect.steps.push(step(planner, &live, &item.location)?);
                     item.notes
                         .extend(is_edited.then(|| "it had unsaved edits; `skills undo` brings them back".to_owned()));
-                    item.notes.extend((!was_asked).then(|| "it left the manifest".to_owned()));
+                    let patches = if locked.patches.is_empty() { "" } else { "; its patch files are left alone" };
+                    item.notes.extend((!was_asked).then(|| format!("it left the manifest{patches}")));
                 }
             }
         }

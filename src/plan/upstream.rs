@@ -22,9 +22,10 @@ pub(super) enum Aim {
 }
 
 impl Planner<'_> {
-    /// The lock's entry or, if the lock has lost it, what was last installed here.
+    /// The lock's entry or, failing that, what was last installed here or the entry under its old name.
     pub(super) fn previous(&self, name: &str) -> Option<&Locked> {
-        self.workspace.lock.skills.get(name).or_else(|| Some(&self.workspace.state.installs.get(name)?.locked))
+        let installed = || Some(&self.workspace.state.installs.get(name)?.locked);
+        self.workspace.lock.skills.get(name).or_else(installed).or_else(|| Some(self.former_self(name)?.1))
     }
 
     pub(super) fn must_resolve(&self, request: &Request, entry: &Entry) -> bool {
@@ -56,7 +57,14 @@ impl Planner<'_> {
             Some(path) => path.to_owned(),
             None => self.path_by_name(&request.name, &resolved)?,
         };
-        Ok(Aim::At(Pin { origin: resolved.origin.clone(), path, sha256: None }))
+        // Another spelling of the same source is no reason for `install` to move on.
+        let is_respelled = |locked: &&Locked| {
+            (&locked.repository, &locked.reference) == (&resolved.origin.repository, &entry.reference)
+                && locked.path == path::join(&resolved.origin.root, &path)
+        };
+        let same = self.previous(&request.name).filter(is_respelled).filter(|_| request.target == Target::Locked);
+        let commit = same.map_or(&resolved.origin.commit, |locked| &locked.commit).clone();
+        Ok(Aim::At(Pin { origin: Origin { commit, ..resolved.origin.clone() }, path, sha256: None }))
     }
 
     fn path_by_name(&self, name: &str, resolved: &Resolved) -> Result<String> {
@@ -189,7 +197,10 @@ pub(super) fn choose(
     match (standing, latest) {
         (Some(old), latest) if request.target == Target::Held => {
             match latest {
-                Ok(Some(chosen)) if chosen.upstream.tree.digest() != old.locked.upstream => {
+                Ok(Some(chosen))
+                    if chosen.upstream.tree.digest() != old.locked.upstream
+                        || chosen.path != old.locked.path_in_source() =>
+                {
                     item.files =
                         old.tree().map(|tree| crate::patch::stats(tree, &chosen.upstream.tree)).unwrap_or_default();
                     item.notes.push("an update is waiting; remove `hold` from the manifest to take it".to_owned());
@@ -232,6 +243,18 @@ fn look_at(
     let Some(old) = old else {
         return checked(upstream, sha256).map(|upstream| upstream.map(|upstream| Chosen { origin, path, upstream }));
     };
+
+    // The last fetch may be older than a lock that came through git.
+    let differs = upstream.as_ref().is_none_or(|upstream| upstream.tree.digest() != old.locked.upstream);
+    if planner.sources.git.is_offline() && sha256.is_none() && differs {
+        let then = old.locked.origin();
+        let (is_newer, is_older) = (planner.descends(&origin, &then), || planner.descends(&then, &origin));
+        if is_newer != Some(true) && (is_newer.is_none() || is_older() != Some(false)) {
+            item.notes
+                .push("the last fetch is not known to be newer than the lock, so it stays; sync online".to_owned());
+            return Ok(None);
+        }
+    }
 
     let lost_its_skill_file = |tree: &Tree| {
         !tree.contains(SKILL_FILE)

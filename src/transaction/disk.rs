@@ -205,7 +205,7 @@ impl<'a> Disk<'a> {
     /// One that is in use or not ours stays, and does no harm.
     pub fn remove_if_empty(self, folder: &Path) -> Result<()> {
         use io::ErrorKind::{DirectoryNotEmpty, ResourceBusy};
-        if !is_empty_folder(folder) {
+        if !crate::live::is_empty_folder(folder) {
             return Ok(());
         }
         self.step("delete", folder, || match std::fs::remove_dir(folder) {
@@ -239,10 +239,6 @@ impl<'a> Disk<'a> {
         let enough = if platform::FLUSHES_VOLUMES { FEW_FLUSHES + 1 } else { usize::MAX };
         self.flush(roots.iter().flat_map(|root| everything_under(root).take(enough)))
     }
-}
-
-pub(super) fn is_empty_folder(path: &Path) -> bool {
-    !path.is_symlink() && path.read_dir().is_ok_and(|mut entries| entries.next().is_none())
 }
 
 /// `root` and all below it, without following symlinks. A folder is read only after it was returned.

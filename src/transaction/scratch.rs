@@ -20,7 +20,7 @@ pub fn write_file(harness: &Harness, _: &RunLock, path: &Path, file: &File) -> R
 }
 
 /// Creates a folder whole or not at all. One that is in its place, with work in it perhaps, moves to `earlier`.
-pub fn write_folder(harness: &Harness, _: &RunLock, folder: &Path, earlier: &Path, tree: &Tree) -> Result<()> {
+pub fn write_folder(harness: &Harness, lock: &RunLock, folder: &Path, earlier: &Path, tree: &Tree) -> Result<()> {
     let (disk, draft) = (disk(harness), folder.with_file_name(".draft"));
     tree.check()?;
     disk.remove(&draft)?;
@@ -29,11 +29,17 @@ pub fn write_folder(harness: &Harness, _: &RunLock, folder: &Path, earlier: &Pat
         disk.create_file(&draft.join(path), file, None)?;
     }
     disk.flush_trees(&BTreeSet::from([&*draft]))?;
-    if folder.exists() {
-        disk.remove(earlier)?;
-        disk.rename(folder, earlier, folder)?;
-    }
+    set_aside(harness, lock, folder, earlier)?;
     disk.rename(&draft, folder, folder)
+}
+
+/// Moves a folder, if there is one, over `earlier`.
+pub fn set_aside(harness: &Harness, _: &RunLock, folder: &Path, earlier: &Path) -> Result<()> {
+    if folder.exists() {
+        disk(harness).remove(earlier)?;
+        disk(harness).rename(folder, earlier, folder)?;
+    }
+    Ok(())
 }
 
 pub fn remove(harness: &Harness, _: &RunLock, path: &Path) -> Result<()> {

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::disk::is_empty_folder;
 use super::history::{Change, History, Record};
 use super::journal::Journal;
 use super::swap::{self, Intent, Look, Swap, changed_meanwhile, content_of};
@@ -188,16 +187,8 @@ impl Models<'_> {
         let (disk, from) = (disk(self.harness), self.paths.first().copied().unwrap_or(slot));
         let mut carried = Vec::new();
         for extra in extras {
-            let (name, path) = (live::slashed(&extra), from.join(&extra));
-            match path::ancestors(&name).chain([name.as_str()]).find(|place| tree.contains(place)) {
-                None => carried.push(extra),
-                // An empty folder or a compiler's cache gives way to the file that takes its place.
-                Some(_) if path::file_name(&name) == "__pycache__" || is_empty_folder(&path) => {}
-                Some(file) => {
-                    let path = self.harness.machine.abbreviate(&path);
-                    return Err(Error::failed(format!("{path} is in the way of the new file {file}"))
-                        .hint("move it elsewhere, then run the command again"));
-                }
+            if live::can_cross(from, &extra, tree)? {
+                carried.push(extra);
             }
         }
         let folders = tree.paths().flat_map(path::ancestors).map(Path::new);

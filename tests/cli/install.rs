@@ -261,3 +261,97 @@ fn a_missing_git_program_is_named() {
     world.run_with("sync", &[("PATH", "")]).exits(1).says("git");
     world.run_with("status --check", &[("PATH", "")]).ok();
 }
+
+#[test]
+fn an_edit_made_after_the_skills_were_pulled_is_kept() {
+    let (mut world, upstream) = patched();
+    let committed = teammate_s_sync(&mut world, &upstream);
+    pull(&world, &committed, true);
+    for arguments in [["init", "-q"], ["add", "-A"]] {
+        git(&world.path(""), &world.home, &arguments);
+    }
+    world.edit("skills/tidy/SKILL.md", "Last, report.", "Last, report back.");
+    world.run("status").says("unsaved").never_says("stale");
+    world.run("patch save tidy -m Back").ok();
+    assert!(world.read("patches/tidy/0002-back.patch").contains("+Last, report back."));
+    assert!(world.read("skills/tidy/SKILL.md").contains("report back"));
+}
+
+#[test]
+fn an_offline_sync_never_falls_back_behind_a_pulled_lock() {
+    for other_commits in [0, 3] {
+        let (mut world, upstream) = patched();
+        (0..other_commits).for_each(|_| drop(upstream.commit("Other")));
+        let committed = teammate_s_sync(&mut world, &upstream);
+        pull(&world, &committed, false);
+        world.run("install").ok();
+        world.run("sync --offline --yes").ok().says("sync online");
+        assert_eq!(world.harness_files(), committed);
+    }
+}
+
+#[test]
+fn a_renamed_entry_or_patch_folder_does_not_lose_its_patches() {
+    let (world, upstream) = patched();
+    upstream.change("tidy", "the task", "the brief");
+    world.edit("skills.toml", "[skills.tidy]", "[skills.neat]");
+    world.run("sync --yes").exits(1).says("still in patches/tidy");
+    std::fs::rename(world.path("patches/tidy"), world.path("patches/neat")).unwrap();
+    world.run("sync --yes").ok();
+    assert_eq!(
+        world.read("skills/neat/SKILL.md"),
+        skill("tidy").replace("a plan", "a short plan").replace("the task", "the brief")
+    );
+
+    world.write("skills.toml", format!("patches-dir = 'mods'\n{}", world.read("skills.toml")));
+    world.run("install").exits(1).says("move that folder to mods/neat");
+    std::fs::remove_dir_all(world.path("patches")).unwrap();
+    world.run("install").ok().says("dropped 0001-short.patch");
+}
+
+#[test]
+fn only_sync_and_install_follow_a_changed_source_and_never_past_a_hold() {
+    let (world, upstream) = patched();
+    upstream.change("brew", "the task", "the brief");
+    world.edit("skills.toml", "\"acme/kit\"", "\"https://github.com/acme/kit\"");
+    world.run("install").ok();
+    world.edit("skills.toml", "[skills.brew]", "[skills.brew]\nref = 'main'");
+    for line in ["patch save brew", "set brew a=b", "restore brew"] {
+        world.run(line).exits(1).says("skills sync brew");
+    }
+    world.edit("skills.toml", "[skills.brew]", "[skills.brew]\nhold = true");
+    for line in ["install", "sync --yes"] {
+        world.run(line).ok().says("held");
+    }
+    assert_eq!(world.read("skills/brew/SKILL.md"), skill("brew"));
+}
+
+#[test]
+fn a_skill_does_not_move_onto_another_folder() {
+    let (world, _) = patched();
+    world.write("vendored/brew/SKILL.md", "mine\n");
+    world.write("skills.toml", format!("skills-dir = 'vendored'\n{}", world.read("skills.toml")));
+    for line in ["install", "restore brew"] {
+        world.run(line).exits(1).says("from skills/brew to vendored/brew");
+    }
+    assert_eq!(world.read("vendored/brew/SKILL.md"), "mine\n");
+}
+
+#[test]
+fn an_emptied_folder_is_missing() {
+    let (world, _) = patched();
+    std::fs::remove_file(world.path("skills/brew/SKILL.md")).unwrap();
+    world.run("status").says("missing");
+    world.run("install").ok();
+    assert_eq!(world.read("skills/brew/SKILL.md"), skill("brew"));
+}
+
+#[test]
+fn a_second_manifest_cannot_share_a_harness() {
+    let (world, _) = patched();
+    world.write("other.toml", "");
+    world
+        .run(&format!("install --manifest '{}'", world.path("other.toml").display()))
+        .exits(1)
+        .says("a folder of its own");
+}

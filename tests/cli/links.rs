@@ -8,6 +8,8 @@ fn links_are_relative_follow_the_manifest_and_spare_what_is_not_ours() {
     let (world, upstream) = World::with_skills(&["brew", "tidy"]);
     let agents = world.home.join(".agents/skills");
     write(&agents.join("brew/SKILL.md"), "theirs\n");
+    world.run("link .claude/skills/tidy").exits(1).says("inside the skills folder");
+    world.run("link --dry-run").ok().says("link      ~/.agents/skills   tidy");
     world.run("link").ok().says("brew is not a link");
     upstream.write("skills/sweep/SKILL.md", crate::world::skill("sweep"));
     upstream.commit("Add");

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::world::{Run, Upstream, World, files, skill};
+use crate::world::{Run, Upstream, World, skill};
 
 const TIDY: &str = "skills/tidy/SKILL.md";
 
@@ -55,7 +55,7 @@ fn an_agent_can_resolve_through_json_and_the_conflict_never_returns() {
 
     world.run("sync --yes").ok();
     world.run("resolve tidy").exits(1).says("no conflict");
-    assert!(files(&world.path(".skills/conflicts")).is_empty());
+    world.run("status").never_says("conflict");
 }
 
 #[test]
@@ -151,4 +151,32 @@ fn binary_and_deleted_files_need_an_answer_too() {
     world.run("resolve tidy --continue").ok();
     assert_eq!(world.read("skills/tidy/a.png"), "\0ours");
     assert!(!world.path("skills/tidy/b.md").exists());
+}
+
+#[test]
+fn a_conflict_is_forgotten_once_the_entry_changes_or_upstream_takes_it_back() {
+    let (world, upstream) = in_conflict();
+    upstream.git(&["tag", "v1", "HEAD~2"]);
+    world.edit("skills.toml", "[skills.tidy]", "[skills.tidy]\nref = 'v1'");
+    world.run("resolve tidy --take-upstream").exits(1).says("no conflict");
+
+    let (world, upstream) = in_conflict();
+    upstream.git(&["reset", "-q", "--hard", "HEAD~2"]);
+    world.run("sync").ok();
+    world.run("status").never_says("conflict");
+}
+
+#[test]
+fn nothing_typed_in_the_work_folder_is_dropped_unseen() {
+    let (world, _) = in_conflict();
+    let merged = merged_file(&world.run("resolve tidy --json").ok());
+    answer(&merged, "Second, think hard.");
+    std::fs::write(merged.with_file_name("extra.md"), "extra\n").unwrap();
+    world.run("resolve tidy --continue").exits(1).says("extra.md");
+    world.run("resolve tidy --keep-local").ok();
+    assert!(world.read(".skills/conflicts/tidy.earlier/merged/SKILL.md").contains("think hard"));
+
+    let (world, _) = in_conflict();
+    std::fs::remove_dir_all(merged_file(&world.run("resolve tidy --json").ok()).parent().unwrap()).unwrap();
+    world.run("resolve tidy --continue").exits(1).says("is gone");
 }

@@ -325,3 +325,78 @@ fn after_a_fetch_the_origin_is_not_needed_to_diff_or_update() {
     world.run("diff --offline").ok().says("+Last, report.");
     world.run("sync --offline --yes").ok().says("Updated 1 skill");
 }
+
+#[test]
+fn a_preview_is_enough_for_an_offline_diff_and_sync_across_many_commits() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    upstream.change("tidy", "report back", "report");
+    (0..3).for_each(|_| drop(upstream.commit("Other")));
+    world.run("sync --dry-run").ok();
+    world.run("diff --offline").ok().says("Reword tidy");
+    world.run("sync --offline --yes").ok().says("Updated 1 skill");
+}
+
+#[test]
+fn a_filled_in_secret_does_not_follow_upstream_s_rename() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    upstream.write("skills/tidy/.env", "HOST=example.com\nPORT=1\nKEY=\n");
+    upstream.commit("Add");
+    world.run("sync --yes").ok();
+    world.edit("skills/tidy/.env", "KEY=", "KEY=hunter2");
+    upstream.git(&["mv", "skills/tidy/.env", "skills/tidy/.env.example"]);
+    upstream.commit("Rename");
+    world.run("sync --yes").ok().says("your copy stays");
+    assert!(
+        world.read("skills/tidy/.env").contains("hunter2")
+            && !world.read("skills/tidy/.env.example").contains("hunter2")
+    );
+
+    world.write("skills/tidy/config.json", "{\"token\": \"made0up0for0a0test\"}");
+    world.run("patch save --all").ok().says("config.json looks like a secret");
+    assert!(!world.path("patches").exists());
+}
+
+#[test]
+fn litter_in_the_way_of_a_new_file_fails_that_skill_alone_and_in_the_dry_run() {
+    let (world, upstream) = World::with_skills(&["brew", "tidy"]);
+    world.write("skills/tidy/out/.env", "x");
+    world.write("skills/brew/.DS_Store", "mine");
+    upstream.write("skills/tidy/out", "a file");
+    upstream.write("skills/brew/.DS_Store", "theirs");
+    upstream.commit("Add");
+    world.run("sync --dry-run").exits(1).says("in the way");
+    world.run("sync --yes --keep-going").exits(1).says("Updated 1 skill");
+}
+
+#[test]
+fn an_update_behind_a_folder_of_unknown_origin_is_a_finding() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    std::fs::remove_dir_all(world.path(".skills")).unwrap();
+    world.append("skills/tidy/SKILL.md", "Whose?\n");
+    world.run("sync --dry-run --exit-code").ok();
+    upstream.change("tidy", "report back", "report");
+    world.run("sync --dry-run --exit-code").exits(4).says("an update is waiting");
+}
+
+#[test]
+fn a_moved_tag_is_called_out() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    upstream.git(&["tag", "v1"]);
+    world.run("add acme/kit#v1 tidy --as tagged").ok();
+    world.run("add acme/kit#main tidy --as branch").ok();
+    upstream.change("tidy", "report back", "report");
+    upstream.git(&["tag", "-f", "v1"]);
+    world.run("sync --dry-run").ok().says("has moved the tag v1").never_says("tag main");
+}
+
+#[test]
+fn a_plan_or_a_page_is_not_written_over_the_harness() {
+    let (world, _) = World::with_skills(&["tidy"]);
+    let before = world.harness_files();
+    for file in ["skills.lock", "skills/tidy/SKILL.md"] {
+        for command in ["sync --out", "diff --html"] {
+            world.run(&format!("{command} '{}'", world.path(file).display())).exits(2);
+        }
+    }
+    assert_eq!(world.harness_files(), before);
+}

@@ -62,7 +62,7 @@ impl Adopt {
         show(session, &workspace, &adoption);
 
         let needs_consent = changes(&adoption.plan) > 0 && !session.global.yes && !session.is_dry_run();
-        let unapplied = |error| Outcome { applied: false, error };
+        let unapplied = Outcome::unapplied;
         let outcome = if let Some(error) = sole_failure(&adoption.findings) {
             unapplied(Some(error))
         } else if needs_consent && !session.ui.can_ask() {

@@ -65,7 +65,7 @@ impl Import {
         session.ui.say_all(&lines);
 
         let outcome = if plan.items.is_empty() && managed.is_empty() && !unplaced.is_empty() {
-            Outcome { applied: false, error: Some(Error::failed("no row could be placed, so nothing was changed")) }
+            Outcome::unapplied(Some(Error::failed("no row could be placed, so nothing was changed")))
         } else {
             let idle = "Nothing to import into {harness}";
             session.apply(&mut workspace, plan, Manner { verb: ("import", "Imported"), idle, ..Manner::default() })

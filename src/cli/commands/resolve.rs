@@ -28,7 +28,7 @@ pub struct Resolve {
     /// Take the edited files, and complete the update
     #[arg(long = "continue", group = "step")]
     resume: bool,
-    /// Discard the work folder; the skill stays as it is
+    /// Give up for now; the skill stays as it is
     #[arg(long, group = "step")]
     abort: bool,
     /// Keep your side of each conflicting hunk, and take the rest of the update
@@ -94,8 +94,11 @@ fn advance(session: &mut Session, workspace: &mut Workspace, attempt: &Attempt) 
     let waits_for = plan.items.iter().find(|item| item.action == Action::Conflict);
     let Some(other) = waits_for.filter(|_| plan.items.iter().all(|item| item.action != Action::Failed)) else {
         session.show(plan);
-        let manner =
-            Manner { verb: ("update", "Updated"), idle: "Nothing to update in {harness}", ..Manner::default() };
+        let manner = Manner {
+            verb: ("update", "Updated"),
+            idle: "Settled, with no file to change in {harness}",
+            ..Manner::default()
+        };
         return Ok((session.apply(workspace, plan, manner), None));
     };
     if !session.is_dry_run() {
@@ -117,8 +120,11 @@ fn advance(session: &mut Session, workspace: &mut Workspace, attempt: &Attempt) 
             .aimed(&format!("Settled; its group updates once `skills resolve {}` is done too", shell_word(&other.name)))
             .into(),
     });
+    let earlier =
+        round.iter().flat_map(|round| &round.earlier).map(|folder| workspace.harness().machine.abbreviate(folder));
+    lines.extend(earlier.map(|folder| format!("What you typed in the round before is in {folder}").into()));
     session.ui.say_all(&lines);
-    Ok((Outcome { applied: false, error: None }, round))
+    Ok((Outcome::unapplied(None), round))
 }
 
 /// Walks a user at a terminal through a conflict. Returns whether the skill was updated.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use skillsync::git::Git;
 use skillsync::ops::sync::{self, SavedPlan};
-use skillsync::plan::{Action, Plan};
+use skillsync::plan::{Action, Item, Plan};
 use skillsync::text::count;
 use skillsync::workspace::{Access, Workspace};
 use skillsync::{Error, Result, ops};
@@ -65,18 +65,14 @@ impl Sync {
             } else {
                 let error = Error::usage("there is no terminal to ask on, so nothing was changed")
                     .hint("pass --yes to apply the plan, or --dry-run to only see it");
-                return Ok(session.finish(
-                    Exit::Usage,
-                    Some(error),
-                    Outcome { applied: false, error: None }.report(&plan),
-                ));
+                return Ok(session.finish(Exit::Usage, Some(error), Outcome::unapplied(None).report(&plan)));
             };
             let manner = self.manner(idle_words(session, &plan));
             let outcome = match answer {
                 Answer::Apply => session.apply(&mut workspace, &plan, manner),
                 Answer::Decline => {
                     session.ui.say("Nothing was changed");
-                    Outcome { applied: false, error: obstacle(&plan, Manner { keep_going: true, ..manner }) }
+                    Outcome::unapplied(obstacle(&plan, Manner { keep_going: true, ..manner }))
                 }
                 Answer::PlanAgain => {
                     workspace = Workspace::open(workspace.claim)?;
@@ -84,8 +80,11 @@ impl Sync {
                     continue;
                 }
             };
-            let exit =
-                if outcome.error.is_some() { outcome.exit() } else { Exit::findings_if(self.exit_code && has_work) };
+            let exit = if outcome.error.is_some() {
+                outcome.exit()
+            } else {
+                Exit::findings_if(self.exit_code && (has_work || plan.items.iter().any(Item::is_left_behind)))
+            };
             return Ok(session.finish(exit, outcome.error.clone(), outcome.report(&plan)));
         }
     }
@@ -100,6 +99,9 @@ impl Sync {
             Some(path) => SavedPlan::read(path)?.replay(workspace, git)?,
             None => sync::sync(workspace, git, &self.names)?,
         };
+        if session.is_dry_run() {
+            sync::fetch_log(workspace, git, &plan);
+        }
         if self.deny_risk {
             sync::deny_risks(&mut plan);
         }
@@ -117,6 +119,7 @@ impl Sync {
         {
             let saved = serde_json::to_string_pretty(&SavedPlan::of(workspace, &plan)?)
                 .map_err(|error| Error::failed(error.to_string()))?;
+            workspace.check_outside(path)?;
             fs_err::write(path, saved + "\n")?;
         }
         Ok(plan)

@@ -86,6 +86,10 @@ impl Git {
         Self { shared: Arc::new(shared), repositories: Mutex::default() }
     }
 
+    pub fn is_offline(&self) -> bool {
+        self.shared.settings.offline
+    }
+
     /// The run's one instance for `url`, however that is spelled. Does no I/O.
     pub fn repository(&self, url: &str) -> Result<Arc<Repository>> {
         url::validate(url)?;

@@ -53,6 +53,12 @@ pub(super) fn recall(harness: &Harness) -> Option<Overview> {
     (!harness.platform().portable && memo.stamps == digest(harness, &stamps(&memo.paths))).then_some(memo.overview)
 }
 
+#[derive(PartialEq)]
+pub(super) enum Kept {
+    Yes,
+    TooSoon,
+}
+
 /// Begun before the harness is read.
 pub(super) struct Draft {
     file: tempfile::NamedTempFile,
@@ -67,17 +73,18 @@ impl Draft {
     }
 
     /// Gives up quietly, since the status can always be worked out again.
-    pub fn finish(mut self, workspace: &Workspace, overview: &Overview) -> Option<()> {
+    pub fn finish(mut self, workspace: &Workspace, overview: &Overview) -> Option<Kept> {
         let paths = dependencies(workspace);
         let stamps = stamps(&paths);
-        // Another filesystem may have another clock.
-        let is_settled = |stamp: &Stamp| stamp.device == self.begun.device && stamp.changed < self.begun.changed;
-        // A pending conflict can end without a trace in the paths above.
-        let is_quiet = overview.status.skills.iter().all(|skill| !skill.conflict);
-        (is_quiet && stamps.iter().flatten().all(is_settled)).then_some(())?;
+        // Another filesystem may have another clock, and a conflict can end without a trace in these paths.
+        let has_one_clock = stamps.iter().flatten().all(|stamp| stamp.device == self.begun.device);
+        (has_one_clock && overview.status.skills.iter().all(|skill| !skill.conflict)).then_some(())?;
+        if stamps.iter().flatten().any(|stamp| stamp.changed >= self.begun.changed) {
+            return Some(Kept::TooSoon);
+        }
         let memo = Memo { stamps: digest(workspace.harness(), &stamps), paths, overview };
         self.file.write_all(&serde_json::to_vec(&memo).ok()?).ok()?;
-        self.file.persist(file(workspace.harness())).ok().map(drop)
+        self.file.persist(file(workspace.harness())).ok().map(|_| Kept::Yes)
     }
 }
 

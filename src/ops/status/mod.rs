@@ -69,12 +69,20 @@ pub fn overview(claim: Claim, names: &[String], remember: bool) -> Result<Overvi
     if let Some(overview) = names.is_empty().then(|| memo::recall(&claim.harness)).flatten() {
         return Ok(overview);
     }
+    work_out(claim, names, remember, true)
+}
+
+/// Straight after another command, files are too young to vouch for; by a second try they are not.
+fn work_out(claim: Claim, names: &[String], remember: bool, is_first_try: bool) -> Result<Overview> {
     let draft = (remember && names.is_empty()).then(|| memo::Draft::begin(&claim.harness)).flatten();
     let workspace = Workspace::open(claim)?;
     let (status, warnings) = (status(&workspace, names)?, workspace.state.idle_rules(&workspace.manifest));
     let overview = Overview { status, warnings, no_manifest: workspace.require_manifest().err() };
-    if let Some(draft) = draft.filter(|_| workspace.has_manifest()) {
-        draft.finish(&workspace, &overview);
+    if let Some(draft) = draft.filter(|_| workspace.has_manifest())
+        && draft.finish(&workspace, &overview) == Some(memo::Kept::TooSoon)
+        && is_first_try
+    {
+        return work_out(workspace.claim, names, remember, false);
     }
     Ok(overview)
 }
@@ -175,11 +183,17 @@ fn compare(
     let live = scan.content.to_tree(path::file_name(&shape.path));
     standing.untracked = scan.extras.iter().map(|extra| live::slashed(extra)).collect();
 
-    let recognised = locked.and_then(|locked| locked.recognise(&live, platform));
-    if recognised.is_none()
-        && installed.zip(locked).is_some_and(|(installed, locked)| installed.installed != locked.installed)
-    {
-        standing.stale.get_or_insert_with(|| "the lock has changed since it was installed".to_owned());
+    if live.is_empty() {
+        standing.missing = true;
+        return Ok(());
+    }
+    let has_moved_on = installed.zip(locked).is_some_and(|(installed, locked)| installed.installed != locked.installed);
+    let pulled = || {
+        locked?.recognise(&has_moved_on.then(|| live::checked_out(folder, path::file_name(&shape.path)))??, platform)
+    };
+    let recognised = locked.and_then(|locked| locked.recognise(&live, platform)).or_else(pulled);
+    if recognised.is_none() && has_moved_on {
+        standing.stale.get_or_insert_with(|| "it is behind what the lock builds".to_owned());
     }
     let Some(base) = recognised.or(base).or_else(|| shape.recognise(&live, platform)) else {
         standing.unknown_origin = true;

@@ -54,6 +54,7 @@ impl Diff {
         let (ui, harness) = (&session.ui, workspace.harness().display());
         match &self.html {
             Some(file) => {
+                workspace.check_outside(file)?;
                 let (page, verb) =
                     (page::render(&review, &harness)?, if session.is_dry_run() { "Would write" } else { "Wrote" });
                 if !session.is_dry_run() {
