@@ -1,13 +1,17 @@
 //! The YAML block at the top of a Markdown file, cut into fields without losing a byte.
 //!
-//! Fields are parsed one at a time, because real skills hold lines such as
-//! `description: Use when: x` that agents accept and YAML does not.
+//! A value is what a YAML parser reads from the whole block. Where that fails, fields are parsed one at a
+//! time, because real skills hold lines such as `description: Use when: x` that agents accept.
 
-use serde_json::Value;
+use std::collections::HashSet;
+use std::sync::OnceLock;
+
+use serde_json::{Map, Value};
 
 use crate::{limits, text};
 
 pub const MANUAL_ONLY: &str = "disable-model-invocation";
+const MERGE_KEY: &str = "<<";
 
 /// `opening`, the fields' text, `closing` and `body` make up the file, in that order.
 #[derive(Clone, Debug)]
@@ -17,6 +21,9 @@ pub struct Document<'a> {
     pub fields: Vec<Field<'a>>,
     pub closing: &'a str,
     pub body: &'a str,
+    /// Everything between the fences.
+    pub block: &'a str,
+    mapping: OnceLock<Option<Map<String, Value>>>,
 }
 
 /// A top-level key with every line up to the next one.
@@ -46,6 +53,8 @@ impl<'a> Document<'a> {
                         .collect(),
                     closing: line,
                     body: &source[offset + line.len()..],
+                    block: &source[first.len()..offset],
+                    mapping: OnceLock::new(),
                 });
             }
             starts.extend(split_key(line).map(|(key, _)| (key, offset, number)));
@@ -54,13 +63,56 @@ impl<'a> Document<'a> {
         None
     }
 
+    pub fn without_frontmatter(body: &'a str) -> Self {
+        Self { opening: "", fields: Vec::new(), closing: "", body, block: "", mapping: OnceLock::new() }
+    }
+
     /// The last field of that name, which is the one that lenient readers obey.
     pub fn field(&self, key: &str) -> Option<&Field<'a>> {
         self.fields.iter().rfind(|field| field.key == key)
     }
 
+    /// The whole block, if it is valid YAML within the limits.
+    fn mapping(&self) -> Option<&Map<String, Value>> {
+        let read = || {
+            // Each alias at most doubles the document.
+            let growth = 2_usize.saturating_pow(aliases(self.block).try_into().ok()?);
+            is_within_limits(self.block, growth).then_some(())?;
+            let mut yaml: yaml_serde::Value = yaml_serde::from_str(self.block).ok()?;
+            yaml.apply_merge().ok()?;
+            let Value::Object(mapping) = serde_json::to_value(yaml).ok()? else { return None };
+            (!mapping.contains_key(MERGE_KEY)).then_some(mapping)
+        };
+        self.mapping.get_or_init(read).as_ref()
+    }
+
+    /// Whether a strict reader accepts this field.
+    pub fn is_valid(&self, field: &Field) -> bool {
+        self.mapping().is_some() || field.strict_value().is_some()
+    }
+
+    /// Whether another reader may find keys or values here that [`Self::value`] does not.
+    pub fn is_obscure(&self) -> bool {
+        let mut lines = self.block.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with('#'));
+        let is_indirect = |line: &str| {
+            line.starts_with(['?', '{', '&', '!'])
+                || split_key(line).is_some_and(|(key, _)| key == MERGE_KEY || key.contains('\\'))
+        };
+        self.mapping().is_none()
+            && (aliases(self.block) > 0
+                || lines.clone().next().is_some_and(|first| first.starts_with([' ', '\t']))
+                || lines.any(is_indirect))
+    }
+
+    pub fn value(&self, key: &str) -> Option<Value> {
+        match self.mapping() {
+            Some(mapping) => mapping.get(key).cloned(),
+            None => self.field(key).map(Field::value),
+        }
+    }
+
     pub fn string(&self, key: &str) -> Option<String> {
-        match self.field(key)?.value() {
+        match self.value(key)? {
             Value::Null => None,
             Value::String(text) => Some(text),
             other => Some(other.to_string()),
@@ -90,11 +142,10 @@ impl Field<'_> {
         let marks = |sigil: char| {
             self.text.split([' ', '\t', '\n', '[', '{', ',', ':']).any(|word| word.len() > 1 && word.starts_with(sigil))
         };
-        let nesting = self.text.matches(['[', '{']).count();
-        if self.text.len() > limits::YAML_FIELD_BYTES || nesting > 1000 || (marks('&') && marks('*')) {
+        if !is_within_limits(self.text, 1) || (marks('&') && marks('*')) {
             return None;
         }
-        let mapping: serde_json::Map<String, Value> = yaml_serde::from_str(self.text).ok()?;
+        let mapping: Map<String, Value> = yaml_serde::from_str(self.text).ok()?;
         mapping.into_values().next()
     }
 
@@ -107,8 +158,23 @@ impl Field<'_> {
 /// What a strict reader would object to. Agents load such a skill all the same, so this only warns.
 pub fn problem(skill_file: &str) -> Option<String> {
     let Some(document) = Document::parse(skill_file) else { return Some("its SKILL.md has no frontmatter".to_owned()) };
-    let field = document.fields.iter().find(|field| field.strict_value().is_none())?;
+    let field = document.fields.iter().find(|field| !document.is_valid(field))?;
     Some(format!("`{}` in its frontmatter is not valid YAML, which some agents refuse", field.key))
+}
+
+/// `growth` is how many times larger aliases could make it.
+fn is_within_limits(yaml: &str, growth: usize) -> bool {
+    yaml.len().saturating_mul(growth) <= limits::YAML_FIELD_BYTES && yaml.matches(['[', '{']).count() <= 1000
+}
+
+/// Never too few: every `*name` counts for which there is a `&name`.
+fn aliases(yaml: &str) -> usize {
+    let names = |sigil: char| {
+        let rests = yaml.split(sigil).skip(1);
+        rests.filter_map(|rest| rest.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).next())
+    };
+    let anchors: HashSet<&str> = names('&').filter(|name| !name.is_empty()).collect();
+    names('*').filter(|name| anchors.contains(name)).count()
 }
 
 fn split_key(line: &str) -> Option<(&str, &str)> {

@@ -51,29 +51,31 @@ pub fn is_hidden(c: char) -> bool {
             | '\u{ffa0}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e01ef}')
 }
 
+/// The hidden characters of a text, with their offsets. They include the two selectors that choose
+/// how an emoji is drawn, wherever there is no emoji for them to act on.
+pub fn hidden(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let is_selector = |c| matches!(c, '\u{fe0e}' | '\u{fe0f}');
+    let is_stray = move |at: usize| match text[..at].chars().next_back() {
+        Some('0'..='9' | '#' | '*') => text[at..].chars().nth(1) != Some('\u{20e3}'),
+        before => before.is_none_or(|c| c.is_ascii() || is_selector(c) || is_hidden(c)),
+    };
+    text.char_indices().filter(move |&(at, c)| is_hidden(c) || (is_selector(c) && is_stray(at)))
+}
+
 /// Spells out hidden characters as `<U+202E>`, and leaves line breaks alone.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    escape_where(text, is_hidden)
+    let (mut out, mut copied) = (String::new(), 0);
+    for (at, c) in hidden(text) {
+        let _ = write!(out, "{}<U+{:04X}>", &text[copied..at], u32::from(c));
+        copied = at + c.len_utf8();
+    }
+    if copied == 0 { text.into() } else { (out + &text[copied..]).into() }
 }
 
 /// Like [`escape`], for a name or a subject that must stay on one line.
 pub fn escape_line(text: &str) -> Cow<'_, str> {
-    escape_where(text, |c| is_hidden(c) || c == '\n')
-}
-
-fn escape_where(text: &str, hidden: impl Fn(char) -> bool) -> Cow<'_, str> {
-    if !text.contains(&hidden) {
-        return text.into();
-    }
-    let mut out = String::with_capacity(text.len());
-    for c in text.chars() {
-        if hidden(c) {
-            let _ = write!(out, "<U+{:04X}>", u32::from(c));
-        } else {
-            out.push(c);
-        }
-    }
-    out.into()
+    let escaped = escape(text);
+    if escaped.contains('\n') { escaped.replace('\n', "<U+000A>").into() } else { escaped }
 }
 
 /// `1 file`, `2 files`, `3 patches`.
@@ -107,5 +109,9 @@ mod tests {
     fn hidden_characters_are_spelled_out() {
         assert_eq!(escape("a\u{1b}[2J\u{202e}\n"), "a<U+001B>[2J<U+202E>\n");
         assert_eq!(escape_line("é\n"), "é<U+000A>");
+        assert_eq!(
+            escape("a\u{fe0f}\u{fe0e} ⚠\u{fe0f} 1\u{fe0f}\u{20e3}"),
+            "a<U+FE0F><U+FE0E> ⚠\u{fe0f} 1\u{fe0f}\u{20e3}"
+        );
     }
 }

@@ -107,7 +107,7 @@ proptest! {
         prop_assert!(risk::flags(&ours, &ours).is_empty());
         risk::flags(&base, &ours);
         rules::suggest(&base, &ours);
-        lint::findings(&Subject { name: "tidy", tree: &ours, plugin: Some("kit"), upstream_path: Some("skills/tidy") }, &Nowhere);
+        lint::findings(&Subject { plugin: Some("kit"), upstream_path: Some("skills/tidy"), ..Subject::new("tidy", &ours) }, &Nowhere);
         words::compare(&ours, &theirs).unwrap();
         let settlement = merge::Settlement { prefer: Some(merge::Side::Ours), ..Default::default() };
         prop_assert!(merge::trees(&base, &ours, &theirs, &settlement).conflicts.is_empty());

@@ -81,7 +81,9 @@ fn without_gh_frontmatter(copy: &str, original: &str) -> Option<String> {
     let added = copy.fields.iter().filter(|new| original.field(new.key).is_none() && meaning(new).is_some());
     let gap = &original.body[..original.body.len() - original.body.trim_start_matches(['\r', '\n']).len()];
     let body = format!("{gap}{}", copy.body.trim_start_matches(['\r', '\n']));
-    Some(Document { body: &body, ..original.clone() }.with_fields(kept.chain(added.map(own_text))))
+    let mut restored = original.clone();
+    restored.body = &body;
+    Some(restored.with_fields(kept.chain(added.map(own_text))))
 }
 
 /// apm points a link that leaves the skill at its own copy of the package.

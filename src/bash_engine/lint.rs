@@ -51,7 +51,7 @@ pub fn lint(workspace: &Workspace, skills_dir: &str) -> Result<Lint> {
         match harness.confine(&folder).and_then(|()| live::read(&folder, &Tracked::default(), harness.platform())) {
             Ok(scan) => {
                 let tree = scan.map(|scan| scan.content.to_tree("")).unwrap_or_default();
-                let subject = Subject { name: &name, tree: &tree, plugin: None, upstream_path: None };
+                let subject = Subject { is_literal: true, ..Subject::new(&name, &tree) };
                 let found = lint::findings_and_notes(&subject, &name, &AllManual(&view)).into_iter();
                 let open = found.filter(|it| !workspace.manifest.accept.iter().any(|accepted| accepted.covers(it)));
                 report.findings.extend(open.filter_map(|finding| classed(finding, &view)));

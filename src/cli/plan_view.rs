@@ -56,7 +56,8 @@ pub fn table(ui: &Ui, items: &[Item]) -> Vec<Line> {
             start(YELLOW.bold(), "review"),
             Vec::from_iter((!item.risks.is_empty()).then(|| (risk::summary(&item.risks), YELLOW))),
         );
-        let findings = item.findings.iter().take(FINDINGS_SHOWN).map(|finding| (finding.to_string(), PLAIN));
+        let findings =
+            item.findings.iter().take(FINDINGS_SHOWN).map(|finding| (finding.describe_under(&item.name), PLAIN));
         let more = item.findings.len().saturating_sub(FINDINGS_SHOWN);
         row(start(YELLOW, "lint"), findings.chain((more > 0).then(|| (format!("and {more} more"), DIM))).collect());
     }

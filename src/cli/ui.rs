@@ -102,6 +102,11 @@ impl Ui {
         self.silent
     }
 
+    /// For a command whose text is the data that was asked for.
+    pub fn ignore_quiet(&mut self) {
+        self.silent = self.json;
+    }
+
     pub fn can_ask(&self) -> bool {
         !self.json && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
     }

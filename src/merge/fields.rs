@@ -24,7 +24,7 @@ pub(super) fn merge(texts: Three<&str>) -> Option<(Vec<Piece>, Three<&str>)> {
 
 fn merge_at(texts: Three<&str>, depth: usize) -> Option<(Vec<Piece>, Three<&str>)> {
     let is_new = Document::parse(texts.base).is_none();
-    let bare = |body| Document { opening: "", fields: Vec::new(), closing: "", body };
+    let bare = Document::without_frontmatter;
     let documents = texts.map(|text| Document::parse(text).or_else(|| is_new.then(|| bare(text)))).transpose()?;
     let documents = documents.each_ref();
     let fields = documents.map(|document| {

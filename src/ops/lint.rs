@@ -8,10 +8,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::status::unmanaged;
+use crate::git::Git;
 use crate::live::{self, Tracked};
 use crate::lock::Locked;
-use crate::plan::HarnessView;
-use crate::review::lint::{self, Finding, Invocation, Kind, Subject, Surroundings};
+use crate::plan::{HarnessView, Upstreams};
+use crate::review::lint::{self, Finding, Invocation, Kind, Subject, Surroundings, Wanted};
 use crate::tree::SKILL_FILE;
 use crate::workspace::Workspace;
 use crate::{Error, Result, document, limits, path};
@@ -67,7 +68,8 @@ impl Surroundings for Neighbours<'_> {
 }
 
 /// Each of `words` is the name of a skill in the harness, or else a folder. With none, the whole harness.
-pub fn lint(workspace: &Workspace, words: &[String]) -> Result<Lint> {
+/// `git` tells what the locked upstreams hold, where it can.
+pub fn lint(workspace: &Workspace, git: &Git, words: &[String]) -> Result<Lint> {
     let (harness, manifest) = (workspace.harness(), &workspace.manifest);
     let mut known: Vec<String> = manifest.skills.keys().cloned().chain(unmanaged(workspace)?).collect();
     known.sort();
@@ -114,7 +116,9 @@ pub fn lint(workspace: &Workspace, words: &[String]) -> Result<Lint> {
     }));
 
     let (mut report, mut names) = (Lint::default(), BTreeSet::new());
-    let results: Vec<_> = targets.par_iter().map(|target| check(workspace, target)).collect();
+    let sources = workspace.sources(git);
+    let upstreams = Upstreams::new(&sources);
+    let results: Vec<_> = targets.par_iter().map(|target| check(workspace, &upstreams, target)).collect();
     for (target, result) in targets.into_iter().zip(results) {
         let Ok((folder, findings)) = result.map_err(|error| report.errors.push(error.about(&target.name))) else {
             continue;
@@ -153,7 +157,7 @@ fn find_skills(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<
 }
 
 /// The findings, and the folder that their files are in.
-fn check(workspace: &Workspace, target: &Target) -> Result<(PathBuf, Vec<Finding>)> {
+fn check(workspace: &Workspace, upstreams: &Upstreams, target: &Target) -> Result<(PathBuf, Vec<Finding>)> {
     let harness = workspace.harness();
     if target.outside.is_none() {
         harness.confine(&target.path)?;
@@ -168,7 +172,8 @@ fn check(workspace: &Workspace, target: &Target) -> Result<(PathBuf, Vec<Finding
     let upstream_path =
         target.locked.map(|it| if it.file { path::parent(it.path_in_source()) } else { it.path_in_source() });
     let plugin = target.locked.and_then(|locked| locked.plugin.as_deref());
-    let subject = Subject { name: &target.name, tree: &tree, plugin, upstream_path };
+    let upstream_has = |wanted: Wanted| upstreams.has(&target.locked?.origin(), wanted);
+    let subject = Subject { plugin, upstream_path, upstream_has: &upstream_has, ..Subject::new(&target.name, &tree) };
     let findings = match &target.outside {
         Some(neighbours) => lint::findings_and_notes(&subject, place, neighbours),
         None => lint::findings_and_notes(&subject, place, &HarnessView::on_disk(harness, &workspace.manifest)),

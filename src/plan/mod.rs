@@ -23,7 +23,7 @@ use rayon::prelude::*;
 pub use self::item::{Action, ConflictReport, Fate, Item, PatchReport, Trees};
 pub use self::request::{Pin, Request, Save, Target, Task};
 pub use self::series::Stack;
-pub use self::surroundings::HarnessView;
+pub use self::surroundings::{HarnessView, Upstreams};
 use self::upstream::Aim;
 use crate::git::{ObjectId, without_credentials};
 use crate::manifest::{Manifest, ManifestText};
@@ -79,7 +79,7 @@ impl Plan {
         let aims = planner.fetch(requests);
         let mut items: Vec<Item> =
             requests.par_iter().zip(aims).map(|(request, aim)| planner.item(request, aim)).collect();
-        surroundings::add_findings(workspace.harness(), &manifest, &mut items);
+        surroundings::add_findings(workspace, sources, &manifest, &mut items);
         let mut plan = Self { items, warnings: Vec::new(), manifest, trusted_sources: BTreeSet::new(), text: edited };
         plan.keep_groups_together();
         Ok(plan)

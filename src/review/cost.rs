@@ -37,6 +37,10 @@ pub fn description(source: &str) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ").chars().take(LISTED_CHARACTERS).collect()
 }
 
+pub fn is_described(source: &str) -> bool {
+    Document::parse(source).is_some_and(|document| document.value("description").is_some())
+}
+
 pub fn body(source: &str) -> &str {
     Document::parse(source).map_or(source, |document| document.body)
 }
@@ -49,13 +53,16 @@ impl Cost {
         Self { always, on_use: tokens(body(source)), on_demand: 0 }
     }
 
-    /// In an entry that is no skill, each file with a description is taken for an agent or a command.
-    pub fn of(name: &str, tree: &Tree) -> Self {
+    /// Of the entry at `location`. If it is no skill, its files are commands in a `commands` folder,
+    /// and elsewhere each file with a description is taken for an agent.
+    pub fn of(location: &str, tree: &Tree) -> Self {
+        let holds_commands = location.split('/').any(|folder| folder == "commands");
         let documents = tree.iter().filter(|(path, _)| path::is_markdown(path));
         let costs = documents.filter_map(|(path, file)| Some((path, file.text()?))).map(|(path, source)| {
-            let is_described = || Document::parse(source).is_some_and(|it| it.field("description").is_some());
-            if path == SKILL_FILE || (!tree.contains(SKILL_FILE) && is_described()) {
-                Self::of_definition(name, source)
+            if path == SKILL_FILE {
+                Self::of_definition(path::file_name(location), source)
+            } else if !tree.contains(SKILL_FILE) && (holds_commands || is_described(source)) {
+                Self::of_definition(path::file_name(path).rsplit_once('.').map_or(path, |(stem, _)| stem), source)
             } else {
                 Self { on_demand: tokens(source), ..Self::default() }
             }
@@ -99,6 +106,8 @@ mod tests {
         assert_eq!(Cost::of("tidy", &tree), Cost { always: 4, on_use: 2, on_demand: 3 });
         let agent = Tree::from([("tidy.md", tree.text("SKILL.md").unwrap())]);
         assert_eq!(Cost::of("tidy", &agent), Cost { always: 4, on_use: 2, on_demand: 0 });
+        let command = Tree::from([("ship.md", "Ship it.")]);
+        assert_eq!(Cost::of("commands/ship.md", &command), Cost::of_definition("ship", "Ship it."));
     }
 
     #[test]

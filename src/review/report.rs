@@ -42,6 +42,8 @@ pub struct SkillReview {
     pub from: Option<String>,
     pub to: Option<String>,
     pub held: bool,
+    #[serde(skip)]
+    pub is_gone_upstream: bool,
     /// What the files do not show: that it is held, moved or gone upstream, or that a rule changed.
     pub remarks: Vec<String>,
     /// Upstream's commits that touch it, newest first.
@@ -55,7 +57,7 @@ pub struct SkillReview {
     pub conflicts: Vec<String>,
     pub tokens_before: Cost,
     pub tokens_after: Cost,
-    /// In git's format.
+    /// In git's format, with paths from the harness.
     pub diff: String,
     #[serde(skip)]
     pub before: Tree,
@@ -120,14 +122,14 @@ impl Review {
 }
 
 impl SkillReview {
-    /// The parts that follow from the two trees alone.
-    pub fn between(name: &str, before: Tree, after: Tree) -> Result<Self> {
+    /// The parts that follow from the two trees alone. `location` is the entry's folder, or its one file.
+    pub fn between(name: &str, location: &str, is_file: bool, before: Tree, after: Tree) -> Result<Self> {
         Ok(Self {
             name: name.to_owned(),
             files: patch::stats(&before, &after),
-            tokens_before: Cost::of(name, &before),
-            tokens_after: Cost::of(name, &after),
-            diff: unified(name, &before, &after)?,
+            tokens_before: Cost::of(location, &before),
+            tokens_after: Cost::of(location, &after),
+            diff: unified(location, is_file, &before, &after)?,
             before,
             after,
             ..Self::default()
@@ -151,9 +153,10 @@ impl SkillReview {
 }
 
 /// A git diff to read: a binary file is only named, and Markdown with a stray byte is still text.
-fn unified(name: &str, before: &Tree, after: &Tree) -> Result<String> {
+fn unified(location: &str, is_file: bool, before: &Tree, after: &Tree) -> Result<String> {
     let mut out = String::new();
     for change in before.changes(after) {
+        let path = path::join(location, if is_file { "" } else { change.path });
         let files = [change.before, change.after];
         let is_text = |file: &&File| file.text().is_some() || file.mode == Mode::Link || path::is_markdown(change.path);
         let is_mode_only = change.before.zip(change.after).is_some_and(|(old, new)| old.same_bytes(new));
@@ -162,10 +165,10 @@ fn unified(name: &str, before: &Tree, after: &Tree) -> Result<String> {
                 Mode::Link => File::plain(format!("symlink to {}\n", String::from_utf8_lossy(file.bytes()))),
                 _ => file.with_bytes(String::from_utf8_lossy(file.bytes()).replace('\0', "<U+0000>")),
             };
-            let [old, new] = files.map(|file| Tree::from_iter(file.map(|file| (change.path, readable(file)))));
-            out += &String::from_utf8_lossy(&patch::unified(&old, &new, name)?);
+            let [old, new] = files.map(|file| Tree::from_iter(file.map(|file| (path.as_str(), readable(file)))));
+            out += &String::from_utf8_lossy(&patch::unified(&old, &new, "")?);
         } else {
-            let path = text::escape_line(&path::join(name, change.path)).into_owned();
+            let path = text::escape_line(&path);
             out += &format!("Binary files a/{path} and b/{path} differ\n");
         }
     }

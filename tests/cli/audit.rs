@@ -60,7 +60,7 @@ fn no_secret_is_printed_even_from_a_broken_file() {
     let world = furnished();
     write(&world.cwd.join(".claude/settings.local.json"), format!("{{\"env\": {{\"KEY\": {SECRET}"));
     for line in ["audit --all", "audit --json"] {
-        world.run(line).ok().says("settings.local.json").says("mcp.acme.dev").never_says(SECRET);
+        world.run(line).ok().says("settings.local.json").says("*.acme.dev").never_says(SECRET);
     }
 }
 
@@ -75,4 +75,16 @@ fn the_suggested_line_saves_what_it_says_and_breaks_no_hand_off() {
     let after = world.run("audit --json").json()["always"].as_u64().unwrap();
     assert_eq!(before["always"].as_u64().unwrap() - after, saving["tokens"].as_u64().unwrap());
     world.run("lint").ok();
+}
+
+#[test]
+fn the_audit_lists_what_loads_and_only_that() {
+    let world = furnished();
+    world.append("CLAUDE.md", "See @settings.json\n");
+    world.write("agents/README.md", "About these agents.\n");
+    write(&world.cwd.join(".mcp.json"), json!({"mcpServers": {"on": {}, "off": {}}}).to_string());
+    write(&world.cwd.join(".claude/settings.json"), json!({"disabledMcpjsonServers": ["off"]}).to_string());
+    let audit = world.run("audit --json").ok().json();
+    let has = |name: &str| audit["items"].as_array().unwrap().iter().any(|item| item["name"] == name);
+    assert_eq!(["SessionStart", "kit:fix", "on", "off", "README"].map(has), [true, true, true, false, false]);
 }

@@ -27,7 +27,7 @@ fn a_piped_diff_is_a_patch_under_a_summary_and_changes_nothing() {
 
     let patch = world.root.join("month.patch");
     fs::write(&patch, &diff.stdout).unwrap();
-    git(&world.path("skills"), &world.home, &["apply", patch.to_str().unwrap()]);
+    git(&world.path(""), &world.home, &["apply", patch.to_str().unwrap()]);
     assert!(world.read("skills/tidy/SKILL.md").contains("test the whole result"));
 }
 
@@ -135,5 +135,29 @@ fn a_binary_file_is_named_and_not_printed() {
     let (world, upstream) = World::with_skills(&["tidy"]);
     upstream.write("skills/tidy/logo.png", [0, 1, 2]);
     upstream.commit("Add a logo");
-    world.run("diff").ok().says("Binary files a/tidy/logo.png and b/tidy/logo.png differ");
+    world.run("diff").ok().says("Binary files a/skills/tidy/logo.png and b/skills/tidy/logo.png differ");
+}
+
+#[test]
+fn a_piped_diff_applies_to_an_entry_with_a_dest_and_prints_when_quiet() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    upstream.write("agents/critic.md", "Find faults.\n");
+    upstream.commit("Add an agent");
+    world.run("add acme/kit --path agents/critic.md --dest agents/judge.md").ok();
+    assert_eq!(world.run("diff -q").ok().stdout, "");
+    upstream.write("agents/critic.md", "Find all faults.\n");
+    upstream.commit("Ask for more");
+    let patch = world.root.join("agent.patch");
+    fs::write(&patch, &world.run("diff -q").ok().stdout).unwrap();
+    git(&world.path(""), &world.home, &["apply", patch.to_str().unwrap()]);
+    assert_eq!(world.read("agents/judge.md"), "Find all faults.\n");
+}
+
+#[test]
+fn a_skill_that_is_gone_upstream_is_no_change_to_diff_or_to_sync() {
+    let (world, upstream) = World::with_skills(&["brew", "tidy"]);
+    fs::remove_dir_all(upstream.path.join("skills/brew")).unwrap();
+    upstream.commit("Drop brew");
+    world.run("diff --exit-code").ok().says("brew");
+    world.run("sync --dry-run --exit-code").ok();
 }

@@ -87,3 +87,34 @@ fn a_skill_that_is_missing_fails_the_check() {
     std::fs::remove_dir_all(world.path("skills/brew")).unwrap();
     world.run("lint").exits(1).says("brew: it is not installed").says("Checked 1 skill");
 }
+
+#[test]
+fn a_change_that_breaks_an_unchanged_sibling_says_so() {
+    let (world, upstream) = World::with_skills(&["brew", "tidy"]);
+    world.append("skills/tidy/SKILL.md", "\nUse the `brew` skill.\n");
+    let manual = "hands off to `brew`, which the model may not invoke";
+    world.run("set brew disable-model-invocation=true --dry-run").ok().says("../tidy/SKILL.md:").says(manual);
+    world.run("remove brew --dry-run").ok().says("hands off to `brew`, which is not installed");
+    upstream.change("brew", "name: brew\n", "name: brew\ndisable-model-invocation: true\n");
+    world.run("diff").ok().says(manual);
+    world.run("sync --yes").ok().says(manual);
+    upstream.change("brew", "check the result", "taste it");
+    world.run("sync --yes").ok().never_says("hands off");
+}
+
+#[test]
+fn upstream_decides_what_a_fence_means_and_what_can_be_added() {
+    let world = World::new();
+    let upstream = world.upstream("acme/kit");
+    let steps = "\nInvoke `elsewhere`.\n\n```sh\n../brew/pour.sh ../made/up.sh scripts/old.sh\n```\n";
+    upstream.write("skills/tidy/SKILL.md", skill("tidy") + steps);
+    upstream.write("skills/tidy/scripts/old.sh", "true\n");
+    upstream.write("skills/brew/SKILL.md", skill("brew"));
+    upstream.write("skills/brew/pour.sh", "true\n");
+    upstream.commit("Add skills");
+    world.run("add acme/kit tidy").ok().says("../brew/pour.sh").never_says("made/up");
+    world.run("lint").exits(4).says("skills add acme/kit brew").says("source has no elsewhere").never_says("made/up");
+    std::fs::remove_file(upstream.path.join("skills/tidy/scripts/old.sh")).unwrap();
+    upstream.commit("Drop a script");
+    world.run("sync --yes").ok().says("`scripts/old.sh` does not exist here");
+}

@@ -24,13 +24,16 @@ pub struct Lint {
 impl Lint {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         let workspace = session.open(Access::Read)?;
-        let mut report = lint::lint(&workspace, &self.targets)?;
+        // Only what is already fetched is consulted.
+        session.global.offline = true;
+        let mut report = lint::lint(&workspace, &session.git()?, &self.targets)?;
         report.warnings.drain(..).for_each(|warning| session.ui.warn(warning));
         let (ui, harness) = (&session.ui, workspace.harness());
         let mut by_skill: BTreeMap<&str, Vec<&Finding>> = BTreeMap::new();
         report.findings.iter().chain(&report.notes).for_each(|it| by_skill.entry(&it.skill).or_default().push(it));
         for checked in &report.checked {
-            let Some(findings) = by_skill.remove(checked.name.as_str()) else { continue };
+            let Some(mut findings) = by_skill.remove(checked.name.as_str()) else { continue };
+            findings.sort_by_key(|finding| (&finding.file, finding.line));
             let folder = harness.machine.abbreviate(Path::new(&checked.folder));
             ui.say(Line::of(BOLD, &checked.name).then(DIM, format_args!("  {folder}")));
             ui.say_all(&rows(ui, &findings));
@@ -41,14 +44,11 @@ impl Lint {
     }
 }
 
-/// Findings that share a fix stand together above it.
+/// Neighbours that share a fix stand together above it.
 fn rows(ui: &Ui, findings: &[&Finding]) -> Vec<Line> {
-    let mut by_fix: BTreeMap<&str, Vec<&Finding>> = BTreeMap::new();
-    findings.iter().for_each(|finding| by_fix.entry(&finding.fix).or_default().push(finding));
-    let mut groups: Vec<_> = by_fix.into_iter().collect();
-    groups.sort_by_key(|(_, group)| (&group[0].file, group[0].line));
     let mut lines = Vec::new();
-    for (fix, group) in groups {
+    for group in findings.chunk_by(|a, b| a.fix == b.fix) {
+        let fix = &group[0].fix;
         lines.extend(group.iter().map(|finding| {
             let style = if finding.kind == Kind::OptionalSkill { DIM } else { YELLOW };
             let place = Line::from(format!("  {}:{}  ", finding.file, finding.line));

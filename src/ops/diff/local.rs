@@ -25,7 +25,8 @@ fn of_entry(workspace: &Workspace, sources: &Sources, name: &str) -> Result<Opti
     let install = workspace.state.installs.get(name);
     let locked = install.map(|it| &it.locked).or(workspace.lock.skills.get(name)).ok_or_else(not_installed)?;
     let location = install.map(|it| it.location.clone());
-    let folder = harness.path(&location.unwrap_or_else(|| workspace.manifest.location(name, locked.dest.as_deref())));
+    let location = location.unwrap_or_else(|| workspace.manifest.location(name, locked.dest.as_deref()));
+    let folder = harness.path(&location);
     harness.confine(&folder)?;
 
     let upstream = locked_upstream(workspace, sources, locked)?;
@@ -57,6 +58,6 @@ fn of_entry(workspace: &Workspace, sources: &Sources, name: &str) -> Result<Opti
         remarks,
         risks: risk::flags(&upstream, &live),
         patches: series.patches.iter().map(|patch| PatchLine::of(patch, "saved")).collect(),
-        ..SkillReview::between(name, upstream, live)?
+        ..SkillReview::between(name, &location, locked.file, upstream, live)?
     }))
 }

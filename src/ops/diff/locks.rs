@@ -118,6 +118,12 @@ fn of_entry(
         remarks,
         risks: risk::flags(&before, &after),
         patches: patches.collect(),
-        ..SkillReview::between(name, before, after)?
+        ..SkillReview::between(
+            name,
+            &workspace.manifest.location(name, latest.dest.as_deref()),
+            latest.file,
+            before,
+            after,
+        )?
     })))
 }

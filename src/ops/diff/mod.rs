@@ -61,6 +61,7 @@ fn of_item(workspace: &Workspace, item: &Item) -> Result<Option<SkillReview>> {
         let lines: HashMap<_, _> = risk::flags(&before, &after).iter().map(|it| (identity(it), it.line)).collect();
         risks.iter_mut().for_each(|risk| risk.line = lines.get(&identity(risk)).copied().unwrap_or(risk.line));
     }
+    let is_file = item.locked().or(workspace.lock.skills.get(&item.name)).is_some_and(|locked| locked.file);
     let held = workspace.manifest.skills.get(&item.name).is_some_and(|entry| entry.hold);
     let mut remarks = item.notes.clone();
     remarks.extend(held.then(|| "it is held, so a sync leaves it as it is".to_owned()));
@@ -89,15 +90,16 @@ fn of_item(workspace: &Workspace, item: &Item) -> Result<Option<SkillReview>> {
         from: item.from.as_ref().map(ToString::to_string),
         to: item.to.as_ref().map(ToString::to_string),
         held,
+        is_gone_upstream: item.action == Action::Orphaned,
         remarks,
         risks,
         findings: item.findings.clone(),
         patches: patches.collect(),
         merges: item.merges.clone(),
         conflicts: conflicts.collect(),
-        tokens_before: Cost::of(&item.name, &old_built),
-        tokens_after: Cost::of(&item.name, &new_built),
-        ..SkillReview::between(&item.name, before, after)?
+        tokens_before: Cost::of(&item.location, &old_built),
+        tokens_after: Cost::of(&item.location, &new_built),
+        ..SkillReview::between(&item.name, &item.location, is_file, before, after)?
     }))
 }
 

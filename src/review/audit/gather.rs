@@ -21,8 +21,8 @@ pub struct Inventory<'a> {
     pub items: Vec<Item>,
     pub plugins: Vec<Plugin>,
     pub unreadable: Vec<String>,
-    /// Real paths. What several links lead to loads once, and a loop of links ends.
-    seen: HashSet<(PathBuf, Option<String>)>,
+    /// Real paths. What several links lead to loads once as each kind, and a loop of links ends.
+    seen: HashSet<(PathBuf, Kind, Option<String>)>,
 }
 
 /// Who brings an item.
@@ -89,8 +89,10 @@ impl Inventory<'_> {
         })
     }
 
-    pub fn is_new(&mut self, owner: Owner, path: &Path) -> bool {
-        self.seen.insert((real(path), owner.plugin.map(|(id, _)| id.to_owned())))
+    pub fn is_new(&mut self, owner: Owner, kind: Kind, path: &Path) -> bool {
+        // A rule that is also imported is in the context once.
+        let kind = if kind == Kind::Rule { Kind::Memory } else { kind };
+        self.seen.insert((real(path), kind, owner.plugin.map(|(id, _)| id.to_owned())))
     }
 
     fn noted<T>(&mut self, result: Result<T>) -> Option<T> {
@@ -120,12 +122,12 @@ impl Inventory<'_> {
     }
 
     /// The Markdown files at or below `root`, each with its text.
-    fn documents(&mut self, owner: Owner, root: &Path) -> Vec<(PathBuf, String)> {
+    fn documents(&mut self, owner: Owner, kind: Kind, root: &Path) -> Vec<(PathBuf, String)> {
         let (mut found, mut pending) = (Vec::new(), vec![root.to_owned()]);
         while let Some(path) = pending.pop() {
-            if path.is_dir() && !path::is_litter(&name_of(&path)) && self.is_new(owner, &path) {
+            if path.is_dir() && !path::is_litter(&name_of(&path)) && self.is_new(owner, kind, &path) {
                 pending.extend(self.children(&path).into_iter().rev());
-            } else if path::is_markdown(&name_of(&path)) && self.is_new(owner, &path) {
+            } else if path::is_markdown(&name_of(&path)) && self.is_new(owner, kind, &path) {
                 found.extend(self.read(&path).map(|source| (path, source)));
             }
         }
@@ -139,7 +141,7 @@ impl Inventory<'_> {
             let (name, file) = (name_of(&skill), skill.join(SKILL_FILE));
             if owner.plugin.is_none() && skill.join(".claude-plugin/plugin.json").is_file() {
                 self.plugin(owner.scope, &format!("{name}@skills-dir"), Some(&skill));
-            } else if self.is_new(owner, &skill)
+            } else if self.is_new(owner, Kind::Skill, &skill)
                 && let Some(source) = self.read(&file)
             {
                 self.definition(owner, Kind::Skill, &name, &file, source);
@@ -148,18 +150,21 @@ impl Inventory<'_> {
     }
 
     pub fn definitions(&mut self, owner: Owner, kind: Kind, root: &Path) {
-        for (file, source) in self.documents(owner, root) {
+        for (file, source) in self.documents(owner, kind, root) {
             self.definition(owner, kind, &file.file_stem().unwrap_or_default().to_string_lossy(), &file, source);
         }
     }
 
     fn definition(&mut self, owner: Owner, kind: Kind, name_on_disk: &str, file: &Path, source: String) {
         let document = Document::parse(&source);
+        if kind == Kind::Agent && !cost::is_described(&source) {
+            return;
+        }
         let names_itself = kind == Kind::Agent || (kind == Kind::Skill && owner.plugin.is_some());
         let name = document.as_ref().filter(|_| names_itself).and_then(|document| document.string("name"));
         let name = name.as_deref().unwrap_or(name_on_disk);
-        if let Some(hooks) = document.as_ref().and_then(|document| document.field("hooks")) {
-            self.hooks(owner, file, &hooks.value(), false);
+        if let Some(hooks) = document.as_ref().and_then(|document| document.value("hooks")) {
+            self.hooks(owner, file, &hooks, false);
         }
         let cost = Cost::of_definition(name, &source);
         let is_manual = Invocation::of(&source) == Invocation::ManualOnly;
@@ -171,7 +176,7 @@ impl Inventory<'_> {
     }
 
     fn rules(&mut self, scope: Scope, root: &Path) {
-        for (file, source) in self.documents(scope.into(), root) {
+        for (file, source) in self.documents(scope.into(), Kind::Rule, root) {
             let is_scoped = Document::parse(&source).is_some_and(|document| document.string("paths").is_some());
             let tokens = cost::tokens(cost::body(&source));
             let item = self.add(scope.into(), Kind::Rule, &name_of(&file), &file);
@@ -181,7 +186,7 @@ impl Inventory<'_> {
     }
 
     fn memory(&mut self, scope: Scope, file: &Path, depth: usize) {
-        if depth > IMPORT_DEPTH || !file.is_file() || !self.is_new(scope.into(), file) {
+        if depth > IMPORT_DEPTH || !file.is_file() || !self.is_new(scope.into(), Kind::Memory, file) {
             return;
         }
         let Some(source) = self.read(file) else { return };

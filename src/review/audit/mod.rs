@@ -46,7 +46,7 @@ pub struct Vendored {
     pub options: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "ItemKind")]
 pub enum Kind {
@@ -200,7 +200,7 @@ fn savings(ranked: &[Item]) -> Vec<Saving> {
     let mut needed = HashSet::new();
     for item in skills() {
         let tree = Tree::from([(SKILL_FILE, item.text.as_str())]);
-        let subject = Subject { name: &item.name, tree: &tree, plugin: None, upstream_path: None };
+        let subject = Subject::new(&item.name, &tree);
         let found = lint::findings(&subject, &AllManual).into_iter();
         needed.extend(found.filter(|it| it.kind == lint::Kind::ManualOnlySkill).map(|it| it.target));
     }

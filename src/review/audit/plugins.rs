@@ -57,11 +57,13 @@ impl Inventory<'_> {
         for (key, kind) in [("commands", Kind::Command), ("agents", Kind::Agent)] {
             paths(key, Some(key)).iter().for_each(|path| self.definitions(owner, kind, path));
         }
-        for (key, usual) in [("hooks", "hooks/hooks.json"), ("mcpServers", ".mcp.json")] {
+        for (key, kind, usual) in
+            [("hooks", Kind::Hook, "hooks/hooks.json"), ("mcpServers", Kind::McpServer, ".mcp.json")]
+        {
             let inline = declared(key).filter(|value| value.is_object());
             let mut lists: Vec<_> = inline.map(|value| (manifest_file.clone(), value.clone())).collect();
             for file in paths(key, Some(usual)) {
-                if self.is_new(owner, &file) {
+                if self.is_new(owner, kind, &file) {
                     lists.push((file.clone(), self.json(&file)));
                 }
             }

@@ -1,6 +1,6 @@
 //! Hooks, MCP servers and enabled plugins, from files that also hold secrets.
 //!
-//! Only names, a program's file name and a server's host ever leave this module.
+//! Only names, a program's file name and a server's domain ever leave this module.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -34,21 +34,28 @@ impl Inventory<'_> {
         if let Some(root) = &places.project {
             files.push((Scope::Project, root.join(".claude/settings.json")));
             files.push((Scope::Local, root.join(".claude/settings.local.json")));
+        }
+        files.retain(|(scope, file)| self.is_new((*scope).into(), Kind::Hook, file));
+        let all: Vec<Value> = files.iter().map(|(_, file)| self.json(file)).collect();
+        if let Some(root) = &places.project {
+            let records = entries(&state["projects"]).filter(|(path, _)| real(Path::new(path)) == real(root));
+            let records: Vec<&Value> = records.map(|(_, record)| record).collect();
             let shared = root.join(".mcp.json");
-            let servers = self.json(&shared);
-            self.servers(Scope::Project.into(), &shared, &servers["mcpServers"]);
-            for (_, project) in entries(&state["projects"]).filter(|(path, _)| real(Path::new(path)) == real(root)) {
-                self.servers(Scope::Local.into(), &places.user_state, &project["mcpServers"]);
+            let mut servers =
+                self.json(&shared).get("mcpServers").and_then(Value::as_object).cloned().unwrap_or_default();
+            let disabled =
+                all.iter().chain(records.iter().copied()).flat_map(|it| elements(&it["disabledMcpjsonServers"]));
+            disabled.filter_map(Value::as_str).for_each(|name| drop(servers.remove(name)));
+            self.servers(Scope::Project.into(), &shared, &servers.into());
+            for record in records {
+                self.servers(Scope::Local.into(), &places.user_state, &record["mcpServers"]);
             }
         }
         let mut enabled = BTreeMap::new();
-        for (scope, file) in files {
-            if self.is_new(scope.into(), &file) {
-                let settings = self.json(&file);
-                self.hooks(scope.into(), &file, &settings["hooks"], true);
-                let choices = entries(&settings["enabledPlugins"]);
-                enabled.extend(choices.map(|(id, choice)| (id.clone(), (scope, *choice != false))));
-            }
+        for ((scope, file), settings) in files.into_iter().zip(&all) {
+            self.hooks(scope.into(), &file, &settings["hooks"], true);
+            let choices = entries(&settings["enabledPlugins"]);
+            enabled.extend(choices.map(|(id, choice)| (id.clone(), (scope, *choice != false))));
         }
         self.enabled_plugins(enabled.into_iter().filter(|(_, (_, is_on))| *is_on).map(|(id, (scope, _))| (id, scope)));
     }
@@ -89,13 +96,17 @@ fn program(command: &str) -> Option<String> {
     first.rsplit('/').next().filter(|name| is_plain(name)).map(str::to_owned)
 }
 
-/// Tokens travel in paths too, so the host is all that is shown.
-fn host(url: &str) -> Option<&str> {
+/// Tokens travel in paths and subdomains too, so the end of the host is all that is shown.
+fn host(url: &str) -> Option<String> {
     let rest = url.split_once("://").filter(|(scheme, _)| is_plain(scheme))?.1;
     let (authority, tail) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
     // A later `@` may end a password that holds a slash.
     let address = authority.rsplit('@').next().filter(|_| !tail.contains('@'))?;
-    address.split(':').next().filter(|host| is_plain(host))
+    let host = address.split(':').next().filter(|host| is_plain(host))?.trim_end_matches('.');
+    Some(match host.rmatch_indices('.').nth(1) {
+        Some((at, _)) if host.parse::<std::net::Ipv4Addr>().is_err() => format!("*{}", &host[at..]),
+        _ => host.to_owned(),
+    })
 }
 
 #[cfg(test)]
@@ -110,7 +121,7 @@ mod tests {
             (json!({"command": "\"$DIR\"/bin/notify --key SECRET"}), Some("runs notify")),
             (json!({"command": "KEY=$(echo SECRET) notify"}), None),
             (json!({"command": "KEY=a/SECRET notify"}), None),
-            (json!({"url": "https://me:SECRET@mcp.acme.dev:8/SECRET?key=SECRET"}), Some("calls mcp.acme.dev")),
+            (json!({"url": "https://me:SECRET@SECRET.acme.dev:8/SECRET?key=SECRET"}), Some("calls *.acme.dev")),
             (json!({"url": "https://SECRET/rest@mcp.acme.dev"}), None),
             (json!({"type": "prompt", "prompt": "SECRET"}), None),
         ] {

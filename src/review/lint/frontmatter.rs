@@ -32,7 +32,7 @@ pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
         let key = field.key;
         if !seen.insert(key) {
             report(key, field.line, format!("`{key}` is given twice"), subject.edit_by_hand("delete one"));
-        } else if field.strict_value().is_none() {
+        } else if !document.is_valid(field) {
             let message = format!("`{key}` is not valid YAML, so some agents skip the skill");
             report(key, field.line, message, subject.edit_by_hand("put the value in quotes"));
         } else if let Some(meant) = EASILY_MISSPELT.iter().find(|it| **it != key && letters(it) == letters(key))
@@ -70,14 +70,17 @@ pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
             );
         }
     }
-    for (key, shape, fits) in
-        [("description", "text", Value::is_string as fn(&Value) -> bool), ("metadata", "a mapping", Value::is_object)]
-    {
-        if document.field(key).and_then(|field| field.strict_value()).is_some_and(|it| !it.is_null() && !fits(&it)) {
+    let is_text_by_key = |value: &Value| value.as_object().is_some_and(|all| all.values().all(Value::is_string));
+    for (key, shape, fits) in [
+        ("description", "text", Value::is_string as fn(&Value) -> bool),
+        ("metadata", "a mapping of keys to text", is_text_by_key),
+    ] {
+        let is_valid = document.field(key).is_none_or(|field| document.is_valid(field));
+        if is_valid && document.value(key).is_some_and(|it| !it.is_null() && !fits(&it)) {
             report(key, line_of(key), format!("`{key}` is not {shape}"), subject.edit_by_hand("correct the value"));
         }
     }
-    if document.field(MANUAL_ONLY).is_some() && document.flag(MANUAL_ONLY).is_none() {
+    if document.value(MANUAL_ONLY).is_some() && document.flag(MANUAL_ONLY).is_none() {
         let message = format!("`{MANUAL_ONLY}` is neither true nor false");
         report(MANUAL_ONLY, line_of(MANUAL_ONLY), message, set(MANUAL_ONLY, "true"));
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{ADD, Finding, Invocation, Kind, Place, Subject, Surroundings, documents, lines};
+use super::{Finding, Invocation, Kind, Place, Subject, Surroundings, Wanted, documents, lines};
 use crate::frontmatter::MANUAL_ONLY;
 
 const VERBS: [&str; 9] = ["invoke", "use", "run", "execute", "load", "call", "with", "invoking", "using"];
@@ -29,6 +29,11 @@ impl<'a> Word<'a> {
         Self { raw, text, is_quoted, is_slash_command: lead.ends_with('/') }
     }
 
+    fn ends_clause(&self) -> bool {
+        let tail = &self.raw[self.raw.trim_end_matches(|c: char| !c.is_alphanumeric()).len()..];
+        tail.contains([',', '.', ':', ';', '!', '?', ')', '|', '—', '–']) || self.raw == "-"
+    }
+
     fn is(&self, options: &[&str]) -> bool {
         options.iter().any(|option| self.text.eq_ignore_ascii_case(option))
     }
@@ -38,6 +43,18 @@ fn is_name(text: &str) -> bool {
     text.len() <= 64
         && text.starts_with(|c: char| c.is_ascii_lowercase())
         && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+}
+
+/// Whether one of `options` is among the last `reach` of these words, with no punctuation after it.
+fn clause_has(words: &[Word], reach: usize, options: &[&str]) -> bool {
+    words.iter().rev().take(reach).take_while(|word| !word.ends_clause()).any(|word| word.is(options))
+}
+
+/// "If it is installed", but not "the installed packages".
+fn has_condition(words: &[Word]) -> bool {
+    const CONDITIONS: [&str; 8] = ["if", "when", "whenever", "where", "unless", "whether", "provided", "not"];
+    let mut states = words.iter().enumerate().filter(|(_, word)| word.is(&["available", "installed"]));
+    states.any(|(at, _)| clause_has(&words[..at], 12, &CONDITIONS))
 }
 
 pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
@@ -51,7 +68,7 @@ pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
             words.extend(line.split([' ', '\t', '(', '=']).filter(|raw| !raw.is_empty()).map(Word::new));
             let mentions = |options| words.iter().any(|word| word.is(options));
             let is_about_skills = mentions(&["skill", "skills", "sub-skill"]);
-            let is_optional = mentions(&["available", "installed"]);
+            let is_optional = has_condition(&words) || (subject.is_literal && mentions(&["available"]));
             let addresses_user = mentions(&["user", "them", "human", "recommend", "suggest"]);
             for (at, word) in words.iter().enumerate() {
                 let (plugin, name) = word.text.split_once(':').map_or((None, word.text), |(a, b)| (Some(a), b));
@@ -69,19 +86,30 @@ pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
                     }
                     prefixed.push(((file, number), plugin, name));
                 }
-                if wording == Wording::Mention || name == subject.name || (is_sample && plugin.is_none()) {
+                if wording == Wording::Mention || name == subject.name {
                     continue;
                 }
                 let is_foreign = plugin.is_some_and(|plugin| !plugins.contains(plugin));
-                let (kind, state, fix) = match around.skill(name) {
+                let is_defined_in = |folder| around.exists(&format!("../{folder}/{name}.md"));
+                let (kind, state) = match around.skill(name) {
                     None if !is_foreign && (wording == Wording::HandOff || plugin.is_some()) => {
-                        (Kind::AbsentSkill, "is not installed", format!("{ADD} {name}"))
+                        if ["agents", "commands"].into_iter().any(is_defined_in) {
+                            continue;
+                        }
+                        (Kind::AbsentSkill, "is not installed")
                     }
                     Some(Invocation::ManualOnly) if !(word.is_slash_command && addresses_user) => {
-                        let fix = format!("skills set {name} {MANUAL_ONLY}=false");
-                        (Kind::ManualOnlySkill, "the model may not invoke", fix)
+                        (Kind::ManualOnlySkill, "the model may not invoke")
                     }
                     _ => continue,
+                };
+                let may_be_made_up = is_sample && plugin.is_none() && !subject.is_literal;
+                if may_be_made_up && (subject.upstream_has)(Wanted::Skill(name)) != Some(true) {
+                    continue;
+                }
+                let fix = match kind {
+                    Kind::AbsentSkill => subject.add_skill(name, plugin),
+                    _ => format!("skills set {name} {MANUAL_ONLY}=false"),
                 };
                 let (kind, guard) = if is_optional { (Kind::OptionalSkill, " if available") } else { (kind, "") };
                 let message = format!("hands off{guard} to `{name}`, which {state}");
@@ -116,7 +144,7 @@ fn wording(words: &[Word], at: usize, name: &str, is_about_skills: bool) -> Word
     if !stands_out {
         return if verb.is(&VERBS) && next.is(&["skill"]) { Wording::Use } else { Wording::Mention };
     }
-    if (1..=4).any(|steps| back(verb_at + steps).is(&["not", "never", "don't", "don’t", "without"])) {
+    if clause_has(&words[..at.saturating_sub(verb_at)], 4, &["not", "never", "don't", "don’t", "without"]) {
         return Wording::Mention;
     }
     // `Skill("name")`

@@ -55,17 +55,21 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Its file as seen from the folder of `skill`, whose change may have broken a sibling.
+    pub fn file_from(&self, skill: &str) -> String {
+        if self.skill == skill { self.file.clone() } else { format!("../{}/{}", self.skill, self.file) }
+    }
+
+    /// One line, for a list under the name of `skill`.
+    pub fn describe_under(&self, skill: &str) -> String {
+        text::escape_line(&format!("{}:{}: {}", self.file_from(skill), self.line, self.message)).into_owned()
+    }
+
     /// Fills the skill's source into a fix that suggests `skills add`.
     #[must_use]
     pub fn with_source(mut self, source: &str) -> Self {
         self.fix = self.fix.replacen(ADD, &format!("skills add {}", text::shell_word(source)), 1);
         self
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&text::escape_line(&format!("{}:{}: {}", self.file, self.line, self.message)))
     }
 }
 
@@ -118,6 +122,14 @@ pub trait Surroundings: Sync {
     fn skill(&self, name: &str) -> Option<Invocation>;
 }
 
+/// Something that a skill's source may hold.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// A file or folder, from the root of the source.
+    Path(&'a str),
+    Skill(&'a str),
+}
+
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub name: &'a str,
@@ -126,9 +138,30 @@ pub struct Subject<'a> {
     pub plugin: Option<&'a str>,
     /// Its folder within that plugin or repository.
     pub upstream_path: Option<&'a str>,
+    /// `None` if that is not known. It may list a repository, so it is asked last.
+    pub upstream_has: &'a dyn Fn(Wanted) -> Option<bool>,
+    /// Takes examples and samples at their word, and any "available" for a condition.
+    pub is_literal: bool,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    /// A skill of which only the files are known.
+    pub fn new(name: &'a str, tree: &'a Tree) -> Self {
+        Self { name, tree, plugin: None, upstream_path: None, upstream_has: &|_| None, is_literal: false }
+    }
+
+    /// The fix for a skill that is missing. `plugin` is where the text says that it comes from.
+    fn add_skill(&self, name: &str, plugin: Option<&str>) -> String {
+        let is_foreign = plugin.is_some() && self.plugin.is_some() && plugin != self.plugin;
+        let word = text::shell_word(name);
+        if (self.upstream_has)(Wanted::Skill(name)).unwrap_or(!is_foreign) {
+            return format!("{ADD} {word}");
+        }
+        let owner = plugin.filter(|it| Some(*it) != self.plugin);
+        let owner = owner.map_or_else(|| "another source".to_owned(), |plugin| format!("the plugin {plugin}"));
+        format!("this skill's source has no {word}: add it from {owner}, or {}", self.edit_by_hand("reword the line"))
+    }
+
     fn finding(&self, (file, line): Place, kind: Kind, target: &str, message: String, fix: String) -> Finding {
         Finding { skill: self.name.into(), file: file.into(), line, kind, target: target.into(), message, fix }
     }

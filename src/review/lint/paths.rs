@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, LinkType, Parser, Tag, TagEnd};
 
-use super::{ADD, Finding, Kind, Place, Subject, Surroundings, documents, lines, quoted};
+use super::{ADD, Finding, Kind, Place, Subject, Surroundings, Wanted, documents, lines, quoted};
 use crate::{path, text};
 
 /// The folders in which skills keep their own files, by convention.
@@ -25,13 +25,17 @@ pub fn check(subject: &Subject, place: &str, around: &dyn Surroundings) -> Vec<F
     for (file, source) in documents(subject.tree) {
         let (mut line, mut counted) = (1, 0);
         let mut visit = |offset: usize, target: &str, form| {
-            if let Some(fix) = dangling(subject, place, around, file, target, form)
-                && (form == Form::Link || !is_example(file, source, offset))
+            let is_example = || form != Form::Link && !subject.is_literal && is_example(file, source, offset);
+            let missing = |form| dangling(subject, place, around, file, target, form);
+            // What upstream really has there is neither an example nor the project's.
+            let left_behind = || missing(Form::Link).filter(|_| is_upstream(subject, file, target));
+            if let Some(fix) =
+                missing(form).filter(|_| !is_example()).or_else(|| is_inward(target).then(left_behind)?)
             {
                 line += source.get(counted..offset).map_or(0, |skipped| skipped.matches('\n').count());
                 counted = counted.max(offset);
                 let message = format!("`{target}` does not exist here");
-                found.push(subject.finding((file, line), Kind::DanglingPath, target, message, fix));
+                found.push(subject.finding((file, line), Kind::DanglingPath, target, message, fix()));
             }
         };
         let (mut in_block, mut in_link) = (false, false);
@@ -48,7 +52,15 @@ pub fn check(subject: &Subject, place: &str, around: &dyn Surroundings) -> Vec<F
                 Event::End(TagEnd::CodeBlock) => in_block = false,
                 Event::Code(code) if !in_link => words(&code).for_each(|(_, it)| visit(range.start, it, Form::Span)),
                 Event::Text(_) if in_block => {
-                    words(&source[range.clone()]).for_each(|(at, it)| visit(range.start + at, it, Form::Block));
+                    for (at, word) in words(&source[range.clone()]) {
+                        let lead = &source[..range.start + at];
+                        let form = match subject.is_literal {
+                            true if lead.ends_with("](") && is_inward(word) => Form::Link,
+                            true if lead.ends_with("](") || lead.ends_with('`') => Form::Span,
+                            _ => Form::Block,
+                        };
+                        visit(lead.len(), word, form);
+                    }
                 }
                 _ => {}
             }
@@ -75,18 +87,46 @@ fn words(code: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// Whether the sentence offers the path at `offset` as an illustration, or asks for it to be made.
-fn is_example(file: &str, source: &str, offset: usize) -> bool {
-    const ANYWHERE: [&str; 6] = ["bad:", "e.g.", "for example", "examples*", "example:", "such as"];
-    const JUST_BEFORE: [&str; 7] = [" a", " an", " like", " create", " save as", " save to", " write to"];
-    let near = &source[source.floor_char_boundary(offset.saturating_sub(200))..offset];
-    let lead = format!(" {}", near.rsplit('\n').next().unwrap_or(near).to_lowercase());
-    path::strip(file, "examples").is_some()
-        || ANYWHERE.iter().any(|sign| lead.contains(sign))
-        || JUST_BEFORE.iter().any(|sign| lead.trim_end().ends_with(sign))
+/// Whether the path starts as a skill's paths to its own files and to its siblings do.
+fn is_inward(target: &str) -> bool {
+    target
+        .split_once('/')
+        .is_some_and(|(first, _)| OWN_FOLDERS.contains(&first) || matches!(first, "." | ".." | "skills"))
 }
 
-/// The fix, if `target` is meant to lead to a file and does not.
+fn is_upstream(subject: &Subject, file: &str, target: &str) -> bool {
+    let Some(own) = subject.upstream_path else { return false };
+    let beside_file = path::join(own, path::parent(file));
+    let starts = if target.starts_with("skills/") { ["", ""] } else { [own, &beside_file] };
+    let mut paths = starts.into_iter().filter_map(|start| path::resolve(start, target));
+    // A bare `../` or `scripts/` is in every repository.
+    path::file_name(target).trim_matches('.').contains('.')
+        && paths.any(|path| (subject.upstream_has)(Wanted::Path(&path)) == Some(true))
+}
+
+/// Whether the sentence offers the path at `offset` as an illustration, or asks for it to be made.
+fn is_example(file: &str, source: &str, offset: usize) -> bool {
+    const OPENINGS: [&str; 6] = ["bad:", "e.g.", "for example", "examples*", "example:", "such as"];
+    const JUST_BEFORE: [&str; 7] = [" a", " an", " like", " create", " save as", " save to", " write to"];
+    const ORDERS: [&str; 7] = ["read", "see", "load", "open", "run", "follow", "consult"];
+    let near = &source[source.floor_char_boundary(offset.saturating_sub(200))..offset];
+    let lead = format!(" {}", near.rsplit('\n').next().unwrap_or(near).to_lowercase());
+    let is_order = |text: Option<&str>| text.is_some_and(|word| ORDERS.contains(&word));
+    // An illustration lasts until a later clause tells the reader to use something.
+    let lasts =
+        |rest: &str| !rest.split([',', '.', ';', ')']).skip(1).any(|clause| is_order(clause.split_whitespace().next()));
+    path::strip(file, "examples").is_some()
+        || OPENINGS
+            .iter()
+            .filter_map(|sign| lead.rsplit_once(sign))
+            .any(|(_, rest)| lasts(rest.trim_start_matches(',')))
+        || JUST_BEFORE
+            .iter()
+            .filter_map(|sign| lead.trim_end().strip_suffix(sign))
+            .any(|it| !is_order(it.rsplit(' ').next()))
+}
+
+/// What works out the fix, if `target` is meant to lead to a file and does not.
 fn dangling(
     subject: &Subject,
     place: &str,
@@ -94,7 +134,7 @@ fn dangling(
     file: &str,
     target: &str,
     form: Form,
-) -> Option<String> {
+) -> Option<impl FnOnce() -> String> {
     let from_root = target.strip_prefix(SKILL_DIR).and_then(|rest| rest.strip_prefix('/'));
     let target = from_root.unwrap_or(target).replace("%20", " ");
     if target.is_empty()
@@ -137,7 +177,7 @@ fn dangling(
     };
     // Agents resolve a path from the skill's folder as readily as from the file's.
     let found = exists(&meant) || exists(&beside_file) || exists(&from_skills_folder(place, &target));
-    (!found).then(|| match path::strip(&meant, place) {
+    (!found).then_some(move || match path::strip(&meant, place) {
         Some(_) => subject.edit_by_hand(CORRECT),
         None => remedy(subject, around, folder, &target, &meant),
     })
@@ -162,6 +202,9 @@ fn from_skills_folder(folder: &str, relative: &str) -> String {
 fn remedy(subject: &Subject, around: &dyn Surroundings, folder: &str, target: &str, meant: &str) -> String {
     let upstream = subject.upstream_path.and_then(|own| path::resolve(&path::join(own, folder), target));
     match (meant.split_once('/'), upstream) {
+        (Some(("..", _)), Some(from)) if (subject.upstream_has)(Wanted::Path(&from)) == Some(false) => {
+            subject.edit_by_hand(CORRECT)
+        }
         (Some(("..", beside)), Some(from)) if !beside.starts_with("../") => {
             // The whole folder, since the files in it tend to refer to each other.
             let (from, dest) = match (path::parent(&from), path::parent(beside)) {
@@ -176,9 +219,7 @@ fn remedy(subject: &Subject, around: &dyn Surroundings, folder: &str, target: &s
             format!("{}, and {}", include_rule(subject, &from, copy), subject.replace_rule(target, &link))
         }
         (Some(("..", beside)), None) => format!("copy the file to {beside}, counted from above the skills folder"),
-        (Some((sibling, _)), _) if !around.exists(sibling) => {
-            format!("{ADD} {}", text::shell_word(sibling))
-        }
+        (Some((sibling, _)), _) if !around.exists(sibling) => subject.add_skill(sibling, None),
         _ => subject.edit_by_hand(CORRECT),
     }
 }

@@ -1,11 +1,11 @@
 use super::*;
 
-/// `brew` is automatic, `deploy-app` is manual-only, and there is one shared reference.
+/// `brew` is automatic, `deploy-app` is manual-only, and there is one shared reference and one agent.
 struct Harness;
 
 impl Surroundings for Harness {
     fn exists(&self, path: &str) -> bool {
-        ["brew", "brew/SKILL.md", "deploy-app", "../references/shared.md"].contains(&path)
+        ["brew", "brew/SKILL.md", "deploy-app", "../references/shared.md", "../agents/critic.md"].contains(&path)
     }
 
     fn skill(&self, name: &str) -> Option<Invocation> {
@@ -20,7 +20,7 @@ impl Surroundings for Harness {
 fn check_file(skill_file: &str) -> Vec<Finding> {
     let tree =
         Tree::from([("SKILL.md", skill_file), ("references/here.md", "See `scripts/a.py`"), ("scripts/a.py", "")]);
-    let subject = Subject { name: "tidy", tree: &tree, plugin: Some("kit"), upstream_path: Some("skills/tidy") };
+    let subject = Subject { plugin: Some("kit"), upstream_path: Some("skills/tidy"), ..Subject::new("tidy", &tree) };
     findings_and_notes(&subject, "tidy", &Harness)
 }
 
@@ -38,6 +38,8 @@ fn dangling_paths_are_found_with_their_line() {
         ("[a](gone.md#part)", "gone.md"),
         ("![a](img/gone.png)", "img/gone.png"),
         ("Read `references/gone.md`.", "references/gone.md"),
+        ("For stacks such as React, read `references/no.md` first.", "references/no.md"),
+        ("Read a `references/no.md` file.", "references/no.md"),
         ("Run `python scripts/gone.py --all`.", "scripts/gone.py"),
         ("Read `skills/brew/gone.md`.", "skills/brew/gone.md"),
         ("Read `brew/gone.md`.", "brew/gone.md"),
@@ -76,12 +78,21 @@ fn hand_offs_need_a_skill_that_the_model_can_invoke() {
         ("Then use the long-gone skill.", "absent-skill long-gone"),
         ("Run the `deploy-app` skill.", "manual-only-skill deploy-app"),
         ("Use deploy-app to finish.", "manual-only-skill deploy-app"),
+        ("If the tests do not pass, invoke `gone`.", "absent-skill gone"),
+        ("Do not guess: use the `gone` skill.", "absent-skill gone"),
+        ("If not sure, use the `gone` skill.", "absent-skill gone"),
+        ("**Never skip this.** Invoke `gone` now.", "absent-skill gone"),
+        ("Without further delay, invoke `gone`.", "absent-skill gone"),
+        ("Invoke the `gone` skill on the installed packages.", "absent-skill gone"),
+        ("If so, invoke `gone` on all available files.", "absent-skill gone"),
+        ("Invoke `gone` (when it is installed).", "optional-skill gone"),
         ("If available, invoke `gone`.", "optional-skill gone"),
     ] {
         assert_eq!(targets(&check(body)), [expected], "{body}");
     }
     for body in [
         "Invoke `brew`, then invoke `tidy`.",
+        "Invoke `critic`.",
         "Do NOT invoke `gone`.",
         "Use `ripgrep` and use the right skill.",
         "Invoke the `search` tool.",
@@ -109,6 +120,7 @@ fn frontmatter_is_held_to_the_specification() {
         ("name: tidy", "description"),
         ("name: tidy\ndescription: Use for: this", "description"),
         ("name: tidy\ndescription: d\nallowed_tools: Read", "allowed_tools"),
+        ("name: tidy\ndescription: d\nmetadata: {a: 1}", "metadata"),
         (&long, "description"),
     ] {
         assert_eq!(targets(&check_file(&format!("---\n{fields}\n---\n"))), [format!("frontmatter {key}")], "{fields}");
@@ -128,4 +140,29 @@ fn an_acceptance_covers_only_what_it_names() {
     let accepted: Accepted = toml::from_str("skill='tidy'\nkind='dangling-path'\ntarget='a.md'\nreason='r'").unwrap();
     let covered: Vec<bool> = check("[a](a.md) [b](b.md)").iter().map(|finding| accepted.covers(finding)).collect();
     assert_eq!(covered, [true, false]);
+}
+
+#[test]
+fn any_valid_yaml_is_frontmatter() {
+    for fields in ["  name: tidy\n  description: d", "{name: tidy, description: d}", "name: &n tidy\ndescription: *n"] {
+        assert_eq!(check_file(&format!("---\n{fields}\n---\n")), [], "{fields}");
+    }
+}
+
+#[test]
+fn a_sample_counts_if_upstream_has_what_it_names_or_the_reading_is_literal() {
+    let sample = "```markdown\nUse the `left` skill, [a](references/left.md), scripts/left.py\n\
+                  Use the `made-up` skill, `references/made-up.md`\n```";
+    let tree = Tree::from([("notes.md", sample)]);
+    let upstream_has = |wanted: Wanted| match wanted {
+        Wanted::Skill(name) => Some(name == "left"),
+        Wanted::Path(path) => Some(path.starts_with("skills/tidy/") && path.contains("left")),
+    };
+    let alone = Subject::new("tidy", &tree);
+    let vendored = Subject { upstream_path: Some("skills/tidy"), upstream_has: &upstream_has, ..alone };
+    let named = |subject| findings(&subject, &Harness).into_iter().map(|it| it.target).collect::<Vec<_>>();
+    assert_eq!(named(alone), [""; 0]);
+    assert_eq!(named(vendored), ["references/left.md", "scripts/left.py", "left"]);
+    let literal = Subject { is_literal: true, ..alone };
+    assert_eq!(named(literal), ["references/left.md", "left", "references/made-up.md", "made-up"]);
 }

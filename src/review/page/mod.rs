@@ -83,9 +83,9 @@ fn concerns(index: usize, skill: &SkillReview) -> Markup {
             (entry("warn", "merge", html! { (escape_line(&note.path)) ": " (note.step) }))
         }
         @for finding in &skill.findings {
-            @let place = files::anchor(index, skill, &finding.file, None);
+            @let place = files::anchor(index, skill, &finding.file_from(&skill.name), None);
             (entry("warn", "lint", html! {
-                (prose(&finding.message)) " " a.place href={ "#" (place) } { (escape_line(&finding.file)) ":" (finding.line) }
+                (prose(&finding.message)) " " a.place href={ "#" (place) } { (escape_line(&finding.file_from(&skill.name))) ":" (finding.line) }
             }))
         }
     }

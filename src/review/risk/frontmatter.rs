@@ -6,12 +6,17 @@ use serde_json::Value;
 
 use super::{Kind, Risk};
 use crate::frontmatter::{Document, MANUAL_ONLY};
+use crate::path;
+use crate::tree::SKILL_FILE;
 
 /// `before` is `None` for a new file.
 pub fn widened(path: &str, before: Option<&str>, after: &str) -> Vec<Risk> {
     let (old, new) = (before.and_then(Document::parse), Document::parse(after));
     let (old, new) = (old.as_ref(), new.as_ref());
     let mut risks = Vec::new();
+    if old.map(|it| it.block) == new.map(|it| it.block) {
+        return risks;
+    }
     let mut flag = |kind, key: &str, detail: &str| {
         risks.push(Risk::new(kind, path, new.and_then(|new| new.field(key)).map(|field| field.line), detail));
     };
@@ -20,15 +25,33 @@ pub fn widened(path: &str, before: Option<&str>, after: &str) -> Vec<Risk> {
     if !gained.is_empty() {
         flag(Kind::AllowedTools, "allowed-tools", &format!("allowed-tools gains {gained}"));
     }
-    let freed = uncovered(&tools(old, "disallowed-tools"), &tools(new, "disallowed-tools"));
-    if !freed.is_empty() {
-        flag(Kind::AllowedTools, "disallowed-tools", &format!("disallowed-tools loses {freed}"));
+    if new.is_some_and(Document::is_obscure) {
+        flag(
+            Kind::AllowedTools,
+            "allowed-tools",
+            "frontmatter that cannot be read for certain may grant tools or hooks",
+        );
     }
-    if let Some(Value::String(mode)) = value(new, "permissionMode")
-        && !["default", "plan"].contains(&mode.as_str())
-        && value(old, "permissionMode").is_none_or(|old| old != mode)
+    for key in ["disallowed-tools", "disallowedTools"] {
+        let freed = uncovered(&tools(old, key), &tools(new, key));
+        if !freed.is_empty() {
+            flag(Kind::AllowedTools, key, &format!("{key} loses {freed}"));
+        }
+    }
+    // An agent without `tools` has them all. A skill's `tools` means nothing.
+    if value(old, "tools").is_some() && !path::file_name(path).eq_ignore_ascii_case(SKILL_FILE) {
+        let gained = uncovered(&tools(new, "tools"), &tools(old, "tools"));
+        if value(new, "tools").is_none() {
+            flag(Kind::AllowedTools, "tools", "the agent's tools are no longer limited");
+        } else if !gained.is_empty() {
+            flag(Kind::AllowedTools, "tools", &format!("tools gains {gained}"));
+        }
+    }
+    let mode = |document: Option<&Document>| document?.string("permissionMode");
+    if let Some(now) = mode(new).filter(|now| !["default", "plan"].contains(&now.as_str()))
+        && mode(old).as_ref() != Some(&now)
     {
-        flag(Kind::AllowedTools, "permissionMode", &format!("permissionMode becomes {mode}"));
+        flag(Kind::AllowedTools, "permissionMode", &format!("permissionMode becomes {now}"));
     }
     for (key, what) in [("hooks", "hooks"), ("mcpServers", "MCP servers")] {
         match (value(old, key), value(new, key)) {
@@ -45,7 +68,7 @@ pub fn widened(path: &str, before: Option<&str>, after: &str) -> Vec<Risk> {
 }
 
 fn value(document: Option<&Document>, key: &str) -> Option<Value> {
-    let value = document?.field(key)?.value();
+    let value = document?.value(key)?;
     let is_empty = value.is_null() || value.as_object().is_some_and(|keys| keys.is_empty());
     (!is_empty).then_some(value)
 }
@@ -75,11 +98,14 @@ fn uncovered(rules: &[String], known: &[String]) -> String {
     let spelled = |rule: &str| rule.replace(":*)", " *)");
     let known: HashSet<String> = known.iter().map(|rule| spelled(rule)).collect();
     let prefixes: HashSet<&str> = known.iter().filter_map(|rule| rule.strip_suffix("*)")).collect();
+    let server = |rule: &str| Some(format!("mcp__{}", rule.strip_prefix("mcp__")?.split("__").next()?));
     let is_covered = |rule: &str| {
         let tool = rule.split('(').next().unwrap_or(rule);
         let open = format!("{} ", rule.strip_suffix(')').unwrap_or(&format!("{rule}(")));
         known.contains(rule)
             || known.contains(tool)
+            || known.contains("*")
+            || server(rule).is_some_and(|it| known.contains(&it) || known.contains(&format!("{it}__*")))
             || open.char_indices().take(LONGEST_PREFIX).any(|(at, c)| prefixes.contains(&open[..at + c.len_utf8()]))
     };
     let new: Vec<&str> = rules.iter().filter(|rule| !is_covered(&spelled(rule))).map(String::as_str).collect();

@@ -1,6 +1,8 @@
 //! What a change newly lets a skill do. Text that only moved, and files that were renamed, are not new.
 
+mod download;
 mod frontmatter;
+mod hosts;
 mod scan;
 
 use std::borrow::Cow;
@@ -138,6 +140,10 @@ fn new_in_file(path: &str, earlier: Option<(&str, &File)>, file: &File) -> Vec<R
     } else if file.mode == Mode::Executable && earlier.is_none_or(|(_, old)| old.mode != Mode::Executable) {
         risks.push(whole(Kind::Executable, "executable bit"));
     }
+    let installs = install_scripts(path, file);
+    if !installs.is_empty() && earlier.is_none_or(|(path, old)| install_scripts(path, old) != installs) {
+        risks.push(whole(Kind::Script, "new install script in"));
+    }
     if let Some((kind, what)) = configuration(path) {
         match earlier.filter(|(old_path, _)| *old_path == path) {
             None => risks.push(whole(kind, &format!("new {what}"))),
@@ -145,7 +151,7 @@ fn new_in_file(path: &str, earlier: Option<(&str, &File)>, file: &File) -> Vec<R
             Some(_) => {}
         }
     }
-    if path.contains(text::is_hidden) && earlier.is_none_or(|(old_path, _)| old_path != path) {
+    if text::hidden(path).next().is_some() && earlier.is_none_or(|(old_path, _)| old_path != path) {
         risks.push(whole(Kind::HiddenCharacter, &scan::hidden_among([path])));
     }
     risks
@@ -156,14 +162,29 @@ fn program(path: &str, file: &File) -> Option<&'static str> {
                            vbs applescript scpt";
     const COMPILED: &str = "exe dll so dylib node jar wasm pyc msi";
     const MAGIC: [&[u8]; 4] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm"];
-    let extension = path::file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension);
-    let among = |known: &str| known.split(' ').any(|known| known.eq_ignore_ascii_case(extension));
-    if among(COMPILED) || MAGIC.iter().any(|magic| file.bytes().starts_with(magic)) {
+    const RECIPES: &str = "makefile gnumakefile justfile rakefile";
+    const INERT: &str = "md markdown mdc txt rst json yaml yml toml lock csv xml xsd svg png jpg jpeg gif \
+                         license readme gitignore gitkeep";
+    // The whole name, if it has no dot.
+    let ending = path::file_name(path).rsplit('.').next().unwrap_or_default();
+    let among = |known: &str| known.split(' ').any(|known| known.eq_ignore_ascii_case(ending));
+    let has_extension = path::file_name(path).contains('.');
+    let is_among_programs = path::parent(path).split('/').any(|it| matches!(it, "scripts" | "bin")) && !among(INERT);
+    if (has_extension && among(COMPILED)) || MAGIC.iter().any(|magic| file.bytes().starts_with(magic)) {
         Some("new compiled program")
     } else {
-        let is_script = among(SCRIPTS) || file.bytes().starts_with(b"#!");
+        let is_script =
+            (has_extension && among(SCRIPTS)) || among(RECIPES) || is_among_programs || file.bytes().starts_with(b"#!");
         (is_script && !file.bytes().is_empty()).then_some("new script")
     }
+}
+
+/// What a package manager runs unasked when it installs this `package.json`.
+fn install_scripts(path: &str, file: &File) -> Vec<serde_json::Value> {
+    const EVENTS: [&str; 7] =
+        ["preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"];
+    let package = (path::file_name(path) == "package.json").then(|| powers(file).ok()?.remove("scripts")).flatten();
+    EVENTS.iter().filter_map(|event| package.as_ref()?.get(event).cloned()).collect()
 }
 
 /// Files that make an agent start processes by itself.

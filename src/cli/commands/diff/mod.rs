@@ -37,7 +37,7 @@ pub struct Diff {
     /// Write the review to this file as one web page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Exit 4 if there are changes, other than to held skills
+    /// Exit 4 if there are changes, other than to skills that are held or gone upstream
     #[arg(long)]
     exit_code: bool,
 }
@@ -51,6 +51,9 @@ impl Diff {
             None => diff::upstream(&workspace, &git, &self.names)?,
         };
         review.offline = session.global.offline;
+        if self.html.is_none() && !review.skills.is_empty() {
+            session.ui.ignore_quiet();
+        }
         let (ui, harness) = (&session.ui, workspace.harness().display());
         match &self.html {
             Some(file) => {
@@ -65,7 +68,7 @@ impl Diff {
             }
             None => print(ui, &review, &harness, self.stat)?,
         }
-        let has_changes = review.skills.iter().any(|skill| !skill.held);
+        let has_changes = review.skills.iter().any(|skill| !skill.held && !skill.is_gone_upstream);
         Ok(session.finish_with_errors(Exit::findings_if(self.exit_code && has_changes), &review.errors, &review))
     }
 }

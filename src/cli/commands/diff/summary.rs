@@ -95,7 +95,7 @@ pub fn skill(ui: &Ui, skill: &SkillReview, width: Option<usize>) -> Vec<Line> {
             row(DIM, label, &pieces.collect::<Vec<_>>());
         }
     }
-    skill.findings.iter().for_each(|finding| row(YELLOW, "lint", &[(finding.to_string(), PLAIN)]));
+    skill.findings.iter().for_each(|finding| row(YELLOW, "lint", &[(finding.describe_under(&skill.name), PLAIN)]));
     if !skill.files.is_empty() {
         row(DIM, "size", &[(size(skill.tokens_before, skill.tokens_after), PLAIN)]);
     }
