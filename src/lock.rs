@@ -15,7 +15,7 @@ use crate::platform::Platform;
 use crate::rules::{Replace, Rules};
 use crate::source::{Address, Origin, Place, Selection};
 use crate::tree::{Digest, File, Mode, Tree};
-use crate::{Error, Result, path};
+use crate::{Error, Result, path, text};
 
 const VERSION: u32 = 1;
 
@@ -61,6 +61,9 @@ pub struct Locked {
     /// The installed tree's executable files, for filesystems that cannot show them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub executable: Vec<String>,
+    /// The installed tree's files with CRLF endings, for checkouts that change line endings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub crlf: Vec<String>,
     /// The installed tree's files whose names would otherwise mark them as litter or secrets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tracked: Vec<String>,
@@ -168,19 +171,16 @@ impl Locked {
         Rules { frontmatter: self.frontmatter.clone(), replace: self.replace.clone() }
     }
 
-    /// The installed tree, if `live` is that tree as a checkout with CRLF or without modes gives it.
+    /// The installed tree, if `live` is that tree as a checkout with other line endings or without modes gives it.
     pub fn recognise(&self, live: &Tree, platform: Platform) -> Option<Tree> {
-        let restored = |fold: bool| -> Tree {
+        let restored = |mends_endings: bool| -> Tree {
             let restore = |(path, file): (&str, &File)| {
-                let is_unmarked = !platform.has_executable_bit && self.executable.iter().any(|listed| listed == path);
-                let folded = file
-                    .text()
-                    .filter(|text| fold && text.contains('\r'))
-                    .map(|text| file.with_bytes(crate::text::to_lf(text).as_bytes()));
-                (
-                    path.to_owned(),
-                    folded.as_ref().unwrap_or(file).with_mode(if is_unmarked { Mode::Executable } else { file.mode }),
-                )
+                let lists = |paths: &[String]| paths.iter().any(|listed| listed == path);
+                let ending = if lists(&self.crlf) { "\r\n" } else { "\n" };
+                let mended = file.text().filter(|_| mends_endings).map(|text| text::with_endings_of(text, ending));
+                let mode =
+                    if !platform.has_executable_bit && lists(&self.executable) { Mode::Executable } else { file.mode };
+                (path.to_owned(), mended.map_or_else(|| file.with_mode(mode), |text| File::new(text.as_bytes(), mode)))
             };
             live.iter().map(restore).collect()
         };
@@ -251,6 +251,7 @@ mod tests {
                 .map(|n| LockedPatch { file: format!("{n}.patch"), sha256: Digest::of(text) })
                 .collect(),
             executable: vec!["run.sh".into()],
+            crlf: Vec::new(),
             tracked: Vec::new(),
             upstream: Digest::of("u"),
             installed: Digest::of("i"),

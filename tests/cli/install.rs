@@ -355,3 +355,17 @@ fn a_second_manifest_cannot_share_a_harness() {
         .exits(1)
         .says("a folder of its own");
 }
+
+#[test]
+fn a_fresh_checkout_is_recognised_whichever_way_its_line_endings_went() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    upstream.write("skills/tidy/run.bat", "a\r\nb\r\n");
+    upstream.commit("Add");
+    world.run("sync --yes").ok();
+    std::fs::remove_dir_all(world.path(".skills")).unwrap();
+    for ending in ["\n", "\r\n"] {
+        world.write("skills/tidy/SKILL.md", skill("tidy").replace('\n', ending));
+        world.write("skills/tidy/run.bat", "a\nb\n".replace('\n', ending));
+        world.run("status --check").ok();
+    }
+}
