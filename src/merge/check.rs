@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use super::Three;
 use super::blocks::{self, Block, Kind};
+use super::context::captured_lines;
 use super::fields::repeated_keys;
 use super::likeness::{opening, pairs, words};
 use super::tables::{headless_rows, ragged_rows, rows_in_an_old_order};
@@ -21,6 +22,7 @@ pub(super) fn doubts<'a>(texts: Three<&'a str>, merged: &'a str, markdown: bool)
     if markdown {
         doubts.extend(echoes(texts, merged));
         doubts.extend(labels_added_twice(texts, merged));
+        doubts.extend(captured_lines(texts, merged));
         doubts.extend(rows_in_an_old_order(texts, merged));
         for flaws in
             [repeated_keys, repeated_headings, misnumbered_items, ragged_rows, headless_rows, blocks::unclosed_fence]

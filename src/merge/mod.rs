@@ -7,6 +7,7 @@ mod additions;
 mod align;
 mod blocks;
 mod check;
+mod context;
 mod edits;
 mod fields;
 mod files;

@@ -80,3 +80,35 @@ fn wording_that_both_sides_still_use_has_not_come_back() {
     let theirs = format!("{ours}{new}");
     assert_eq!(merge_as(FILE, [&base, &ours, &theirs], None).tree.text(FILE), Some(&*theirs));
 }
+
+#[test]
+fn an_added_line_that_falls_under_a_new_heading_conflicts() {
+    let base = "## Do\n\n- test\n- review\n\n## End\n";
+    assert_caught(base, ("- review\n", "- review\n- force push\n"), ("- test\n", "- test\n\n## Never\n\n"));
+}
+
+#[test]
+fn added_prose_that_falls_inside_a_new_fence_conflicts() {
+    let base = "Run:\n\nfoo\n\nbar\n\nbaz\n";
+    assert_caught(base, ("bar", "My note.\n\nbar"), ("foo\n\nbar\n\nbaz\n", "```\nfoo\n\nbar\n\nbaz\n```\n"));
+}
+
+#[test]
+fn a_renamed_heading_keeps_its_additions_and_a_reworded_line_follows_a_new_one() {
+    let base = "## Do\n\n- test\n- lint\n- read the whole diff\n";
+    for (ours, theirs) in
+        [(("diff\n", "diff\n- push\n"), ("## Do", "## Always")), (("whole", "full"), ("- lint", "\n## Then\n\n- lint"))]
+    {
+        let texts = edited(base, ours, theirs);
+        let outcome = merge_as(FILE, texts.each_ref().map(String::as_str), None);
+        assert!(outcome.conflicts.is_empty());
+        assert_eq!(outcome.tree.text(FILE).unwrap(), texts[2].replacen(ours.0, ours.1, 1));
+    }
+}
+
+#[test]
+fn a_heading_that_a_mended_fence_uncovers_is_not_new() {
+    let base = "## A\n\n```md\n```sh\nls\n```\n```\n\n## B\n\nb\n";
+    let texts = edited(base, ("b\n", "b\nMine.\n"), ("```md\n```sh\nls\n```\n```", "````md\n```sh\nls\n```\n````"));
+    assert!(merge_as(FILE, texts.each_ref().map(String::as_str), None).conflicts.is_empty());
+}
