@@ -64,6 +64,18 @@ pub fn changes(plan: &Plan) -> usize {
     plan.items.iter().filter(|item| item.has_changes()).count()
 }
 
+/// As in `2 skills, 1 agent`.
+fn tally(plan: &Plan) -> String {
+    let noun = |item: &Item| match item.location.split_once('/').filter(|(_, file)| file.ends_with(".md")) {
+        Some(("agents", _)) => "agent",
+        Some(("commands", _)) => "command",
+        _ => "skill",
+    };
+    let counts = ["skill", "agent", "command"]
+        .map(|kind| (plan.items.iter().filter(|item| item.has_changes() && noun(item) == kind).count(), kind));
+    Vec::from_iter(counts.into_iter().filter(|(n, _)| *n > 0).map(|(n, kind)| count(n, kind))).join(", ")
+}
+
 impl Session {
     pub(super) fn new(global: Global, command: String) -> Self {
         Self { ui: Ui::new(&global), global, command, harness: None }
@@ -231,7 +243,7 @@ impl Session {
             0 if transaction.has_visible_steps() => return self.ui.say(format!("Changed {place}")),
             0 if is_blocked || manner.idle.is_empty() => return,
             0 => return self.ui.say(manner.idle.replace("{harness}", &place)),
-            changes => format!("{} in {place}", count(changes, "skill")),
+            _ => format!("{} in {place}", tally(plan)),
         };
         let mut lines =
             vec![if self.is_dry_run() { format!("Would {verb} {what}") } else { format!("{past} {what}") }.into()];

@@ -1,12 +1,12 @@
 //! `skills add`: from what the user typed to manifest entries.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::git::{Git, without_credentials};
 use crate::live::real_path;
-use crate::manifest::{self, Entry};
+use crate::manifest::{self, Entry, ManifestText};
 use crate::plan::{Pin, Plan, Request, Target, Task};
 use crate::source::{Address, BUILT_IN, Component, Contents, Offer, Place, Resolved, Sources};
 use crate::text::shell_word;
@@ -101,7 +101,9 @@ impl<'a> Shop<'a> {
         let (sources, folder) = sources_with(workspace, git, marketplace.as_ref(), home)?;
 
         let mut warnings = Vec::new();
-        if without_credentials(home) != *home {
+        // The query of a page that was browsed is no part of the repository's URL.
+        let used = Address::parse(home)?.short;
+        if without_credentials(&used) != used {
             warnings.push(
                 "the credentials in the URL are used once and not stored; set up a git credential helper for later"
                     .to_owned(),
@@ -240,14 +242,28 @@ impl<'a> Shop<'a> {
             name if nodes[0].path == real => name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned(),
             name => name.to_owned(),
         };
-        Ok(Some(Offer { kind: Component::Skill, name, path: scope.to_owned() }))
+        Ok(Some(Offer { kind: Component::Skill, name, path: scope.to_owned(), dest: None }))
     }
 
     pub fn entry(&self, offer: &Offer) -> Entry {
         let path = Some(if offer.path.is_empty() { ".".to_owned() } else { offer.path.clone() });
-        let dest =
-            (offer.kind != Component::Skill).then(|| path::join(&offer.kind.folder(), path::file_name(&offer.path)));
+        let dest = offer.dest.clone();
         Entry { source: self.source.clone(), reference: self.reference.clone(), path, dest, ..Entry::default() }
+    }
+
+    /// A file goes into `typed` if that is, or reads as, a folder.
+    fn destination(&self, workspace: &Workspace, offer: &Offer, typed: &str) -> Result<String> {
+        let (origin, dest) = (&self.resolved.origin, path::clean(typed)?);
+        let (real, nodes) = self.sources.snapshot(origin)?.follow(&path::join(&origin.root, &offer.path), "")?;
+        let has_extension = |file: &str| Path::new(file).extension().is_some();
+        let is_folder = typed.ends_with(['/', '\\'])
+            || workspace
+                .harness()
+                .path(&dest)
+                .metadata()
+                .map_or(has_extension(&offer.path) && !has_extension(&dest), |it| it.is_dir());
+        let is_file = nodes.first().is_some_and(|node| node.path == real);
+        Ok(if is_file && is_folder { path::join(&dest, path::file_name(&offer.path)) } else { dest })
     }
 
     pub fn plan(&self, workspace: &Workspace, offers: &[Offer], wanted: &Wanted) -> Result<Plan> {
@@ -261,9 +277,7 @@ impl<'a> Shop<'a> {
         for offer in offers {
             let mut entry = Entry { group: wanted.group.clone(), exclude: wanted.exclude.clone(), ..self.entry(offer) };
             if let Some(dest) = &wanted.dest {
-                let into_folder = dest.ends_with(['/', '\\']) && path::file_name(&offer.path).contains('.');
-                entry.dest =
-                    Some(path::join(&path::clean(dest)?, if into_folder { path::file_name(&offer.path) } else { "" }));
+                entry.dest = Some(self.destination(workspace, offer, dest)?);
             }
             let is_same = |other: &Entry| {
                 (&other.source, &other.reference, &other.dest) == (&entry.source, &entry.reference, &entry.dest)
@@ -281,7 +295,10 @@ impl<'a> Shop<'a> {
             };
             manifest::check_name(&name).map_err(|error| error.hint("`--as NAME` gives it another name"))?;
             let target = match workspace.manifest.skills.get(&name) {
-                Some(other) if is_same(other) => Target::Locked,
+                Some(other) if is_same(other) => {
+                    is_edited |= amend(&mut text, &name, other, wanted)?;
+                    Target::Locked
+                }
                 Some(other) => {
                     return Err(Error::failed(format!(
                         "`{name}` is already in the manifest, from {}",
@@ -306,12 +323,31 @@ impl<'a> Shop<'a> {
         let mut plan = Plan::make(workspace, &self.sources, is_edited.then_some(text), &requests)?;
         plan.trusted_sources = self.trusted.clone();
         plan.warnings = self.warnings.clone();
+        for kind in wanted.with.iter().filter(|kind| offers.iter().all(|offer| offer.kind != **kind)) {
+            let within = self.scope.as_ref().map(|scope| format!(" in `{scope}`")).unwrap_or_default();
+            plan.warnings.push(format!("{} has no {}{within}", self.source, kind.folder()));
+        }
         let never_installed = &self.sources.contents(&self.resolved)?.never_installed;
         if !never_installed.is_empty() && (wanted.all || !wanted.with.is_empty()) {
             plan.warnings.push(format!("not installed, since they run code: {}", never_installed.join(", ")));
         }
         Ok(plan)
     }
+}
+
+/// Gives an entry that is there already the group and the further excludes. Says whether it changed.
+fn amend(text: &mut ManifestText, name: &str, entry: &Entry, wanted: &Wanted) -> Result<bool> {
+    let group = wanted.group.as_ref().filter(|_| wanted.group != entry.group);
+    if let Some(group) = group {
+        text.set(&["skills", name, "group"], group)?;
+    }
+    let more = wanted.exclude.iter().filter(|glob| !entry.exclude.contains(glob));
+    let exclude: Vec<&String> = entry.exclude.iter().chain(more).collect();
+    let excludes_more = exclude.len() > entry.exclude.len();
+    if excludes_more {
+        text.set(&["skills", name, "exclude"], &exclude)?;
+    }
+    Ok(group.is_some() || excludes_more)
 }
 
 fn marketplace_address(workspace: &Workspace, git: &Git, name: &str, given: Option<&str>) -> Result<String> {

@@ -105,6 +105,7 @@ impl Address {
                 let inner = percent_encoding::percent_decode_str(inner).decode_utf8_lossy();
                 (format!("{}.git", repository.trim_end_matches(".git")), path::clean(&inner)?)
             }
+            None if page.starts_with("https://github.com/") => (page.trim_end_matches('/').to_owned(), String::new()),
             None => (url.trim_end_matches('/').to_owned(), String::new()),
         };
         let is_github_page = short.strip_prefix("https://github.com/").is_some_and(|rest| !rest.ends_with(".git"));
@@ -138,6 +139,7 @@ mod tests {
             ("acme/kit", github, None, ""),
             ("github:acme/kit#v3", github, Some("v3"), ""),
             ("acme/kit/skills/lint/", github, None, "skills/lint"),
+            ("https://github.com/acme/kit?tab=readme", github, None, ""),
             ("github.com/acme/kit", github, None, ""),
             ("https://github.com/acme/kit/tree/main/my%20skills?tab=x#top", github, None, "main/my skills"),
             ("https://github.com/acme/tree/", "https://github.com/acme/tree.git", None, ""),

@@ -40,6 +40,9 @@ pub struct Offer {
     pub name: String,
     /// From the source's root.
     pub path: String,
+    /// Where an agent or a command goes, from the harness.
+    #[serde(skip)]
+    pub dest: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +52,8 @@ pub struct Contents {
     pub never_installed: Vec<String>,
 }
 
+const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
+
 pub(super) fn contents(snapshot: &Snapshot, resolved: &Resolved) -> Result<Contents> {
     let (root, nodes) = snapshot.follow(&resolved.origin.root, "")?;
     let inside = nodes.iter().filter_map(|node| Some((path::strip(&node.path, &root)?, node.kind)));
@@ -57,15 +62,17 @@ pub(super) fn contents(snapshot: &Snapshot, resolved: &Resolved) -> Result<Conte
     let mut never_installed = BTreeSet::new();
     match &resolved.listing {
         Some(listing) => {
-            let file = ".claude-plugin/plugin.json";
-            let manifest: Option<Value> =
-                if finder.has(file) { snapshot.json(&path::join(&root, file))? } else { None };
+            let manifest = finder.manifest("")?;
             finder.plugin(listing, manifest.as_ref(), resolved.shares_catalog_root)?;
             never_installed.extend(finder.runnable("", &[listing, &manifest.unwrap_or_default()]));
         }
         None => {
+            // One request for all. A plugin.json that cannot be read must not hide a repository's skills.
+            let _ = snapshot.fetch(nodes.iter().filter(|node| node.path.ends_with(PLUGIN_FILE)));
             for plugin_root in finder.repository() {
-                never_installed.extend(finder.runnable(&plugin_root, &[]));
+                let manifest = finder.manifest(&plugin_root).ok().flatten().unwrap_or_default();
+                finder.agents_and_commands(&plugin_root, &[&manifest]);
+                never_installed.extend(finder.runnable(&plugin_root, &[&manifest]));
             }
         }
     }
@@ -90,13 +97,14 @@ impl<'a> Finder<'a> {
         self.files.range(start.clone()..).map(|(_, file)| file.0).take_while(|file| file.starts_with(&start)).collect()
     }
 
-    fn offer(&mut self, kind: Component, path: &str) {
-        let name = match path::file_name(path) {
-            "" => &self.own_name,
-            name if kind == Component::Skill => name,
-            name => name.trim_end_matches(".md"),
-        };
-        self.found.insert(Offer { kind, name: name.to_owned(), path: path.to_owned() });
+    fn manifest(&self, plugin_root: &str) -> Result<Option<Value>> {
+        let file = path::join(plugin_root, PLUGIN_FILE);
+        if self.has(&file) { self.snapshot.json(&path::join(self.root, &file)) } else { Ok(None) }
+    }
+
+    fn skill(&mut self, path: &str) {
+        let name = if path.is_empty() { &self.own_name } else { path::file_name(path) };
+        self.found.insert(Offer { kind: Component::Skill, name: name.to_owned(), path: path.to_owned(), dest: None });
     }
 
     /// Any folder with a SKILL.md is a skill. Returns the folders that are laid out like plugins.
@@ -104,14 +112,9 @@ impl<'a> Finder<'a> {
         let mut plugin_roots = BTreeSet::from([String::new()]);
         for file in self.below("") {
             if path::file_name(file) == SKILL_FILE {
-                self.offer(Component::Skill, path::parent(file));
-            } else if let Some(root) = file.strip_suffix(".claude-plugin/plugin.json") {
+                self.skill(path::parent(file));
+            } else if let Some(root) = file.strip_suffix(PLUGIN_FILE) {
                 plugin_roots.insert(root.trim_end_matches('/').to_owned());
-            }
-        }
-        for root in &plugin_roots {
-            for kind in [Component::Agent, Component::Command] {
-                self.documents(kind, &path::join(root, &kind.folder()));
             }
         }
         plugin_roots
@@ -141,13 +144,9 @@ impl<'a> Finder<'a> {
             }
         }
         if self.found.is_empty() && self.has(SKILL_FILE) {
-            self.offer(Component::Skill, "");
+            self.skill("");
         }
-        for kind in [Component::Agent, Component::Command] {
-            let declared = [paths_in(&listing[kind.folder()]), in_manifest(&kind.folder())].concat();
-            let places = if declared.is_empty() { vec![kind.folder()] } else { declared };
-            places.iter().for_each(|place| self.documents(kind, place));
-        }
+        self.agents_and_commands("", &[listing, manifest.unwrap_or(&Value::Null)]);
         Ok(())
     }
 
@@ -172,19 +171,31 @@ impl<'a> Finder<'a> {
         for folder in
             folders.into_iter().filter(|folder| if is_one { *folder == place } else { path::parent(folder) == place })
         {
-            self.offer(Component::Skill, folder);
+            self.skill(folder);
         }
         Ok(())
     }
 
-    /// `place` is one Markdown file, or a folder of them.
-    fn documents(&mut self, kind: Component, place: &str) {
-        let files = if self.has(place) { vec![place] } else { self.below(place) };
-        for file in files
-            .into_iter()
-            .filter(|file| file.ends_with(".md") && !["README.md", SKILL_FILE].contains(&path::file_name(file)))
-        {
-            self.offer(kind, file);
+    /// Each place that `manifests` declare is one Markdown file, or a folder of them whose subfolders are kept.
+    fn agents_and_commands(&mut self, plugin_root: &str, manifests: &[&Value]) {
+        for kind in [Component::Agent, Component::Command] {
+            let declared: BTreeSet<String> = manifests.iter().flat_map(|it| paths_in(&it[kind.folder()])).collect();
+            let places = if declared.is_empty() { BTreeSet::from([kind.folder()]) } else { declared };
+            let (usual, mut seen) = (path::join(plugin_root, &kind.folder()), BTreeSet::new());
+            for place in places.iter().map(|place| path::join(plugin_root, place)) {
+                let (files, folder) = match self.files.get(&place) {
+                    Some((file, _)) => (vec![*file], path::parent(&place)),
+                    None => (self.below(&place), place.as_str()),
+                };
+                let is_document =
+                    |file: &&str| file.ends_with(".md") && !["README.md", SKILL_FILE].contains(&path::file_name(file));
+                for file in files.into_iter().filter(is_document).filter(|file| seen.insert(*file)) {
+                    let inner = path::strip(file, &usual).or(path::strip(file, folder)).unwrap_or(file);
+                    let (name, dest) =
+                        (inner.trim_end_matches(".md").replace('/', "-"), path::join(&kind.folder(), inner));
+                    self.found.insert(Offer { kind, name, path: file.to_owned(), dest: Some(dest) });
+                }
+            }
         }
     }
 

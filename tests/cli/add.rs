@@ -277,3 +277,64 @@ fn remove_takes_entry_folder_and_patches_unless_told_to_keep_the_folder() {
     );
     world.run("status --check").ok().says("unmanaged  brew");
 }
+
+#[test]
+fn a_repositorys_plugin_file_says_where_its_agents_and_commands_are() {
+    let world = World::new();
+    let kit = world.upstream("acme/kit");
+    let plugin = r#"{"agents": ["./custom/r.md"], "commands": "./cmds", "hooks": {}, "mcpServers": {}}"#;
+    kit.write(".claude-plugin/plugin.json", plugin);
+    for file in ["skills/tidy/SKILL.md", "custom/r.md", "agents/unlisted.md", "cmds/x.md", "cmds/sub/x.md"] {
+        kit.write(file, crate::world::skill("tidy"));
+    }
+    kit.commit("Add");
+    world.run("add acme/kit --list -q").ok().says("r (agent)").says("sub-x (command)").says("MCP servers, hooks");
+    world.run("add acme/kit --all --with agents,commands").ok().says("Added 1 skill, 1 agent, 2 commands in");
+    let files = Vec::from_iter(world.harness_files().into_keys());
+    assert_eq!(files[..3], ["agents/r.md", "commands/sub/x.md", "commands/x.md"]);
+
+    kit.write(".claude-plugin/plugin.json", "{");
+    kit.commit("Break");
+    world.run("add acme/kit tidy --with commands").ok().says("acme/kit has no commands");
+}
+
+#[test]
+fn a_file_goes_into_a_dest_that_is_or_reads_as_a_folder() {
+    let (world, kit) = World::with_skills(&["tidy"]);
+    ["a.md", "b.md", "c.md", "v1.2/d.md"].iter().for_each(|file| kit.write(&format!("docs/{file}"), "Text.\n"));
+    kit.commit("Add");
+    world.write("my.notes/mine.md", "");
+    for (path, dest, file) in [
+        ("a.md", "agents", "agents/a.md"),
+        ("b.md", "my.notes", "my.notes/b.md"),
+        ("c.md", "agents/z.md", "agents/z.md"),
+        ("v1.2", "guides", "guides/d.md"),
+    ] {
+        let line = format!("add acme/kit --path docs/{path} --dest {dest}");
+        world.run(&line).ok();
+        world.run(&line).ok().says("Already in");
+        assert_eq!(world.read(file), "Text.\n");
+    }
+}
+
+#[test]
+fn adding_again_takes_an_exclude_and_a_group_and_stays_at_the_lock() {
+    let (world, kit) = World::with_skills(&["tidy"]);
+    kit.write("skills/tidy/big.png", "");
+    kit.commit("Add");
+    world.run("sync --yes").ok();
+    kit.change("tidy", "Last,", "Finally,");
+    world.run("add acme/kit tidy --exclude '*.png' --group home").ok();
+    assert!(world.read("skills.toml").contains("group = \"home\""));
+    assert!(!world.path("skills/tidy/big.png").exists() && world.read("skills/tidy/SKILL.md").contains("Last,"));
+    world.run("status --check").ok();
+}
+
+#[test]
+fn the_query_of_a_browsed_page_is_no_credential() {
+    let (world, _) = World::with_skills(&["tidy"]);
+    world
+        .run("add https://github.com/acme/kit/tree/main/skills/tidy?tab=readme --as other")
+        .ok()
+        .never_says("credentials");
+}

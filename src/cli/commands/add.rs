@@ -69,7 +69,12 @@ impl Add {
             Typed { source: self.source, reference: self.reference, path: self.path, marketplace: self.marketplace };
         if self.list {
             let listing = list::list(&workspace, &git, &typed)?;
-            session.ui.say_all(&render(&session.ui, &listing));
+            let lines = render(&session.ui, &listing);
+            // The list is what was asked for, so --quiet keeps it.
+            if session.ui.is_silent() && !session.ui.is_json() {
+                session.ui.data(&session.ui.render(&lines, false));
+            }
+            session.ui.say_all(&lines);
             return session.done(listing);
         }
         let with = self
