@@ -3,7 +3,7 @@
 //! Make a [`Claim::new`] for each folder, call [`plan`], report [`Claimed::refused`], and apply
 //! [`Claimed::plan`] like any other. It writes manifest, lock and patches, and never a live folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use rayon::prelude::*;
@@ -18,9 +18,10 @@ use crate::patch::Patch;
 use crate::plan::{Pin, Plan, Request, Stack, Target, Task};
 use crate::rules::{self, Rules, Suggestion};
 use crate::source::{BUILT_IN, Selection, Sources};
-use crate::tree::{Mode, Tree};
+use crate::text::shell_word;
+use crate::tree::{Change, File, Mode, Tree};
 use crate::workspace::Workspace;
-use crate::{Error, Result, path};
+use crate::{Error, Result, path, secrets};
 
 #[derive(Clone, Debug)]
 pub struct Claim {
@@ -44,12 +45,25 @@ pub struct Claim {
     pub installer: Option<Installer>,
     /// The folder to take the edits from, if that is not the entry's own.
     pub copy: Option<PathBuf>,
+    /// The user is shown the files that they added and asked, so those may enter the patch.
+    pub takes_added_files: bool,
 }
 
 impl Claim {
     pub fn new(name: impl Into<String>, entry: Entry, pin: Pin) -> Self {
-        let (patches, marketplace, leaves_unsaved, stale, installer, copy) = Default::default();
-        Self { name: name.into(), entry, pin, patches, marketplace, leaves_unsaved, stale, installer, copy }
+        let (patches, marketplace, leaves_unsaved, stale, installer, copy, takes_added_files) = Default::default();
+        Self {
+            name: name.into(),
+            entry,
+            pin,
+            patches,
+            marketplace,
+            leaves_unsaved,
+            stale,
+            installer,
+            copy,
+            takes_added_files,
+        }
     }
 }
 
@@ -67,6 +81,8 @@ struct Difference {
     patches: Vec<Patch>,
     /// The folder as it is, if the next sync is to bring it to what these build.
     stale: Option<Tree>,
+    /// The files that the user added and no patch holds.
+    left_out: Vec<String>,
 }
 
 pub fn plan(workspace: &Workspace, sources: &Sources, claims: &[Claim]) -> Result<Claimed> {
@@ -85,7 +101,7 @@ pub fn plan(workspace: &Workspace, sources: &Sources, claims: &[Claim]) -> Resul
     loop {
         let mut text = declare(workspace, standing.iter().map(|(claim, _)| *claim))?;
         let mut requests = Vec::new();
-        for (claim, Difference { frontmatter, patches, stale }) in &standing {
+        for (claim, Difference { frontmatter, patches, stale, .. }) in &standing {
             for (key, value) in frontmatter {
                 text.set(&["skills", &claim.name, "frontmatter", key], value)?;
             }
@@ -103,6 +119,7 @@ pub fn plan(workspace: &Workspace, sources: &Sources, claims: &[Claim]) -> Resul
                 item.notes.extend(
                     (difference.stale.is_some() && !claim.leaves_unsaved).then(|| format!("the next sync {why}")),
                 );
+                item.notes.extend(left_out_note(claim, &difference.left_out));
             }
             return Ok(Claimed { plan, refused });
         }
@@ -112,6 +129,14 @@ pub fn plan(workspace: &Workspace, sources: &Sources, claims: &[Claim]) -> Resul
                 .insert(item.name, item.error.unwrap_or_else(|| Error::failed("its edits conflict with its patches")));
         }
     }
+}
+
+fn left_out_note(claim: &Claim, files: &[String]) -> Option<String> {
+    let (list, name) = (files.join(", "), shell_word(&claim.name));
+    (!files.is_empty() && !claim.takes_added_files).then(|| match &claim.copy {
+        Some(folder) => format!("files that you added stay in {}, out of the patch: {list}", folder.display()),
+        None => format!("files that you added stay unsaved edits until `skills patch save {name}`: {list}"),
+    })
 }
 
 /// The claims that a manifest can hold together, and that manifest.
@@ -193,10 +218,16 @@ fn difference(workspace: &Workspace, sources: &Sources, manifest: &Manifest, cla
     let folder = claim.copy.clone().unwrap_or(own);
     harness.confine(&folder)?;
     let scan = live::read(&folder, &Tracked::of([stack.top()]), harness.platform())?;
-    let Some(scan) = scan.filter(|_| !claim.leaves_unsaved) else {
-        return Ok(Difference { frontmatter: BTreeMap::new(), patches: stack.patches, stale: claim.stale.clone() });
+    let live = scan.map(|scan| scan.content.to_tree(path::file_name(&claim.pin.path)));
+    let is_added = |file: &&str| !stack.top().contains(file) && !claim.stale.iter().any(|old| old.contains(file));
+    let mut left_out: Vec<String> = live.iter().flat_map(Tree::paths).filter(is_added).map(str::to_owned).collect();
+    let Some(live) = live.filter(|_| !claim.leaves_unsaved) else {
+        let (patches, stale) = (stack.patches, claim.stale.clone());
+        return Ok(Difference { frontmatter: BTreeMap::new(), patches, stale, left_out });
     };
-    let found = fit_for_a_patch(scan.content.to_tree(path::file_name(&claim.pin.path)), stack.top());
+    // A file of upstream's that a patch deletes is not one that the user added.
+    let found = fit_for_a_patch(live, stack.top(), |file| claim.takes_added_files || upstream.contains(file));
+    left_out.retain(|file| !found.contains(file));
     let aligned = |tree: &Tree, reference: &Tree| as_edited(tree, reference, harness.platform());
     let mut wanted = claim.installer.map_or_else(|| found.clone(), |installer| installer.undo(&found, &upstream));
     // The harness's own rules and patches say what is wanted: a copy that lacks them has not undone them.
@@ -216,7 +247,7 @@ fn difference(workspace: &Workspace, sources: &Sources, manifest: &Manifest, cla
         patches.push(Patch::create(number, "Local edits", built, &wanted)?);
     }
     let stale = (claim.copy.is_none() && aligned(&found, &wanted) != wanted).then_some(found);
-    Ok(Difference { frontmatter, patches, stale })
+    Ok(Difference { frontmatter, patches, stale, left_out })
 }
 
 /// The series with `rules` applied beneath it. A patch that they make needless is left out.
@@ -235,15 +266,24 @@ fn under(rules: &Rules, stack: &Stack) -> Result<Stack> {
 }
 
 /// Takes back the edits that enter a patch only when named, or never. They stay as unsaved edits.
-fn fit_for_a_patch(live: Tree, built: &Tree) -> Tree {
+fn fit_for_a_patch(live: Tree, built: &Tree, may_add: impl Fn(&str) -> bool) -> Tree {
     let mut fit = live.clone();
     for change in built.changes(&live) {
-        let is_private = path::is_secret_like(change.path) || path::is_litter(change.path);
-        if change.after.is_some_and(|file| is_private || file.mode == Mode::Link) {
+        let is_unasked = change.before.is_none() && !may_add(change.path);
+        if change.after.is_some_and(|file| is_unasked || is_private(&change) || file.mode == Mode::Link) {
             fit.set(change.path, change.before.cloned());
         }
     }
     fit
+}
+
+/// Whether the file's name, or a line that the change brings in, says that it is not for committing.
+pub(crate) fn is_private(change: &Change) -> bool {
+    let lines = |file| Option::<&File>::and_then(file, File::text).unwrap_or_default().lines();
+    let old: HashSet<&str> = lines(change.before).collect();
+    path::is_secret_like(change.path)
+        || path::is_litter(change.path)
+        || lines(change.after).any(|line| !old.contains(line) && secrets::holds_credential(line))
 }
 
 /// The keys that a rule would write just as the user did. Any other change is left for the patch.

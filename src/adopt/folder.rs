@@ -42,7 +42,11 @@ impl Folder {
             name: name.to_owned(),
             path: live::real_path(path)?,
             entry: workspace.manifest.skills.get(name).cloned(),
-            record: document.as_ref().and_then(|document| Record::of_gh(harness, document)).or(record),
+            record: document
+                .as_ref()
+                .and_then(|document| Record::of_gh(harness, document))
+                .or(record)
+                .or_else(|| Record::of_clone(harness, path)),
             wording: Wording::of_tree(&tree),
             title: document.and_then(|document| document.string("name")),
             rules: workspace.manifest.rules(name),

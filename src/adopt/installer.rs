@@ -17,6 +17,8 @@ pub enum Installer {
     Vercel,
     Gh,
     Apm,
+    /// The folder is a clone.
+    Git,
 }
 
 impl Installer {
@@ -34,8 +36,8 @@ impl Installer {
                         _ => None,
                     });
                     // Vercel's tool drops the bit too, where it takes files from its own server.
-                    let lost_its_bit =
-                        self != Self::Apm && (file.mode, original.mode) == (Mode::Plain, Mode::Executable);
+                    let lost_its_bit = matches!(self, Self::Vercel | Self::Gh)
+                        && (file.mode, original.mode) == (Mode::Plain, Mode::Executable);
                     let file = text.map_or_else(|| file.clone(), |text| file.with_bytes(text));
                     if lost_its_bit { file.with_mode(Mode::Executable) } else { file }
                 }

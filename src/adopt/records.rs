@@ -8,8 +8,9 @@ use serde::Deserialize;
 use super::installer::Installer;
 use super::vercel;
 use crate::frontmatter::Document;
-use crate::git::ObjectId;
+use crate::git::{ObjectId, clone};
 use crate::harness::Harness;
+use crate::source::is_local;
 use crate::{Error, Result, document, path, text};
 
 #[derive(Clone, Debug)]
@@ -58,7 +59,7 @@ pub fn read(harness: &Harness, state_home: Option<&Path>) -> (BTreeMap<String, R
 }
 
 /// GitHub's repositories go by `owner/repo`.
-pub(super) fn short_source(url: &str) -> String {
+pub(crate) fn short_source(url: &str) -> String {
     let name = url.strip_prefix("https://github.com/").map(|name| name.trim_end_matches('/').trim_end_matches(".git"));
     name.filter(|name| name.matches('/').count() == 1).unwrap_or(url).to_owned()
 }
@@ -69,6 +70,14 @@ pub(super) fn local_source(harness: &Harness, base: &Path, folder: &str) -> Resu
 }
 
 impl Record {
+    /// A folder that is itself a clone is a copy of the top of its `origin`.
+    pub(super) fn of_clone(harness: &Harness, folder: &Path) -> Option<Self> {
+        let url = clone::origin_url(folder)?;
+        let source = if is_local(&url) { local_source(harness, folder, &url) } else { Ok(short_source(&url)) };
+        let path = Some(String::new());
+        Some(Self { installer: Installer::Git, source, reference: None, path, seen_at: None, proof: None })
+    }
+
     /// `gh skill` keeps its record in the skill's own frontmatter.
     pub(super) fn of_gh(harness: &Harness, document: &Document) -> Option<Self> {
         let metadata = document.field("metadata")?.value();

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::inventory::{Inventory, Row};
 use super::{Places, edits, flag, hash};
 use crate::adopt::claim::{self, Claim, Claimed};
+use crate::adopt::records::short_source;
 use crate::adopt::versions::{self, Version};
 use crate::error::ErrorKind;
 use crate::frontmatter::MANUAL_ONLY;
@@ -19,7 +20,7 @@ use crate::source::{Address, Origin, Place, Selection, Sources, is_local};
 use crate::text::shell_word;
 use crate::tree::Tree;
 use crate::workspace::Workspace;
-use crate::{Error, Result, merge, parallel, path};
+use crate::{Error, Result, merge, parallel};
 
 /// The reason on the patch that stands for the script's.
 pub const REASON: &str = "Local edits";
@@ -27,20 +28,21 @@ pub const REASON: &str = "Local edits";
 /// `skills import`: takes over every row that can be placed.
 pub fn import(workspace: &Workspace, git: &Git, places: &Places, inventory: Inventory) -> Result<Imported> {
     let file = places.inventory.iter().map(|file| workspace.harness().machine.abbreviate(file)).collect();
-    let claimed = claim_rows(workspace, git, places, &inventory.rows, |_| true)?;
+    let mut claimed = claim_rows(workspace, git, places, &inventory.rows, |_, _| true)?;
+    claimed.plan.warnings.extend(inventory.rows.iter().filter_map(|row| disagreement(workspace, row, None)));
     let managed =
         inventory.rows.into_iter().map(|row| row.name).filter(|name| workspace.lock.skills.contains_key(name));
     let rejected = inventory.rejected.into_iter().map(|(name, reason)| Unplaced { name, reason });
     Ok(Imported::new(Format::BashEngine, file, managed.collect(), rejected.collect(), claimed))
 }
 
-/// Places every row that the lock lacks, and plans to take over those that are `wanted`.
+/// Places every row that the lock lacks, and plans to take over those that are `wanted`, as it leaves them.
 pub fn claim_rows(
     workspace: &Workspace,
     git: &Git,
     places: &Places,
     rows: &[Row],
-    wanted: impl Fn(&Row) -> bool,
+    mut wanted: impl FnMut(&Row, &mut Claim) -> bool,
 ) -> Result<Claimed> {
     let rows: Vec<&Row> = rows.iter().filter(|row| !workspace.lock.skills.contains_key(&row.name)).collect();
     let (known, mut marketplaces) = (workspace.sources(git), workspace.manifest.marketplaces.clone());
@@ -60,11 +62,12 @@ pub fn claim_rows(
     let placed: Vec<_> = trails.into_par_iter().map(|trail| placer.place(placer.gather(trail?)?)).collect();
     for (row, placed) in rows.iter().zip(placed) {
         match placed {
-            Ok((claim, remarks)) if wanted(row) => {
-                claims.push(claim);
-                notes.insert(&row.name, remarks);
+            Ok((mut claim, remarks)) => {
+                if wanted(row, &mut claim) {
+                    claims.push(claim);
+                    notes.insert(&row.name, remarks);
+                }
             }
-            Ok(_) => {}
             Err(error) => drop(refused.insert(row.name.clone(), error)),
         }
     }
@@ -74,6 +77,31 @@ pub fn claim_rows(
         item.notes.extend(notes.remove(&item.name).unwrap_or_default());
     }
     Ok(claimed)
+}
+
+/// A warning, if a row that was imported says something else than its entry. The entry's path follows
+/// upstream's moves, so the row's counts only if it is no longer `first_path`.
+pub fn disagreement(workspace: &Workspace, row: &Row, first_path: Option<&str>) -> Option<String> {
+    let entry = workspace.manifest.skills.get(&row.name).filter(|_| workspace.lock.skills.contains_key(&row.name))?;
+    let place = |source: &str| {
+        let spelled = if is_local(source) { workspace.harness().spell_folder(source.as_ref()).ok() } else { None };
+        spelled.unwrap_or_else(|| short_source(without_credentials(source).trim_end_matches(".git")))
+    };
+    let (said, dest) = (row.entry().unwrap_or_default(), row.destination(workspace.manifest.skills_dir()));
+    let differences = [
+        ("source", said.source != entry.source && place(&said.source) != place(&entry.source)),
+        ("ref", said.reference != entry.reference),
+        ("path", first_path.is_some_and(|first| first != row.path) && said.path != entry.path),
+        ("dest", dest.as_ref() != Ok(&entry.dest)),
+    ];
+    let keys = Vec::from_iter(differences.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key));
+    let (name, file) = (&row.name, workspace.harness().machine.abbreviate(&workspace.harness().manifest_path()));
+    (!keys.is_empty()).then(|| {
+        format!(
+            "the row of {name} differs from its entry in {}; only the entry counts, so change it in {file}",
+            keys.join(", ")
+        )
+    })
 }
 
 /// The row's `dest`, if the harness has room for it there.
@@ -144,13 +172,13 @@ impl Placer<'_> {
         let copied = base.lost.as_ref().unwrap_or(&base.tree);
         let mut edited = self.saved_edits(&evidence, copied, &mut notes)?;
         // The script's snapshots took every file, and our patches are meant to be committed.
-        let private = edited
-            .paths()
-            .filter(|file| !copied.contains(file) && (path::is_secret_like(file) || path::is_litter(file)));
-        for file in Vec::from_iter(private.map(str::to_owned)) {
-            edited.remove(&file);
+        let private = copied.changes(&edited).into_iter().filter(|it| it.after.is_some() && claim::is_private(it));
+        for file in Vec::from_iter(private.map(|change| change.path.to_owned())) {
+            edited.set(&file, copied.get(&file).cloned());
             notes.push(format!("{file} is left out of its patch; `skills patch save` takes it if it is named"));
         }
+        let added: Vec<&str> = edited.paths().filter(|file| !copied.contains(file)).collect();
+        notes.extend((!added.is_empty()).then(|| format!("its patch adds {}", added.join(", "))));
         let built = match &base.lost {
             Some(lost) => edits::carried(lost, &edited, &base.tree).ok_or_else(|| {
                 adopt_instead(

@@ -93,6 +93,7 @@ impl Row {
         let inside = path::resolve(path::file_name(skills_dir), dest)
             .filter(|inside| !inside.is_empty() && !dest.contains(':'))
             .ok_or_else(|| Error::failed(format!("the destination `{dest}` is outside the skills folder's parent")))?;
+        path::check(&inside)?;
         let location = path::join(path::parent(skills_dir), &inside);
         Ok((location != path::join(skills_dir, &self.name)).then_some(location))
     }
@@ -161,7 +162,7 @@ mod tests {
         assert_eq!(destination("../shared"), Ok(Some("shared".to_owned())));
         assert_eq!(destination("other"), Ok(Some("skills/other".to_owned())));
         assert_eq!(destination("./tidy/"), Ok(None));
-        for outside in ["..", "../..", "../../x", "/x", "C:\\x"] {
+        for outside in ["..", "../..", "../../x", "/x", "C:\\x", "../.git/hooks", "a\0b"] {
             assert!(destination(outside).is_err(), "{outside}");
         }
     }

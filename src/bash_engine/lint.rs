@@ -1,5 +1,6 @@
 //! `resync --lint`: our findings under the script's four classes.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::SKILL_NAME;
@@ -11,14 +12,14 @@ use crate::tree::SKILL_FILE;
 use crate::workspace::Workspace;
 use crate::{Error, Result};
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Lint {
     pub findings: Vec<Classed>,
     /// The skills that could not be read.
     pub errors: Vec<Error>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Classed {
     pub skill: String,
     pub file: String,

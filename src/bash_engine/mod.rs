@@ -11,6 +11,7 @@ pub mod layout;
 pub mod lint;
 mod places;
 pub mod self_test;
+pub mod shown;
 pub mod survey;
 pub mod sweep;
 

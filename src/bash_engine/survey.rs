@@ -2,20 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::inventory::Row;
+use super::shown::Shown;
 use super::{flag, hash, import};
 use crate::error::ErrorKind;
 use crate::git::without_credentials;
 use crate::live::{self, Tracked, as_edited};
-use crate::plan::{Action, Item};
+use crate::lock::Locked;
+use crate::manifest::Entry;
+use crate::plan::{Action, Item, Pin};
 use crate::text::shell_word;
 use crate::tree::{Digest, Tree};
 use crate::workspace::Workspace;
 use crate::{Error, Result, patch, path};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
     RefreshNeeded,
@@ -45,7 +49,7 @@ impl std::fmt::Display for State {
 }
 
 /// Who set a live skill's flag.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Regime {
     Local,
@@ -53,7 +57,7 @@ pub enum Regime {
     Unresolvable,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Standing {
     pub name: String,
     pub source: String,
@@ -65,6 +69,9 @@ pub struct Standing {
     /// From upstream to the live files, in git's format.
     #[serde(skip)]
     pub drift: String,
+    /// The upstream version that it was compared with.
+    #[serde(skip)]
+    pub pin: Option<Pin>,
 }
 
 /// An inventory's rows, and why some are not in the lock.
@@ -72,6 +79,9 @@ pub struct Standing {
 pub struct Rows {
     pub rows: Vec<Row>,
     pub unplaced: BTreeMap<String, Error>,
+    /// The rows that wait to be applied, and the version that each would get.
+    pub waiting: BTreeMap<String, (Entry, Pin)>,
+    pub shown: Shown,
 }
 
 impl Rows {
@@ -128,6 +138,7 @@ pub fn of_row(workspace: &Workspace, row: &Row, unplaced: Option<&Error>) -> Sta
         regime: folder.is_some_and(|folder| flag::is_set_in(&folder)).then_some(Regime::Unresolvable),
         has_dest: row.dest.is_some(),
         drift: String::new(),
+        pin: None,
         state,
         detail,
     }
@@ -144,10 +155,15 @@ pub fn of_item(workspace: &Workspace, item: &Item, is_new: bool) -> Standing {
         regime: is_flagged.then_some(Regime::Unresolvable),
         has_dest: workspace.manifest.skills.get(&item.name).is_some_and(|entry| entry.dest.is_some()),
         drift: String::new(),
+        pin: item.pin.clone().or_else(|| workspace.lock.skills.get(&item.name).map(locked_pin)),
     };
     (standing.state, standing.detail) =
         judge(workspace, item, is_new, &mut standing).unwrap_or_else(|error| failure(&error));
     standing
+}
+
+fn locked_pin(locked: &Locked) -> Pin {
+    Pin { origin: locked.origin(), path: locked.path_in_source().to_owned(), sha256: Some(locked.upstream) }
 }
 
 fn judge(workspace: &Workspace, item: &Item, is_new: bool, standing: &mut Standing) -> Result<(State, String)> {

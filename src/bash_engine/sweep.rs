@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Places;
 use crate::ops::clean::{Freed, size};
 use crate::{Result, live};
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Sweep {
     pub leftovers: Vec<Freed>,
     /// Folders with a backup in them, which may be the only copy of a skill.

@@ -142,6 +142,11 @@ impl Ui {
         let _ = std::io::stdout().write_all(text.as_bytes());
     }
 
+    /// A pipe often ends on a terminal, and a reader must see hidden characters wherever it ends.
+    pub fn diff(&self, diff: &str) {
+        self.data(&diff.split("\r\n").map(escape).collect::<Vec<_>>().join("\r\n"));
+    }
+
     pub fn tell(&self, lines: &[Line]) {
         let _ = AutoStream::new(std::io::stderr().lock(), self.choice).write_all(self.render(lines, true).as_bytes());
     }

@@ -50,6 +50,8 @@ pub enum Outcome {
         ties: usize,
         /// The tool that installed it.
         installer: Option<Installer>,
+        /// The files that upstream lacks and its patches would hold.
+        added_files: Vec<String>,
     },
     /// It is as close to each of these, so it is left alone.
     Rivals {
@@ -136,8 +138,12 @@ pub fn adopt(workspace: &Workspace, git: &Git, wanted: &Wanted) -> Result<Adopti
         let outcome = match verdict {
             Verdict::Copy { fit, confidence, ties } => {
                 let origin = Match::from(&*fit);
-                claims.push(Claim { installer, ..claim_to(&sources, &folder.name, &fit.candidate, fit.version.pin()) });
-                Outcome::Matched { origin, confidence, ties, installer }
+                claims.push(Claim {
+                    installer,
+                    takes_added_files: true,
+                    ..claim_to(&sources, &folder.name, &fit.candidate, fit.version.pin())
+                });
+                Outcome::Matched { origin, confidence, ties, installer, added_files: Vec::new() }
             }
             Verdict::Rivals(fits) => Outcome::Rivals { origins: fits.iter().map(Match::from).collect() },
             Verdict::Unmatched(nearest) => Outcome::Unmatched { nearest: nearest.as_deref().map(Match::from) },
@@ -147,6 +153,13 @@ pub fn adopt(workspace: &Workspace, git: &Git, wanted: &Wanted) -> Result<Adopti
     }
     let Claimed { mut plan, refused } = plan_trusting(workspace, &sources, &claims, &trusted)?;
     outcomes.extend(refused.into_iter().map(|(name, error)| (name, Outcome::Failed { error })));
+    for item in &plan.items {
+        if let (Some(Outcome::Matched { added_files, .. }), Some(upstream), Some(built)) =
+            (outcomes.get_mut(&item.name), &item.trees.new_upstream, &item.trees.new_built)
+        {
+            added_files.extend(built.paths().filter(|file| !upstream.contains(file)).map(str::to_owned));
+        }
+    }
     plan.warnings.extend(damaged.iter().map(|error| format!("an installer's record was not read: {error}")));
     let is_used = |shop: &&Shop| claims.iter().any(|claim| claim.entry.source == shop.source);
     plan.warnings.extend(shops.iter().flatten().filter(is_used).flat_map(|shop| shop.warnings.clone()));

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{status, sync};
 use crate::bash_engine::inventory::Row;
+use crate::bash_engine::shown::Shown;
 use crate::bash_engine::survey::{self, Regime, Rows, Standing, State, explained};
 use crate::bash_engine::{Places, flag, import};
 use crate::document::read_text;
@@ -17,15 +19,32 @@ use crate::harness::{Choice, Harness, MANIFEST_FILE, Machine};
 use crate::live::{self, real_path};
 use crate::manifest::{Manifest, ManifestText};
 use crate::plan::{Action, Item, Plan, Request, Save, Target, Task};
+use crate::review::risk;
 use crate::text::shell_word;
+use crate::tree::Tree;
 use crate::workspace::Workspace;
 use crate::{Error, Result};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Check {
     pub skills: Vec<Standing>,
     pub unmapped: Vec<String>,
     pub unmapped_slash_only: usize,
+}
+
+impl Check {
+    /// Each source, and why it could not be reached.
+    pub fn sources(&self) -> BTreeMap<String, Option<String>> {
+        let mut sources = BTreeMap::new();
+        for Standing { source, state, detail, .. } in &self.skills {
+            if *state == State::RefreshNeeded {
+                sources.insert(source.clone(), Some(detail.clone()));
+            } else if !state.is_unresolved() {
+                sources.entry(source.clone()).or_default();
+            }
+        }
+        sources
+    }
 }
 
 /// A plan, and what it comes to for each skill that was named.
@@ -34,7 +53,7 @@ pub struct Batch {
     pub verdicts: Vec<Verdict>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Verdict {
     pub name: String,
     pub failed: bool,
@@ -82,14 +101,31 @@ pub fn take_up(
     applying: &[String],
 ) -> Result<(Rows, Plan)> {
     let is_first_use = !workspace.harness().lock_path().exists();
-    let is_wanted = |row: &Row| {
+    let has_folder = |row: &Row| {
         let dest = row.destination(workspace.manifest.skills_dir()).unwrap_or_default();
-        is_first_use
-            || workspace.harness().path(&workspace.manifest.location(&row.name, dest.as_deref())).is_dir()
-            || (row.baseline.is_none() && applying.contains(&row.name))
+        workspace.harness().path(&workspace.manifest.location(&row.name, dest.as_deref())).is_dir()
     };
-    let claimed = import::claim_rows(workspace, git, places, &rows, is_wanted)?;
-    Ok((Rows { rows, unplaced: claimed.refused }, claimed.plan))
+    let is_wanted =
+        |row: &Row| is_first_use || has_folder(row) || (row.baseline.is_none() && applying.contains(&row.name));
+    let (mut shown, mut waiting) = (Shown::read(workspace), BTreeMap::new());
+    let mut claimed = import::claim_rows(workspace, git, places, &rows, |row, claim| {
+        if !is_wanted(row) {
+            waiting.insert(row.name.clone(), (claim.entry.clone(), claim.pin.clone()));
+        } else if let Some(pin) =
+            shown.pin(workspace, &row.name, &claim.entry).filter(|_| !has_folder(row) && claim.patches.is_empty())
+        {
+            claim.pin = pin.clone();
+        }
+        is_wanted(row)
+    })?;
+    for row in &rows {
+        if !workspace.lock.skills.contains_key(&row.name) {
+            shown.first_paths.remove(&row.name);
+        }
+        let first_path = shown.first_paths.entry(row.name.clone()).or_insert_with(|| row.path.clone());
+        claimed.plan.warnings.extend(import::disagreement(workspace, row, Some(first_path)));
+    }
+    Ok((Rows { rows, unplaced: claimed.refused, waiting, shown }, claimed.plan))
 }
 
 pub struct Fleet<'a> {
@@ -112,25 +148,36 @@ impl Fleet<'_> {
         Ok(Check { skills, unmapped_slash_only: flagged.count(), unmapped })
     }
 
-    /// Fetches every source. Gives each one, and why it could not be reached.
-    pub fn refresh(&self) -> Result<BTreeMap<String, Option<String>>> {
-        let mut sources = BTreeMap::new();
-        for Standing { source, state, detail, .. } in self.check()?.skills {
-            if state == State::RefreshNeeded {
-                sources.insert(source, Some(detail));
-            } else if !state.is_unresolved() {
-                sources.entry(source).or_default();
+    /// Records the versions in `standings` as those to apply. A source that gave no answer keeps its last.
+    pub fn remember(&self, standings: &[Standing]) -> Result<()> {
+        let (workspace, mut shown) = (self.workspace, self.rows.shown.clone());
+        for Standing { name, state, pin, .. } in standings.iter().filter(|it| it.state != State::RefreshNeeded) {
+            let waiting = self.rows.waiting.get(name).map(|(entry, pin)| (entry, pin));
+            match workspace.manifest.skills.get(name).zip(pin.as_ref()).or(waiting) {
+                Some((entry, pin)) if !state.is_unresolved() && *state != State::Held => {
+                    shown.record(workspace, name, entry, pin.clone());
+                }
+                _ => shown.forget(name),
             }
         }
-        Ok(sources)
+        shown.write(workspace)
     }
 
-    /// From upstream as it is now to the live files.
-    pub fn diff(&self, name: &str) -> Result<String> {
-        let found = self.survey(&[name.to_owned()], |name| sync::target(self.workspace, name))?.pop();
+    /// What was last fetched for a skill, or the latest if nothing was.
+    fn last_fetched(&self, name: &str) -> Target {
+        let entry = self.workspace.manifest.skills.get(name);
+        match (sync::target(self.workspace, name), entry.and_then(|it| self.rows.shown.pin(self.workspace, name, it))) {
+            (Target::Latest, Some(pin)) => Target::Pinned(Box::new(pin.clone())),
+            (target, _) => target,
+        }
+    }
+
+    /// Its `drift` leads from upstream, as last fetched, to the live files.
+    pub fn diff(&self, name: &str) -> Result<Standing> {
+        let found = self.survey(&[name.to_owned()], |name| self.last_fetched(name))?.pop();
         match found.ok_or_else(|| Error::failed(UNKNOWN).about(name))? {
             standing if standing.state.is_unresolved() => Err(Error::failed(refusal(&standing)).about(name)),
-            standing => Ok(standing.drift),
+            standing => Ok(standing),
         }
     }
 
@@ -149,7 +196,7 @@ impl Fleet<'_> {
         };
         self.batch(
             &names,
-            |name| sync::target(workspace, name),
+            |name| self.last_fetched(name),
             request,
             |standing, item| {
                 let is_flagged = standing.regime.is_some() || item.trees.new_live.as_ref().is_some_and(flag::is_set);
@@ -302,7 +349,12 @@ fn remarks(item: &Item) -> Vec<String> {
     let is_updated = matches!(item.action, Action::Update | Action::Move);
     let carried =
         (is_updated && !item.unsaved.is_empty()).then(|| format!("unsaved edits kept in {}", item.unsaved.join(", ")));
-    let risks = (is_updated && !item.risks.is_empty())
-        .then(|| format!("review: {}", crate::review::risk::summary(&item.risks)));
+    // The import has locked a new row already, so its plan sees nothing new in it.
+    let risks = match (&item.trees.old_live, &item.trees.new_live) {
+        (None, Some(new)) if item.has_changes() => risk::flags(&Tree::default(), new),
+        _ if is_updated => item.risks.clone(),
+        _ => Vec::new(),
+    };
+    let risks = (!risks.is_empty()).then(|| format!("review: {}", risk::summary(&risks)));
     item.notes.iter().filter(|_| item.action != Action::Skipped).cloned().chain(carried).chain(risks).collect()
 }

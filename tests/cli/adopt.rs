@@ -270,7 +270,7 @@ fn a_folder_that_only_the_manifest_names_is_adopted_from_its_entry_and_gets_its_
     world.write("skills.toml", manifest);
     world.write("skills/tidy/SKILL.md", edited());
     world.write("agents/mine.md", prose("helper", "helping") + "Mine.\n");
-    world.run("adopt --yes").ok().says("Adopted 2 skills");
+    world.run("adopt --yes").ok().says("Adopted 1 skill, 1 agent");
     assert_eq!((world.read("skills.toml"), world.read("skills/tidy/SKILL.md")), (manifest.to_owned(), edited()));
     assert!(world.read("skills.lock").contains(&commits[1]));
     world.run("sync --yes").ok();
@@ -340,4 +340,43 @@ fn a_distant_copy_is_only_suggested_until_its_source_is_named() {
     world.run("adopt --from acme/kit --yes").ok().says("if it is a copy: `skills adopt mine --from acme/kit`");
     assert!(!world.path("skills.lock").exists());
     world.run("adopt mine --from acme/kit --yes").ok().says("uncertain").says("Adopted 1 skill");
+}
+
+#[test]
+fn added_files_are_named_before_the_question_and_credentials_stay_out_of_the_patch() {
+    let (world, _, _) = kit();
+    world.write("skills/tidy/SKILL.md", edited() + "Log in with ghp_made0up0for0a0test.\n");
+    world.write("skills/tidy/config.json", r#"{"token": "made0up0for0a0test"}"#);
+    world.write("skills/tidy/output/notes.md", "Mine.\n");
+    let plan = world.run("adopt --from acme/kit").exits(2);
+    plan.says("the patch adds output/notes.md").says("as unsaved edits: SKILL.md, config.json");
+    assert_eq!(finding(&world, "--from acme/kit")["added_files"], json!(["output/notes.md"]));
+    world.run("adopt --from acme/kit --yes").ok();
+    let patch = world.read("patches/tidy/0001-local-edits.patch");
+    assert!(patch.contains("output/notes.md") && !patch.contains("made0up"));
+    world.run("sync --yes").ok();
+    assert!(
+        ["SKILL.md", "config.json"].iter().all(|file| world.read(&format!("skills/tidy/{file}")).contains("made0up"))
+    );
+}
+
+#[test]
+fn a_folder_that_is_a_clone_is_adopted_from_its_origin() {
+    let (world, _, _) = kit();
+    let solo = world.upstream("acme/solo");
+    solo.write("SKILL.md", prose("solo", "soloing"));
+    solo.commit("Add");
+    crate::world::git(
+        &world.home,
+        &world.home,
+        &["clone", "-q", "https://github.com/acme/solo.git", ".claude/skills/solo"],
+    );
+    world.edit("skills/solo/SKILL.md", "Step 5", "My step 5");
+    solo.write("SKILL.md", prose("solo", "soloing").replace("Step 8", "Stage 8"));
+    solo.commit("Reword");
+    assert_eq!(finding(&world, "")["origin"]["source"], "acme/solo");
+    world.run("adopt --yes").ok();
+    world.run("sync --yes").ok();
+    assert!(["My step 5", "Stage 8"].iter().all(|text| world.read("skills/solo/SKILL.md").contains(text)));
+    assert!(world.path("skills/solo/.git/config").exists());
 }

@@ -138,3 +138,16 @@ fn what_is_no_record_is_refused() {
     write(&world.cwd.join("skills-lock.json"), "{\"skills\": {");
     world.run("import .").exits(1).says("skills-lock.json").says("line 1");
 }
+
+#[test]
+fn files_that_the_user_added_stay_out_of_the_patch_and_are_named() {
+    let (world, _, _) = kit();
+    user_lock(&world, json!({"tidy": project_row()}));
+    world.write("skills/tidy/SKILL.md", edited());
+    world.write("skills/tidy/output/notes.md", "Mine.\n");
+    world.run(IMPORT).ok().says("stay unsaved edits").says("output/notes.md");
+    let patch = world.read("patches/tidy/0001-local-edits.patch");
+    assert!(patch.contains("My step 5") && !patch.contains("notes.md"));
+    world.run("sync --yes").ok();
+    assert_eq!(world.read("skills/tidy/output/notes.md"), "Mine.\n");
+}

@@ -174,6 +174,7 @@ fn the_variables_move_the_harness_the_inventory_and_the_patches() {
         }
         assert_eq!(script.state("tidy"), "local-only");
         script.kit.change("tidy", "Last,", "Finally,");
+        script.run("resync --refresh").ok();
         script.run("resync --apply tidy").ok();
         let text = fs::read_to_string(root.join("other").join(skills).join("tidy/SKILL.md")).unwrap();
         assert!(text.contains("To begin,") && text.contains("Finally,"));
@@ -196,8 +197,9 @@ fn the_flat_layout_is_read_and_is_a_stray_beside_the_newer_one() {
     script.write("skills/skills-resync/inventory.tsv", script.read(INVENTORY));
     script.write("skills/skills-resync/resync.sh", "");
     script.write("skills/skills-resync/scripts/scripts/resync.sh", "");
-    assert_eq!(script.run("resync --check --dry-run").ok().stderr.matches("flat-layout leftover").count(), 3);
-    assert!(!script.path("skills.toml").exists());
+    assert_eq!(script.run("resync --check").ok().stderr.matches("flat-layout leftover").count(), 3);
+    script.run("undo").ok();
+    assert!(!script.path("skills.lock").exists());
     fs::remove_dir_all(script.path("skills/skills-resync/scripts")).unwrap();
     script.run("resync --check").ok().says("identical").never_says("WARNING");
 }

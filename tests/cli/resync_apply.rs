@@ -182,6 +182,7 @@ fn reverted_edits_are_noticed_and_never_return() {
         assert_eq!(script.state(name), "patch-stale");
     }
     script.kit.change("tidy", "Last,", "Finally,");
+    script.run("resync --refresh").ok();
     script.run("resync --apply tidy").ok();
     assert_eq!(script.read(&live("tidy")), skill("tidy").replace("Last,", "Finally,"));
     script.run("resync --snapshot tidy brew").ok().says("brew: no local edits");
@@ -205,6 +206,7 @@ fn the_live_flag_decides_whatever_upstream_does() {
     script.kit.write(&live("bare"), "Last, no frontmatter.\n");
     let names = ["set", "unset", "bare", "freed", "dropped"];
     names.iter().for_each(|name| drop(script.kit.change(name, "Last,", "Finally,")));
+    script.run("resync --refresh").ok();
     script.run("resync --apply set unset bare freed dropped").ok();
     assert_eq!(names.map(|name| script.read(&live(name)).matches(FLAG).count()), [1, 0, 1, 0, 1]);
     assert_eq!(script.read("skills.toml").matches("disable-model-invocation").count(), 3);
@@ -304,4 +306,69 @@ fn an_interrupt_lets_the_swap_finish_and_releases_the_lock() {
     resume(child);
     assert_eq!(script.harness_files(), after);
     script.run("resync --apply tidy --timeout 1").ok();
+}
+
+#[test]
+fn what_was_last_fetched_is_what_is_shown_and_applied() {
+    let script = Script::with_skills(&["tidy"]);
+    script.run("resync --refresh").ok();
+    script.kit.write(&live("brew"), skill("brew"));
+    script.kit.write("skills/brew/run.sh", "#!/bin/sh\n");
+    script.row(&["brew", SOURCE, "skills/brew", "-"]);
+    script.kit.change("tidy", "Last,", "Reviewed,");
+    script.run("resync --refresh").ok();
+    ["tidy", "brew"].iter().for_each(|name| drop(script.kit.change(name, "First,", "Unseen,")));
+    script.run("sync --dry-run").ok();
+    script.run("resync --diff tidy").ok().says("Reviewed,").never_says("Unseen,");
+    script.run("resync --apply tidy brew").ok().says("review: ").says("run.sh");
+    script.run("resync --apply tidy brew").ok();
+    assert_eq!(script.read(&live("tidy")), skill("tidy").replace("Last,", "Reviewed,"));
+    assert_eq!(script.read(&live("brew")), skill("brew"));
+
+    // A lock that has moved on is not taken back.
+    script.run("sync --yes").ok();
+    script.run("resync --apply tidy").ok();
+    assert!(script.read(&live("tidy")).contains("Unseen,"));
+}
+
+#[test]
+fn a_piped_diff_spells_out_hidden_characters() {
+    let script = Script::with_skills(&["tidy"]);
+    script.kit.change("tidy", "Last,", "\u{1b}[2J\u{202e}Last,");
+    script.run("resync --diff tidy").ok().says("<U+001B>[2J<U+202E>Last,");
+}
+
+#[test]
+fn a_dry_run_that_needs_an_import_points_at_the_imports_own() {
+    let script = Script::with_skills(&["tidy"]);
+    let before = script.harness_files();
+    for flag in ["--refresh", "--check", "--diff tidy", "--snapshot tidy", "--apply tidy"] {
+        script.run(&format!("resync {flag} -n")).exits(2).says("`skills import --dry-run ");
+    }
+    assert_eq!(script.harness_files(), before);
+}
+
+#[test]
+fn a_row_that_changed_after_its_import_is_warned_of() {
+    let script = Script::with_skills(&["tidy"]);
+    script.run("resync --check").ok();
+    script.run("resync --check").ok().never_says("warning");
+    script.edit(INVENTORY, "@main\tskills/tidy", "@dev\tother/tidy");
+    assert!(script.run("resync --check").ok().stderr.contains("the row of tidy differs from its entry in ref, path;"));
+    script.run(&format!("import ../home/.claude/{INVENTORY}")).ok().says("the row of tidy differs");
+}
+
+#[test]
+fn an_import_takes_only_the_added_files_that_the_scripts_patch_held() {
+    let script = Script::with_skills(&["tidy"]);
+    script.write("skills/tidy/held.md", "Mine.\n");
+    script.write("skills/tidy/config.json", "token = made0up0for0a0test\n");
+    script.snapshot("tidy");
+    script.write("skills/tidy/later.md", "Mine too.\n");
+    script.run("resync --check").ok().says("its patch adds held.md").says("config.json, later.md");
+    assert!(
+        script.patches().contains("held.md")
+            && !script.patches().contains("made0up")
+            && !script.patches().contains("later.md")
+    );
 }

@@ -118,7 +118,7 @@ fn ask(session: &Session, workspace: &Workspace, git: &Git, adoption: &mut Adopt
                         diff.extend(patch::unified(upstream, built, &item.name)?);
                     }
                 }
-                session.ui.data(&if diff.is_empty() {
+                session.ui.diff(&if diff.is_empty() {
                     "None has an edit\n".into()
                 } else {
                     String::from_utf8_lossy(&diff)
@@ -188,12 +188,14 @@ fn table(ui: &Ui, adoption: &Adoption) -> Vec<Line> {
             ui.aimed(&format!("`skills adopt {} --from {}{path}`", shell_word(name), shell_word(&origin.source)))
         };
         let (style, word, details): (Style, _, Vec<Line>) = match outcome {
-            Found::Matched { origin, confidence, ties, .. } => {
+            Found::Matched { origin, confidence, ties, added_files, .. } => {
                 let item = adoption.plan.item(name);
                 let cells = Line::from(&origin.source).pad(source_width + 2).join(&version(origin, *confidence));
                 let first = cells.then(PLAIN, item.map(edits).unwrap_or_default());
                 let notes = notes(name, origin, *confidence, *ties, item);
-                (GREEN, "adopt", [first].into_iter().chain(notes.into_iter().map(|note| Line::of(DIM, note))).collect())
+                let added = added_files.iter().map(|file| Line::of(YELLOW, format!("the patch adds {file}")));
+                let notes = notes.into_iter().map(|note| Line::of(DIM, note));
+                (GREEN, "adopt", [first].into_iter().chain(added).chain(notes).collect())
             }
             Found::Rivals { origins } => {
                 let is_shared =

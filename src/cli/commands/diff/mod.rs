@@ -8,13 +8,13 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::Args;
+use skillsync::Result;
 use skillsync::git::Git;
 use skillsync::ops::diff;
 use skillsync::plan::Plan;
 use skillsync::review::page;
 use skillsync::review::report::Review;
 use skillsync::workspace::{Access, Workspace};
-use skillsync::{Result, text};
 
 use crate::cli::output::Exit;
 use crate::cli::session::Session;
@@ -111,7 +111,6 @@ fn print_unified(ui: &Ui, review: &Review, harness: &str) {
     for skill in &review.skills {
         ui.say(Line::default());
         ui.say_all(&comment(summary::skill(ui, skill, None)));
-        // A pipe often ends on a terminal, and a reader must see hidden characters wherever it ends.
-        ui.data(&skill.diff.split("\r\n").map(text::escape).collect::<Vec<_>>().join("\r\n"));
+        ui.diff(&skill.diff);
     }
 }

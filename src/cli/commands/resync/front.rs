@@ -2,13 +2,12 @@
 
 use skillsync::bash_engine::Places;
 use skillsync::bash_engine::inventory::Inventory;
-use skillsync::bash_engine::survey::{Rows, explained};
-use skillsync::error::ErrorKind;
+use skillsync::bash_engine::survey::{Rows, Standing, explained};
 use skillsync::git::Git;
 use skillsync::ops::resolve;
 use skillsync::ops::resync::{self, Batch, Fleet, Verdict};
 use skillsync::plan::Plan;
-use skillsync::text::count;
+use skillsync::text::{count, shell_word};
 use skillsync::workspace::{Access, Workspace};
 use skillsync::{Error, Result};
 
@@ -74,12 +73,16 @@ impl Front {
             session.ui.warn(format!("in the inventory, {error}"));
         }
         self = self.in_skills_dir(session)?;
-        let (rows, plan) = resync::take_up(&self.workspace, &self.git, &self.places, inventory.rows, applying)?;
+        let (rows, mut plan) = resync::take_up(&self.workspace, &self.git, &self.places, inventory.rows, applying)?;
         self.rows = rows;
-        if session.is_dry_run() {
-            let pending = Error::new(ErrorKind::Unreachable, "it is yet to be imported, which a dry run does not do");
-            self.rows.unplaced.extend(plan.items.into_iter().map(|item| (item.name, pending.clone())));
-        } else if !plan.items.is_empty() {
+        plan.warnings.drain(..).for_each(|warning| session.ui.warn(warning));
+        if let Some(file) = self.places.inventory.as_ref().filter(|_| session.is_dry_run() && !plan.items.is_empty()) {
+            let (rows, file) = (count(plan.items.len(), "row"), file.to_string_lossy());
+            return Err(Error::usage(format!("{rows} must be imported first, which a dry run does not do"))
+                .hint(format!("`skills import --dry-run {}` previews the import", shell_word(&file)))
+                .hint("the import changes no skill; after it, a dry run works"));
+        }
+        if !plan.items.is_empty() {
             self.commit(session, &plan, "import")?;
             self.workspace = Workspace::open(self.workspace.claim)?;
             let (rows, harness) = (count(plan.items.len(), "row"), self.workspace.harness().display());
@@ -94,6 +97,16 @@ impl Front {
 
     pub fn fleet(&self) -> Fleet<'_> {
         Fleet { workspace: &self.workspace, git: &self.git, rows: &self.rows }
+    }
+
+    pub fn remember(&self, session: &mut Session, standings: &[Standing]) {
+        if !session.is_dry_run()
+            && let Err(error) = self.fleet().remember(standings)
+        {
+            session
+                .ui
+                .warn(format!("what was fetched is not recorded, so --apply may install another version: {error}"));
+        }
     }
 
     fn commit(&mut self, session: &mut Session, plan: &Plan, command: &str) -> Result<()> {

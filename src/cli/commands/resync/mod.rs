@@ -2,18 +2,20 @@
 
 mod front;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, CommandFactory};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 use skillsync::bash_engine::inventory::Inventory;
 use skillsync::bash_engine::sweep::Sweep;
 use skillsync::bash_engine::{self, hash, layout, lint, self_test};
 use skillsync::error::ErrorKind;
 use skillsync::live::relative;
 use skillsync::ops::import::Imported;
-use skillsync::ops::resync::Verdict;
+use skillsync::ops::resync::{Check, Verdict};
 use skillsync::workspace::{Access, Workspace};
 use skillsync::{Error, Result};
 
@@ -63,6 +65,29 @@ pub struct Resync {
     self_test: bool,
 }
 
+/// Each flag has a report of its own.
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Report {
+    /// `--refresh`: each source, and why it could not be fetched.
+    Refresh {
+        failures: BTreeMap<String, Option<String>>,
+    },
+    Check(Check),
+    Lint(lint::Lint),
+    Diff {
+        diff: String,
+    },
+    /// `--snapshot` and `--apply`.
+    Batch {
+        skills: Vec<Verdict>,
+    },
+    Hash {
+        hash: Option<String>,
+    },
+    Clean(Sweep),
+}
+
 impl Resync {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         // The script has no exit code for a conflict.
@@ -79,18 +104,20 @@ impl Resync {
             Self { check: true, .. } => check(session),
             Self { lint: true, .. } => lint(session),
             Self { diff: Some(name), .. } => {
-                let diff = Front::open(session, Access::Read)?.import(session, &[])?.fleet().diff(&name)?;
+                let front = Front::open(session, Access::Read)?.import(session, &[])?;
+                let standing = front.fleet().diff(&name)?;
+                front.remember(session, std::slice::from_ref(&standing));
                 if !session.ui.is_silent() {
-                    session.ui.data(&diff);
+                    session.ui.diff(&standing.drift);
                 }
-                session.done(json!({ "diff": diff }))
+                session.done(Report::Diff { diff: standing.drift })
             }
             Self { snapshot: names, .. } if !names.is_empty() => snapshot(session, &names),
             Self { apply: names, .. } if !names.is_empty() => apply(session, &names),
             Self { hash: Some(folder), .. } => {
                 let hash = hash::of_folder(&folder)?;
                 session.ui.say(hash.clone().unwrap_or_default());
-                session.done(json!({ "hash": hash }))
+                session.done(Report::Hash { hash })
             }
             Self { clean: true, .. } => clean(session),
             Self { self_test: true, .. } => {
@@ -141,7 +168,10 @@ fn failed_if(failed: bool) -> Exit {
 }
 
 fn refresh(session: &mut Session) -> Result<Exit> {
-    let sources = Front::open(session, Access::Read)?.import(session, &[])?.fleet().refresh()?;
+    let front = Front::open(session, Access::Read)?.import(session, &[])?;
+    let check = front.fleet().check()?;
+    front.remember(session, &check.skills);
+    let sources = check.sources();
     let verb = if session.global.offline { "as of the last fetch:" } else { "fetched" };
     for (source, failure) in &sources {
         match failure {
@@ -152,7 +182,7 @@ fn refresh(session: &mut Session) -> Result<Exit> {
     let (failed, all) = (sources.values().flatten().count(), sources.len());
     let ending = if failed == 0 { "run --check".to_owned() } else { format!("{failed} of {all} mirrors failed") };
     session.ui.say(format!("refresh: done - {ending}"));
-    Ok(session.finish(failed_if(failed > 0 && failed == all), None, json!({ "failures": sources })))
+    Ok(session.finish(failed_if(failed > 0 && failed == all), None, Report::Refresh { failures: sources }))
 }
 
 fn check(session: &mut Session) -> Result<Exit> {
@@ -164,8 +194,9 @@ fn check(session: &mut Session) -> Result<Exit> {
         tell(session, vec!["check: upstreams are as of the last fetch".to_owned()]);
     }
     let check = front.fleet().check()?;
+    front.remember(session, &check.skills);
     say(session, layout::check(&check));
-    session.done(check)
+    session.done(Report::Check(check))
 }
 
 fn lint(session: &mut Session) -> Result<Exit> {
@@ -173,7 +204,7 @@ fn lint(session: &mut Session) -> Result<Exit> {
     let report = lint::lint(&workspace, &relative(&places.skills_dir, &workspace.harness().root))?;
     report.errors.iter().for_each(|error| session.ui.warn(error.message.clone()));
     say(session, layout::lint(&report));
-    session.done(report)
+    session.done(Report::Lint(report))
 }
 
 fn snapshot(session: &mut Session, names: &[String]) -> Result<Exit> {
@@ -183,7 +214,11 @@ fn snapshot(session: &mut Session, names: &[String]) -> Result<Exit> {
     for verdict in &verdicts {
         (if verdict.failed { tell } else { say })(session, wording(verdict));
     }
-    Ok(session.finish(failed_if(verdicts.iter().any(|verdict| verdict.failed)), None, json!({ "skills": verdicts })))
+    Ok(session.finish(
+        failed_if(verdicts.iter().any(|verdict| verdict.failed)),
+        None,
+        Report::Batch { skills: verdicts },
+    ))
 }
 
 fn apply(session: &mut Session, names: &[String]) -> Result<Exit> {
@@ -202,7 +237,7 @@ fn apply(session: &mut Session, names: &[String]) -> Result<Exit> {
     let failed = verdicts.iter().filter(|verdict| verdict.failed).count();
     let written = verdicts.len() - failed;
     session.ui.say(format!("written={written} failed={failed} baselines_rebased={written}"));
-    Ok(session.finish(failed_if(failed > 0), None, json!({ "skills": verdicts })))
+    Ok(session.finish(failed_if(failed > 0), None, Report::Batch { skills: verdicts }))
 }
 
 fn clean(session: &mut Session) -> Result<Exit> {
@@ -219,5 +254,5 @@ fn clean(session: &mut Session) -> Result<Exit> {
             failures => failures.iter().for_each(|failure| session.ui.warn(failure.to_string())),
         }
     }
-    session.done(sweep)
+    session.done(Report::Clean(sweep))
 }
