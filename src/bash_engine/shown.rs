@@ -24,15 +24,23 @@ pub struct Shown {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Version {
-    /// Of what the entry asked for.
+    /// Of what the entry asked for, apart from its path.
     request: Digest,
+    path: Option<String>,
     /// The upstream files that the lock had.
     locked: Option<Digest>,
     pin: Pin,
 }
 
-fn request(Entry { source, reference, path, exclude, include, .. }: &Entry) -> Digest {
-    Digest::of(format!("{:?}", (without_credentials(source), reference, path, exclude, include)))
+impl Version {
+    /// Applying a move gives the entry the pin's path.
+    fn answers(&self, entry: &Entry) -> bool {
+        self.request == request(entry) && (entry.path == self.path || entry.path.as_ref() == Some(&self.pin.path))
+    }
+}
+
+fn request(Entry { source, reference, exclude, include, .. }: &Entry) -> Digest {
+    Digest::of(format!("{:?}", (without_credentials(source), reference, exclude, include)))
 }
 
 fn file(workspace: &Workspace) -> PathBuf {
@@ -59,7 +67,8 @@ impl Shown {
 
     pub fn record(&mut self, workspace: &Workspace, name: &str, entry: &Entry, pin: Pin) {
         let locked = workspace.lock.skills.get(name).map(|locked| locked.upstream);
-        self.versions.insert(name.to_owned(), Version { request: request(entry), locked, pin });
+        self.versions
+            .insert(name.to_owned(), Version { request: request(entry), path: entry.path.clone(), locked, pin });
     }
 
     pub fn forget(&mut self, name: &str) {
@@ -68,7 +77,7 @@ impl Shown {
 
     /// `None` once the entry has changed, or something else has moved the lock, which must not be undone.
     pub fn pin(&self, workspace: &Workspace, name: &str, entry: &Entry) -> Option<&Pin> {
-        let Version { pin, locked: then, .. } = self.versions.get(name).filter(|it| it.request == request(entry))?;
+        let Version { pin, locked: then, .. } = self.versions.get(name).filter(|it| it.answers(entry))?;
         let now = workspace.lock.skills.get(name);
         let is_applied =
             now.is_some_and(|now| now.origin() == pin.origin && pin.sha256.is_none_or(|it| it == now.upstream));

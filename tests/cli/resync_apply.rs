@@ -372,3 +372,17 @@ fn an_import_takes_only_the_added_files_that_the_scripts_patch_held() {
             && !script.patches().contains("later.md")
     );
 }
+
+#[test]
+fn applying_a_move_twice_fetches_nothing_new() {
+    let script = Script::with_skills(&["tidy"]);
+    script.run("resync --refresh").ok();
+    script.kit.git(&["mv", "skills", "moved"]);
+    script.kit.commit("Move");
+    script.run("resync --refresh").ok();
+    script.kit.write("moved/tidy/unseen.md", "Unseen.\n");
+    script.kit.commit("Add");
+    script.run("resync --apply tidy").ok().says("moved it");
+    script.run("resync --apply tidy").ok().never_says("warning");
+    assert!(!script.path("skills/tidy/unseen.md").exists());
+}
