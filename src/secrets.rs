@@ -1,11 +1,25 @@
 //! Text that looks like a credential, whatever its file is called.
 
+use std::collections::HashSet;
+
+use crate::path;
+use crate::tree::{Change, File};
+
 const PREFIXES: [&str; 12] =
     ["ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "sk-", "sk_live_", "xoxb-", "xoxp-", "AKIA", "AIza", "npm_"];
 const KEYS: [&str; 7] = ["token", "secret", "password", "passwd", "apikey", "api_key", "api-key"];
 
+/// Whether the file's name, or a line that the change brings in, says that it is not for committing.
+pub fn is_private(change: &Change) -> bool {
+    let lines = |file| Option::<&File>::and_then(file, File::text).unwrap_or_default().lines();
+    let old: HashSet<&str> = lines(change.before).collect();
+    path::is_secret_like(change.path)
+        || path::is_litter(change.path)
+        || lines(change.after).any(|line| !old.contains(line) && holds_credential(line))
+}
+
 /// A private key, a token with a well-known prefix, or a key such as `token` set to something random.
-pub fn holds_credential(text: &str) -> bool {
+fn holds_credential(text: &str) -> bool {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "_-+/".contains(c);
     text.contains(" PRIVATE KEY-----")
         || text.lines().any(|line| {

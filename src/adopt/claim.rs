@@ -3,7 +3,7 @@
 //! Make a [`Claim::new`] for each folder, call [`plan`], report [`Claimed::refused`], and apply
 //! [`Claimed::plan`] like any other. It writes manifest, lock and patches, and never a live folder.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
@@ -19,7 +19,7 @@ use crate::plan::{Pin, Plan, Request, Stack, Target, Task};
 use crate::rules::{self, Rules, Suggestion};
 use crate::source::{BUILT_IN, Selection, Sources};
 use crate::text::shell_word;
-use crate::tree::{Change, File, Mode, Tree};
+use crate::tree::{Mode, Tree};
 use crate::workspace::Workspace;
 use crate::{Error, Result, path, secrets};
 
@@ -270,20 +270,11 @@ fn fit_for_a_patch(live: Tree, built: &Tree, may_add: impl Fn(&str) -> bool) -> 
     let mut fit = live.clone();
     for change in built.changes(&live) {
         let is_unasked = change.before.is_none() && !may_add(change.path);
-        if change.after.is_some_and(|file| is_unasked || is_private(&change) || file.mode == Mode::Link) {
+        if change.after.is_some_and(|file| is_unasked || secrets::is_private(&change) || file.mode == Mode::Link) {
             fit.set(change.path, change.before.cloned());
         }
     }
     fit
-}
-
-/// Whether the file's name, or a line that the change brings in, says that it is not for committing.
-pub(crate) fn is_private(change: &Change) -> bool {
-    let lines = |file| Option::<&File>::and_then(file, File::text).unwrap_or_default().lines();
-    let old: HashSet<&str> = lines(change.before).collect();
-    path::is_secret_like(change.path)
-        || path::is_litter(change.path)
-        || lines(change.after).any(|line| !old.contains(line) && secrets::holds_credential(line))
 }
 
 /// The keys that a rule would write just as the user did. Any other change is left for the patch.

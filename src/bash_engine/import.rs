@@ -172,7 +172,8 @@ impl Placer<'_> {
         let copied = base.lost.as_ref().unwrap_or(&base.tree);
         let mut edited = self.saved_edits(&evidence, copied, &mut notes)?;
         // The script's snapshots took every file, and our patches are meant to be committed.
-        let private = copied.changes(&edited).into_iter().filter(|it| it.after.is_some() && claim::is_private(it));
+        let private =
+            copied.changes(&edited).into_iter().filter(|it| it.after.is_some() && crate::secrets::is_private(it));
         for file in Vec::from_iter(private.map(|change| change.path.to_owned())) {
             edited.set(&file, copied.get(&file).cloned());
             notes.push(format!("{file} is left out of its patch; `skills patch save` takes it if it is named"));

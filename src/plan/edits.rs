@@ -10,7 +10,7 @@ use crate::merge::{self, Settlement};
 use crate::patch::{self, Patch};
 use crate::platform::Platform;
 use crate::transaction::Step;
-use crate::tree::{Change, File, Mode, Tree};
+use crate::tree::{Change, Mode, Tree};
 use crate::{Error, Result, path, rules, secrets};
 
 /// An entry's folder or file as it stands.
@@ -249,14 +249,11 @@ pub(super) fn save(stack: &mut Stack, merged: &Tree, save: &Save, item: &mut Ite
     check_named(&save.files, &[merged, &built])?;
     let mut saved = built.clone();
     for change in built.changes(merged).into_iter().filter(|change| is_named(&save.files, change.path)) {
-        let is_new_secret =
-            change.before.is_none() && change.after.and_then(File::text).is_some_and(secrets::holds_credential);
-        let needs_naming = is_new_secret || path::is_secret_like(change.path) || path::is_litter(change.path);
         match change.after {
             Some(file) if file.mode == Mode::Link => {
                 item.notes.push(format!("{} is a symlink, which no patch can hold", change.path))
             }
-            Some(_) if needs_naming && !save.files.iter().any(|name| name == change.path) => {
+            Some(_) if secrets::is_private(&change) && !save.files.iter().any(|name| name == change.path) => {
                 item.notes.push(format!(
                     "{} looks like a secret or litter, so it is left out; to save it, name it after the skill",
                     change.path
