@@ -88,6 +88,7 @@ fn measure(shape: &Shape) -> Vec<Row> {
         time("`add --list`, cold", &format!("add {source} --list"));
         time("`add --all`", &format!("add {source} --all"));
         time("`status`", "status");
+        time("`status`, again", "status");
         edit_every_fourth("A saved note.");
         time("`patch save --all`", "patch save --all -m Note");
         edit_every_fourth("An unsaved note.");

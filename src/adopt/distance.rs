@@ -1,7 +1,7 @@
 //! Two measures of a copy against an upstream version: whether it is a copy at all, and how much the
 //! user must have done to it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::iter::{Sum, once};
 
 use crate::frontmatter::Document;
@@ -104,15 +104,26 @@ fn unshared<T: std::hash::Hash + Eq + Clone>(
 }
 
 /// The pairs of consecutive words in a skill's description and body. Its other files do not count,
-/// since unrelated skills share licences and scripts.
+/// since unrelated skills share licences and scripts. Each is a short hash, and they are sorted, since
+/// thousands of wordings may be held at once.
 #[derive(Clone, Debug, Default)]
-pub struct Wording(pub HashSet<u64>);
+pub struct Wording(pub Box<[u32]>);
+
+impl FromIterator<u32> for Wording {
+    fn from_iter<I: IntoIterator<Item = u32>>(pairs: I) -> Self {
+        let mut pairs = Vec::from_iter(pairs);
+        pairs.sort_unstable();
+        pairs.dedup();
+        Self(pairs.into())
+    }
+}
 
 impl Wording {
     pub fn of(text: &str) -> Self {
-        let Some(document) = Document::parse(text) else { return Self(word_pairs(text).collect()) };
+        let shorten = |hash: u64| (hash ^ hash >> 32) as u32;
+        let Some(document) = Document::parse(text) else { return word_pairs(text).map(shorten).collect() };
         let description = document.string("description").unwrap_or_default();
-        Self(word_pairs(&description).chain(word_pairs(document.body)).collect())
+        word_pairs(&description).chain(word_pairs(document.body)).map(shorten).collect()
     }
 
     /// A tree that is not a skill counts whole.
@@ -120,12 +131,13 @@ impl Wording {
         let of_file = |file: &File| file.text().map_or_else(|| Self::of(&file.digest().to_string()), Self::of);
         match tree.get(crate::tree::SKILL_FILE) {
             Some(file) => of_file(file),
-            None => Self(tree.iter().flat_map(|(_, file)| of_file(file).0).collect()),
+            None => tree.iter().flat_map(|(_, file)| of_file(file).0).collect(),
         }
     }
 
     pub fn overlap(&self, other: &Self) -> Overlap {
-        Overlap { shared: self.0.intersection(&other.0).count(), sizes: [self.0.len(), other.0.len()] }
+        let shared = self.0.iter().filter(|pair| other.0.binary_search(pair).is_ok()).count();
+        Overlap { shared, sizes: [self.0.len(), other.0.len()] }
     }
 }
 

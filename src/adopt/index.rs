@@ -45,10 +45,10 @@ pub(super) fn leads(sources: &Sources, candidates: &[&Candidate], folders: &[&Fo
     let mut leads: Vec<Vec<Lead>> = folders.iter().map(|_| Vec::new()).collect();
     let folder = sources.local_path(&site.repository).map(|folder| live::real_path(&folder)).transpose()?;
     for (place, versions) in &places {
-        for (index, leads) in leads.iter_mut().enumerate() {
-            let overlap = |skill: &Skill| overlaps.get(&key(skill)).map(|all| all[index]);
-            let is_itself = folder.as_ref().is_some_and(|folder| folder.join(place) == folders[index].path);
-            if is_itself || !versions.iter().any(|skill| overlap(skill).is_some_and(verdict::is_worth_a_look)) {
+        let resembling = versions.iter().filter_map(|skill| overlaps.get(&key(skill))).flat_map(BTreeMap::keys);
+        for &index in BTreeSet::from_iter(resembling) {
+            let overlap = |skill: &Skill| overlaps.get(&key(skill))?.get(&index).copied();
+            if folder.as_ref().is_some_and(|folder| folder.join(place) == folders[index].path) {
                 continue;
             }
             let Some((candidate, standing)) = doors.to(place) else { continue };
@@ -57,7 +57,7 @@ pub(super) fn leads(sources: &Sources, candidates: &[&Candidate], folders: &[&Fo
             versions.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
             let versions =
                 versions.iter().take(COMPARED).map(|skill| skill.version.through(&candidate.resolved.origin));
-            leads.push(Lead { candidate: candidate.clone(), standing, versions: versions.collect() });
+            leads[index].push(Lead { candidate: candidate.clone(), standing, versions: versions.collect() });
         }
     }
     Ok(leads)
@@ -90,17 +90,18 @@ fn key(skill: &Skill) -> &str {
     skill.file.id.as_ref().map_or(&skill.file.path, ObjectId::as_str)
 }
 
-/// Each distinct SKILL.md against each folder. One table of all the folders' words makes that a single pass.
+/// For each distinct SKILL.md, the folders worth a look, by index. One table of all the folders' words
+/// makes that a single pass.
 fn overlaps<'a>(
     sources: &Sources,
     site: &Origin,
     skills: &[&'a Skill],
     folders: &[&Folder],
-) -> Result<HashMap<&'a str, Vec<Overlap>>> {
-    let mut holders: HashMap<u64, Vec<usize>> = HashMap::new();
-    for (index, folder) in folders.iter().enumerate() {
-        folder.wording.0.iter().for_each(|pair| holders.entry(*pair).or_default().push(index));
-    }
+) -> Result<HashMap<&'a str, BTreeMap<usize, Overlap>>> {
+    let numbered = folders.iter().zip(0u32..);
+    let mut holders =
+        Vec::from_iter(numbered.flat_map(|(folder, index)| folder.wording.0.iter().map(move |pair| (*pair, index))));
+    holders.par_sort_unstable();
     let now = sources.snapshot(site)?;
     let past = match skills.iter().find_map(|skill| skill.version.origin.commit.clone()) {
         Some(commit) => Snapshot::Commit(sources.repository(&site.repository)?, commit),
@@ -112,12 +113,15 @@ fn overlaps<'a>(
         let snapshot = if file.id.is_some() { &past } else { &now };
         snapshot.size(file).ok().filter(|size| *size <= limits::DOCUMENT_BYTES)?;
         let wording = Wording::of(&String::from_utf8_lossy(&snapshot.bytes(file).ok()?));
-        let mut overlaps: Vec<Overlap> = folders
-            .iter()
-            .map(|folder| Overlap { shared: 0, sizes: [folder.wording.0.len(), wording.0.len()] })
-            .collect();
-        wording.0.iter().filter_map(|pair| holders.get(pair)).flatten().for_each(|index| overlaps[*index].shared += 1);
-        Some((key, overlaps))
+        let mut shared = vec![0; folders.len()];
+        for pair in &wording.0 {
+            let from_first = holders[holders.partition_point(|(other, _)| other < pair)..].iter();
+            from_first.take_while(|(other, _)| other == pair).for_each(|(_, index)| shared[*index as usize] += 1);
+        }
+        let overlap =
+            |(folder, shared): (&&Folder, usize)| Overlap { shared, sizes: [folder.wording.0.len(), wording.0.len()] };
+        let overlaps = folders.iter().zip(shared).map(overlap).enumerate();
+        Some((key, overlaps.filter(|(_, overlap)| verdict::is_worth_a_look(*overlap)).collect()))
     };
     Ok(distinct.into_par_iter().filter_map(compare).collect())
 }

@@ -133,7 +133,7 @@ pub fn adopt(workspace: &Workspace, git: &Git, wanted: &Wanted) -> Result<Adopti
     let verdicts = search.run(workspace, &Vec::from_iter(&folders), &named, reach);
 
     let mut claims = Vec::new();
-    for (folder, verdict) in folders.iter().zip(verdicts) {
+    for (folder, verdict) in folders.into_iter().zip(verdicts) {
         let installer = folder.record.as_ref().map(|record| record.installer);
         let outcome = match verdict {
             Verdict::Copy { fit, confidence, ties } => {
