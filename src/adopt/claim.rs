@@ -106,7 +106,7 @@ pub fn plan(workspace: &Workspace, sources: &Sources, claims: &[Claim]) -> Resul
                 text.set(&["skills", &claim.name, "frontmatter", key], value)?;
             }
             let task = Task::Adopt { patches: patches.clone(), stale: stale.clone() };
-            requests.push(Request::new(&claim.name, Target::Pinned(Box::new(claim.pin.clone())), task));
+            requests.push(Request::new(&claim.name, Target::from(claim.pin.clone()), task));
         }
         let mut plan = Plan::make(workspace, sources, Some(text).filter(|_| !requests.is_empty()), &requests)?;
         if !plan.items.iter().any(|item| item.is_blocked()) {

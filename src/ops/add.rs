@@ -311,11 +311,7 @@ impl<'a> Shop<'a> {
                 None => {
                     text.add_entry(&name, &entry)?;
                     is_edited = true;
-                    Target::Pinned(Box::new(Pin {
-                        origin: self.resolved.origin.clone(),
-                        path: offer.path.clone(),
-                        sha256: None,
-                    }))
+                    Target::from(Pin { origin: self.resolved.origin.clone(), path: offer.path.clone(), sha256: None })
                 }
             };
             requests.push(Request::new(name, target, Task::Add));

@@ -205,7 +205,7 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Step) -> Resu
         for member in super::sync::subjects(workspace, &[name.to_owned()])? {
             let target = match (super::sync::target(workspace, &member), record.pins.get(&member)) {
                 (Target::Held, _) if member != name => Target::Held,
-                (_, pin) => pin.map_or(Target::Locked, |pin| Target::Pinned(Box::new(pin.clone()))),
+                (_, pin) => pin.cloned().map_or(Target::Locked, Target::from),
             };
             let theirs = || {
                 load(workspace, &member)?

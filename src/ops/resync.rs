@@ -167,7 +167,7 @@ impl Fleet<'_> {
     fn last_fetched(&self, name: &str) -> Target {
         let entry = self.workspace.manifest.skills.get(name);
         match (sync::target(self.workspace, name), entry.and_then(|it| self.rows.shown.pin(self.workspace, name, it))) {
-            (Target::Latest, Some(pin)) => Target::Pinned(Box::new(pin.clone())),
+            (Target::Latest, Some(pin)) => Target::from(pin.clone()),
             (target, _) => target,
         }
     }

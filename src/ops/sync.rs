@@ -143,11 +143,7 @@ impl SavedPlan {
         }
         let request = |(name, pin): (&String, &Option<Pin>)| {
             crate::manifest::check_name(name)?;
-            Ok(Request::new(
-                name,
-                pin.clone().map_or(Target::Locked, |pin| Target::Pinned(Box::new(pin))),
-                Task::Reconcile,
-            ))
+            Ok(Request::new(name, pin.clone().map_or(Target::Locked, Target::from), Task::Reconcile))
         };
         Plan::make(
             workspace,

@@ -33,6 +33,12 @@ pub enum Target {
     Pinned(Box<Pin>),
 }
 
+impl From<Pin> for Target {
+    fn from(pin: Pin) -> Self {
+        Self::Pinned(Box::new(pin))
+    }
+}
+
 /// One exact version of an entry's upstream, as a saved plan or a conflict records it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pin {

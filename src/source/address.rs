@@ -114,7 +114,7 @@ impl Address {
     }
 }
 
-pub fn github_url(repository: &str) -> String {
+pub(super) fn github_url(repository: &str) -> String {
     format!("https://github.com/{}.git", repository.trim_end_matches(".git"))
 }
 

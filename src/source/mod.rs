@@ -13,7 +13,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::address::{Address, Place, github_url, is_local};
+pub use self::address::{Address, Place, is_local};
 use self::catalog::Pointer;
 pub use self::catalog::{BUILT_IN, Catalog, known_marketplaces};
 pub use self::discover::{Component, Contents, Offer};
