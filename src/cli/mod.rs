@@ -43,7 +43,12 @@ struct Global {
     #[arg(long, global = true, value_name = "PATH", conflicts_with_all = ["user", "project"])]
     manifest: Option<PathBuf>,
     /// Use your own harness, even inside a project
-    #[arg(short = 'g', long = "global", global = true, conflicts_with = "project")]
+    #[arg(
+        short = 'g',
+        long = "global",
+        global = true,
+        conflicts_with = "project"
+    )]
     user: bool,
     /// Use the project's harness, and make it if need be
     #[arg(long, global = true)]
@@ -74,7 +79,10 @@ struct Global {
 pub fn run() -> ExitCode {
     let parsed = Cli::command().try_get_matches().and_then(|matches| {
         let words = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
-        Ok((Cli::from_arg_matches(&matches)?, words.map(|(word, _)| word).collect::<Vec<_>>().join(" ")))
+        Ok((
+            Cli::from_arg_matches(&matches)?,
+            words.map(|(word, _)| word).collect::<Vec<_>>().join(" "),
+        ))
     });
     let (cli, name) = match parsed {
         Ok(parsed) => parsed,
@@ -84,15 +92,24 @@ pub fn run() -> ExitCode {
         Err(error) => error.exit(),
     };
     let mut session = Session::new(cli.global, name);
-    cli.command.run(&mut session).unwrap_or_else(|error| session.fail(error)).into()
+    cli.command
+        .run(&mut session)
+        .unwrap_or_else(|error| session.fail(error))
+        .into()
 }
 
 fn usage_as_json(error: &clap::Error) -> ExitCode {
     let text = error.render().to_string();
-    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    let error =
-        Error::usage(message.split_whitespace().collect::<Vec<_>>().join(" ")).hint("`skills --help` shows the usage");
-    Ui::new(&Global::default())
-        .json(&Document { error: Some(error), ..Document::new("", Exit::Usage, output::Nothing {}) });
+    let message = text
+        .split("\n\n")
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ");
+    let error = Error::usage(message.split_whitespace().collect::<Vec<_>>().join(" "))
+        .hint("`skills --help` shows the usage");
+    Ui::new(&Global::default()).json(&Document {
+        error: Some(error),
+        ..Document::new("", Exit::Usage, output::Nothing {})
+    });
     Exit::Usage.into()
 }

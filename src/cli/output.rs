@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use schemars::JsonSchema;
 use serde::Serialize;
 use skillsync::Error;
-use skillsync::error::ErrorKind;
+use skillsync::base::error::ErrorKind;
 use skillsync::plan::Item;
 
 const VERSION: u32 = 1;

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::Style;
-use skillsync::path;
+use skillsync::base::path;
+use skillsync::base::text::{count, shell_word};
+use skillsync::content::rules::Suggestion;
+use skillsync::harness::transaction::{Step, Transaction};
+use skillsync::harness::workspace::Workspace;
 use skillsync::plan::{Action, ConflictReport, Fate, Item};
 use skillsync::review::risk;
-use skillsync::rules::Suggestion;
-use skillsync::text::{count, shell_word};
-use skillsync::transaction::{Step, Transaction};
-use skillsync::workspace::Workspace;
 
 use super::output::LinkChange;
 use super::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW, shorten};
@@ -21,7 +21,9 @@ const FINDINGS_SHOWN: usize = 5;
 fn label(action: Action) -> (Style, String) {
     let style = match action {
         Action::Conflict | Action::Failed => RED.bold(),
-        Action::Held | Action::Orphaned | Action::Unknown | Action::Skipped | Action::Keep => YELLOW,
+        Action::Held | Action::Orphaned | Action::Unknown | Action::Skipped | Action::Keep => {
+            YELLOW
+        }
         Action::Current => DIM,
         Action::Move | Action::Remove | Action::Drop | Action::Restore => CYAN,
         _ => GREEN,
@@ -30,23 +32,43 @@ fn label(action: Action) -> (Style, String) {
 }
 
 pub fn table(ui: &Ui, items: &[Item]) -> Vec<Line> {
-    let shown: Vec<&Item> =
-        items.iter().filter(|item| item.action != Action::Current || !item.notes.is_empty()).collect();
-    let detail_column = NAME_COLUMN + shown.iter().map(|item| Line::from(&item.name).width()).max().unwrap_or(0) + 3;
+    let shown: Vec<&Item> = items
+        .iter()
+        .filter(|item| item.action != Action::Current || !item.notes.is_empty())
+        .collect();
+    let detail_column = NAME_COLUMN
+        + shown
+            .iter()
+            .map(|item| Line::from(&item.name).width())
+            .max()
+            .unwrap_or(0)
+        + 3;
     let sizes = Sizes::of(&shown);
     let (below, width) = (Line::default().pad(detail_column), ui.width());
     let mut lines = Vec::new();
     for item in shown {
         let start = |style: Style, word: &str| {
-            Line::from("  ").then(style, word).pad(NAME_COLUMN).then(BOLD, &item.name).pad(detail_column)
+            Line::from("  ")
+                .then(style, word)
+                .pad(NAME_COLUMN)
+                .then(BOLD, &item.name)
+                .pad(detail_column)
         };
         // The first text stands beside the label, and the others below it.
         let mut row = |start: Line, texts: Vec<(String, Style)>| {
             let starts = [&start].into_iter().chain(std::iter::repeat(&below));
-            lines.extend(starts.zip(texts).flat_map(|(start, text)| wrap(start, &below, &[text], width)));
+            lines.extend(
+                starts
+                    .zip(texts)
+                    .flat_map(|(start, text)| wrap(start, &below, &[text], width)),
+            );
         };
         let (style, word) = label(item.action);
-        let (size, summary) = if item.is_blocked() { Default::default() } else { (sizes.cell(item), summary(item)) };
+        let (size, summary) = if item.is_blocked() {
+            Default::default()
+        } else {
+            (sizes.cell(item), summary(item))
+        };
         let mut texts = details(ui, item);
         if size.width() > 0 || !summary.is_empty() || texts.is_empty() {
             texts.insert(0, (summary, PLAIN));
@@ -56,10 +78,18 @@ pub fn table(ui: &Ui, items: &[Item]) -> Vec<Line> {
             start(YELLOW.bold(), "review"),
             Vec::from_iter((!item.risks.is_empty()).then(|| (risk::summary(&item.risks), YELLOW))),
         );
-        let findings =
-            item.findings.iter().take(FINDINGS_SHOWN).map(|finding| (finding.describe_under(&item.name), PLAIN));
+        let findings = item
+            .findings
+            .iter()
+            .take(FINDINGS_SHOWN)
+            .map(|finding| (finding.describe_under(&item.name), PLAIN));
         let more = item.findings.len().saturating_sub(FINDINGS_SHOWN);
-        row(start(YELLOW, "lint"), findings.chain((more > 0).then(|| (format!("and {more} more"), DIM))).collect());
+        row(
+            start(YELLOW, "lint"),
+            findings
+                .chain((more > 0).then(|| (format!("and {more} more"), DIM)))
+                .collect(),
+        );
     }
     lines
 }
@@ -69,18 +99,36 @@ struct Sizes([usize; 3]);
 
 impl Sizes {
     fn cells(item: &Item) -> [String; 3] {
-        let (added, removed) =
-            item.files.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed));
-        [item.files.len().to_string(), format!("+{added}"), format!("-{removed}")]
+        let (added, removed) = item.files.iter().fold((0, 0), |(added, removed), file| {
+            (added + file.added, removed + file.removed)
+        });
+        [
+            item.files.len().to_string(),
+            format!("+{added}"),
+            format!("-{removed}"),
+        ]
     }
 
     fn of(items: &[&Item]) -> Self {
-        Self([0, 1, 2].map(|column| items.iter().map(|item| Self::cells(item)[column].len()).max().unwrap_or(0)))
+        Self([0, 1, 2].map(|column| {
+            items
+                .iter()
+                .map(|item| Self::cells(item)[column].len())
+                .max()
+                .unwrap_or(0)
+        }))
     }
 
     fn cell(&self, item: &Item) -> Line {
         let ([files, added, removed], [first, second, third]) = (Self::cells(item), self.0);
-        let line = Line::from(format!("{files:>first$} {}", if item.files.len() == 1 { "file " } else { "files" }));
+        let line = Line::from(format!(
+            "{files:>first$} {}",
+            if item.files.len() == 1 {
+                "file "
+            } else {
+                "files"
+            }
+        ));
         match item.action {
             _ if item.files.is_empty() => Line::default(),
             Action::Add => line.then(PLAIN, "   "),
@@ -94,18 +142,29 @@ impl Sizes {
 
 fn summary(item: &Item) -> String {
     let mut parts = Vec::new();
-    let replayed = item.patches.iter().filter(|patch| patch.fate == Fate::Replayed).count();
-    if replayed > 0 && item.has_changes() && !matches!(item.action, Action::Save | Action::Restore) {
+    let replayed = item
+        .patches
+        .iter()
+        .filter(|patch| patch.fate == Fate::Replayed)
+        .count();
+    if replayed > 0 && item.has_changes() && !matches!(item.action, Action::Save | Action::Restore)
+    {
         parts.push(format!(
             "{} {}",
             count(replayed, "patch"),
-            if item.action == Action::Adopt { "saved" } else { "replayed" }
+            if item.action == Action::Adopt {
+                "saved"
+            } else {
+                "replayed"
+            }
         ));
     }
     for patch in &item.patches {
         let title = shorten(patch.title(), 50);
         parts.extend(match patch.fate {
-            Fate::Retired if item.files.is_empty() => Some(format!("patch \"{title}\" is no longer needed: retired")),
+            Fate::Retired if item.files.is_empty() => {
+                Some(format!("patch \"{title}\" is no longer needed: retired"))
+            }
             Fate::Retired => Some(format!("patch \"{title}\" is now upstream: retired")),
             Fate::Saved => Some(format!("saved as {}", patch.file)),
             Fate::Dropped => Some(format!("dropped {}", patch.file)),
@@ -132,26 +191,60 @@ pub fn describe_conflict(conflict: &ConflictReport) -> String {
 }
 
 fn details(ui: &Ui, item: &Item) -> Vec<(String, Style)> {
-    let mut texts: Vec<_> = item.error.iter().map(|error| (error.message.clone(), RED)).collect();
-    texts.extend(item.conflicts.iter().map(|conflict| (describe_conflict(conflict), PLAIN)));
+    let mut texts: Vec<_> = item
+        .error
+        .iter()
+        .map(|error| (error.message.clone(), RED))
+        .collect();
+    texts.extend(
+        item.conflicts
+            .iter()
+            .map(|conflict| (describe_conflict(conflict), PLAIN)),
+    );
     texts.extend(item.notes.iter().map(|note| (ui.aimed(note), PLAIN)));
-    let merges = item.merges.iter().filter(|_| item.has_changes()).map(|note| format!("{}: {}", note.path, note.step));
-    texts.extend(merges.collect::<BTreeSet<_>>().into_iter().map(|merge| (merge, DIM)));
+    let merges = item
+        .merges
+        .iter()
+        .filter(|_| item.has_changes())
+        .map(|note| format!("{}: {}", note.path, note.step));
+    texts.extend(
+        merges
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .map(|merge| (merge, DIM)),
+    );
     texts
 }
 
 pub fn links(workspace: &Workspace, transaction: &Transaction) -> Vec<LinkChange> {
-    let is_skill = |step: &&Step| workspace.state.installs.values().any(|install| install.location == step.location);
-    let steps =
-        transaction.steps.iter().filter(|step| step.is_link).filter(|step| step.after.is_some() || !is_skill(step));
-    steps.map(|step| LinkChange { path: step.location.clone(), removed: step.after.is_none() }).collect()
+    let is_skill = |step: &&Step| {
+        workspace
+            .state
+            .installs
+            .values()
+            .any(|install| install.location == step.location)
+    };
+    let steps = transaction
+        .steps
+        .iter()
+        .filter(|step| step.is_link)
+        .filter(|step| step.after.is_some() || !is_skill(step));
+    steps
+        .map(|step| LinkChange {
+            path: step.location.clone(),
+            removed: step.after.is_none(),
+        })
+        .collect()
 }
 
 /// A row for each folder.
 pub fn link_rows(links: &[LinkChange]) -> Vec<Line> {
     let mut names: BTreeMap<(&str, bool), Vec<&str>> = BTreeMap::new();
     for link in links {
-        names.entry((path::parent(&link.path), link.removed)).or_default().push(path::file_name(&link.path));
+        names
+            .entry((path::parent(&link.path), link.removed))
+            .or_default()
+            .push(path::file_name(&link.path));
     }
     let row = |((folder, removed), names): ((&str, bool), Vec<&str>)| {
         Line::from("  ")
@@ -160,7 +253,11 @@ pub fn link_rows(links: &[LinkChange]) -> Vec<Line> {
             .then(BOLD, folder)
             .then(PLAIN, format_args!("   {}", shorten(&names.join(", "), 60)))
     };
-    names.into_iter().map(row).chain((!links.is_empty()).then(Line::default)).collect()
+    names
+        .into_iter()
+        .map(row)
+        .chain((!links.is_empty()).then(Line::default))
+        .collect()
 }
 
 /// For each mechanical edit that was just saved, the rule that would do the same.
@@ -168,8 +265,14 @@ pub fn suggestions(ui: &Ui, items: &[Item]) -> Vec<Line> {
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let rule = |item: &Item, suggestion: &Suggestion| match suggestion {
         Suggestion::Frontmatter { key, value } => {
-            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            format!("`skills set {} {}`", shell_word(&item.name), shell_word(&format!("{key}={value}")))
+            let value = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
+            format!(
+                "`skills set {} {}`",
+                shell_word(&item.name),
+                shell_word(&format!("{key}={value}"))
+            )
         }
         Suggestion::Replace { find, with } => {
             format!(
@@ -180,9 +283,19 @@ pub fn suggestions(ui: &Ui, items: &[Item]) -> Vec<Line> {
             )
         }
         Suggestion::Exclude { path } => {
-            format!("exclude = [{}] under [skills.{}] in the manifest", quoted(path), item.name)
+            format!(
+                "exclude = [{}] under [skills.{}] in the manifest",
+                quoted(path),
+                item.name
+            )
         }
     };
-    let rules = items.iter().flat_map(|item| item.suggestions.iter().map(move |suggestion| rule(item, suggestion)));
-    rules.map(|rule| ui.hint(&format!("as a rule, this never conflicts: {rule}"))).collect()
+    let rules = items.iter().flat_map(|item| {
+        item.suggestions
+            .iter()
+            .map(move |suggestion| rule(item, suggestion))
+    });
+    rules
+        .map(|rule| ui.hint(&format!("as a rule, this never conflicts: {rule}")))
+        .collect()
 }

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde::Serialize;
-use skillsync::error::ErrorKind;
-use skillsync::git::{Git, Progress, Settings};
+use skillsync::base::error::ErrorKind;
+use skillsync::base::text::{count, shell_word};
+use skillsync::harness::transaction::{Transaction, Waiting};
+use skillsync::harness::workspace::{Access, Claim, Workspace};
 use skillsync::harness::{Choice, Harness};
 use skillsync::ops::resolve;
 use skillsync::plan::{Action, Item, Plan};
-use skillsync::text::{count, shell_word};
-use skillsync::transaction::{Transaction, Waiting};
-use skillsync::workspace::{Access, Claim, Workspace};
+use skillsync::source::git::{Git, Progress, Settings};
 use skillsync::{Error, Result};
 
 use super::output::{Document, Exit, LinkChange, Nothing, PlanReport};
@@ -48,7 +48,11 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn unapplied(error: Option<Error>) -> Self {
-        Self { applied: false, links: Vec::new(), error }
+        Self {
+            applied: false,
+            links: Vec::new(),
+            error,
+        }
     }
 
     pub fn exit(&self) -> Exit {
@@ -56,7 +60,12 @@ impl Outcome {
     }
 
     pub fn report<'a>(&self, plan: &'a Plan) -> PlanReport<'a> {
-        PlanReport { applied: self.applied, changes: changes(plan), skills: &plan.items, links: self.links.clone() }
+        PlanReport {
+            applied: self.applied,
+            changes: changes(plan),
+            skills: &plan.items,
+            links: self.links.clone(),
+        }
     }
 }
 
@@ -66,19 +75,41 @@ pub fn changes(plan: &Plan) -> usize {
 
 /// As in `2 skills, 1 agent`.
 fn tally(plan: &Plan) -> String {
-    let noun = |item: &Item| match item.location.split_once('/').filter(|(_, file)| file.ends_with(".md")) {
+    let noun = |item: &Item| match item
+        .location
+        .split_once('/')
+        .filter(|(_, file)| file.ends_with(".md"))
+    {
         Some(("agents", _)) => "agent",
         Some(("commands", _)) => "command",
         _ => "skill",
     };
-    let counts = ["skill", "agent", "command"]
-        .map(|kind| (plan.items.iter().filter(|item| item.has_changes() && noun(item) == kind).count(), kind));
-    Vec::from_iter(counts.into_iter().filter(|(n, _)| *n > 0).map(|(n, kind)| count(n, kind))).join(", ")
+    let counts = ["skill", "agent", "command"].map(|kind| {
+        (
+            plan.items
+                .iter()
+                .filter(|item| item.has_changes() && noun(item) == kind)
+                .count(),
+            kind,
+        )
+    });
+    Vec::from_iter(
+        counts
+            .into_iter()
+            .filter(|(n, _)| *n > 0)
+            .map(|(n, kind)| count(n, kind)),
+    )
+    .join(", ")
 }
 
 impl Session {
     pub(super) fn new(global: Global, command: String) -> Self {
-        Self { ui: Ui::new(&global), global, command, harness: None }
+        Self {
+            ui: Ui::new(&global),
+            global,
+            command,
+            harness: None,
+        }
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -93,7 +124,8 @@ impl Session {
             timeout: Duration::from_secs(self.global.timeout),
             interactive: self.ui.can_ask(),
             environment: std::env::vars_os().collect(),
-            progress: shows_progress.then(|| Arc::new(progress::Bars::default()) as Arc<dyn Progress>),
+            progress: shows_progress
+                .then(|| Arc::new(progress::Bars::default()) as Arc<dyn Progress>),
         }))
     }
 
@@ -116,9 +148,23 @@ impl Session {
                 ui.tell(&["Waiting for another `skills` command to finish".into()]);
             }
         };
-        let waiting = Waiting { limit: Duration::from_secs(self.global.timeout), announce: Arc::new(announce) };
-        let mut claim = Claim::new(harness, if self.is_dry_run() { Access::Read } else { access }, waiting)?;
-        claim.notices.drain(..).for_each(|notice| self.ui.warn(notice));
+        let waiting = Waiting {
+            limit: Duration::from_secs(self.global.timeout),
+            announce: Arc::new(announce),
+        };
+        let mut claim = Claim::new(
+            harness,
+            if self.is_dry_run() {
+                Access::Read
+            } else {
+                access
+            },
+            waiting,
+        )?;
+        claim
+            .notices
+            .drain(..)
+            .for_each(|notice| self.ui.warn(notice));
         Ok(claim)
     }
 
@@ -129,8 +175,10 @@ impl Session {
     /// Ends a command: prints the JSON document, or the error if there is one.
     pub fn finish(&mut self, exit: Exit, error: Option<Error>, report: impl Serialize) -> Exit {
         if self.ui.is_json() {
-            let aimed =
-                |error: Error| Error { hints: error.hints.iter().map(|hint| self.ui.aimed(hint)).collect(), ..error };
+            let aimed = |error: Error| Error {
+                hints: error.hints.iter().map(|hint| self.ui.aimed(hint)).collect(),
+                ..error
+            };
             self.ui.json(&Document {
                 harness: self.harness.clone(),
                 dry_run: self.global.dry_run,
@@ -146,12 +194,23 @@ impl Session {
     }
 
     /// Ends a command that carried on past errors. Of those with one cause, the first stands for all.
-    pub fn finish_with_errors(&mut self, exit: Exit, errors: &[Error], report: impl Serialize) -> Exit {
+    pub fn finish_with_errors(
+        &mut self,
+        exit: Exit,
+        errors: &[Error],
+        report: impl Serialize,
+    ) -> Exit {
         let mut causes = std::collections::HashSet::new();
-        let mut distinct = errors.iter().filter(|error| causes.insert(error.message.split_once(": ").map(|it| it.1)));
-        let Some(first) = distinct.next() else { return self.finish(exit, None, report) };
+        let mut distinct = errors
+            .iter()
+            .filter(|error| causes.insert(error.message.split_once(": ").map(|it| it.1)));
+        let Some(first) = distinct.next() else {
+            return self.finish(exit, None, report);
+        };
         let exit = self.finish(Exit::Failed, Some(first.clone()), report);
-        distinct.filter(|_| !self.ui.is_json()).for_each(|error| self.ui.error(error));
+        distinct
+            .filter(|_| !self.ui.is_json())
+            .for_each(|error| self.ui.error(error));
         exit
     }
 
@@ -164,14 +223,23 @@ impl Session {
     }
 
     /// Shows the plan, applies it and ends the command.
-    pub fn carry_out(&mut self, workspace: &mut Workspace, plan: &Plan, manner: Manner) -> Result<Exit> {
+    pub fn carry_out(
+        &mut self,
+        workspace: &mut Workspace,
+        plan: &Plan,
+        manner: Manner,
+    ) -> Result<Exit> {
         self.show(plan);
         let outcome = self.apply(workspace, plan, manner);
         Ok(self.finish(outcome.exit(), outcome.error.clone(), outcome.report(plan)))
     }
 
     pub fn show(&self, plan: &Plan) {
-        let mut table = if self.ui.is_silent() { Vec::new() } else { plan_view::table(&self.ui, &plan.items) };
+        let mut table = if self.ui.is_silent() {
+            Vec::new()
+        } else {
+            plan_view::table(&self.ui, &plan.items)
+        };
         if !table.is_empty() {
             table.push(Line::default());
             self.ui.say_all(&table);
@@ -190,7 +258,9 @@ impl Session {
                 return Ok(());
             }
             let (transaction, warnings) = plan.transaction(workspace, &self.command)?;
-            warnings.into_iter().for_each(|warning| self.ui.warn(warning));
+            warnings
+                .into_iter()
+                .for_each(|warning| self.ui.warn(warning));
             links = plan_view::links(workspace, &transaction);
             applied = self.commit(&transaction, |transaction| workspace.commit(transaction))?;
             if !self.is_dry_run() {
@@ -202,7 +272,11 @@ impl Session {
             Ok(())
         };
         let error = attempt().err().or(blocked);
-        Outcome { applied, links, error }
+        Outcome {
+            applied,
+            links,
+            error,
+        }
     }
 
     /// Whether anything of the user's was written. The first Ctrl-C waits for the swap to end.
@@ -245,8 +319,14 @@ impl Session {
             0 => return self.ui.say(manner.idle.replace("{harness}", &place)),
             _ => format!("{} in {place}", tally(plan)),
         };
-        let mut lines =
-            vec![if self.is_dry_run() { format!("Would {verb} {what}") } else { format!("{past} {what}") }.into()];
+        let mut lines = vec![
+            if self.is_dry_run() {
+                format!("Would {verb} {what}")
+            } else {
+                format!("{past} {what}")
+            }
+            .into(),
+        ];
         lines.extend(plan_view::suggestions(&self.ui, &plan.items));
         if plan.items.iter().any(|item| !item.findings.is_empty()) && !self.is_dry_run() {
             lines.push(self.ui.hint("`skills lint` gives the fix for each finding"));
@@ -257,27 +337,50 @@ impl Session {
 
 /// What stands in the plan's way. A failure comes before a conflict.
 pub fn obstacle(plan: &Plan, manner: Manner) -> Option<Error> {
-    let with = |action: Action| plan.items.iter().filter(|item| item.action == action).collect::<Vec<&Item>>();
+    let with = |action: Action| {
+        plan.items
+            .iter()
+            .filter(|item| item.action == action)
+            .collect::<Vec<&Item>>()
+    };
     let names = |items: &[&Item]| match items.len() {
-        0..=4 => items.iter().map(|item| item.name.as_str()).collect::<Vec<_>>().join(", "),
+        0..=4 => items
+            .iter()
+            .map(|item| item.name.as_str())
+            .collect::<Vec<_>>()
+            .join(", "),
         more => format!("{} and {} more", items[0].name, more - 1),
     };
     let (failed, conflicts) = (with(Action::Failed), with(Action::Conflict));
-    let mut error = match (failed.first().and_then(|item| item.error.clone()), conflicts.first()) {
+    let mut error = match (
+        failed.first().and_then(|item| item.error.clone()),
+        conflicts.first(),
+    ) {
         (Some(error), _) => {
             let alike: Vec<&Item> = failed
                 .iter()
                 .copied()
-                .filter(|item| item.error.as_ref().is_some_and(|other| other.message == error.message))
+                .filter(|item| {
+                    item.error
+                        .as_ref()
+                        .is_some_and(|other| other.message == error.message)
+                })
                 .collect();
             error.about(names(&alike))
         }
         (None, Some(first)) => {
             let error = match &conflicts[..] {
-                [only] => format!("conflict in {}: {}", only.name, plan_view::describe_conflict(&only.conflicts[0])),
+                [only] => format!(
+                    "conflict in {}: {}",
+                    only.name,
+                    plan_view::describe_conflict(&only.conflicts[0])
+                ),
                 _ => format!("conflicts in {}", names(&conflicts)),
             };
-            let (error, name) = (Error::new(ErrorKind::Conflict, error), shell_word(&first.name));
+            let (error, name) = (
+                Error::new(ErrorKind::Conflict, error),
+                shell_word(&first.name),
+            );
             if manner.resolvable {
                 error.hint(format!("`skills resolve {name}` opens the conflict"))
             } else {
@@ -289,7 +392,11 @@ pub fn obstacle(plan: &Plan, manner: Manner) -> Option<Error> {
         (None, None) => return None,
     };
     if !manner.keep_going {
-        let rest = if changes(plan) > 0 && manner.resolvable { "; --keep-going applies the rest" } else { "" };
+        let rest = if changes(plan) > 0 && manner.resolvable {
+            "; --keep-going applies the rest"
+        } else {
+            ""
+        };
         error.hints.push(format!("nothing was changed{rest}"));
     }
     Some(error)

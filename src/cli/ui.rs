@@ -7,7 +7,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use skillsync::Error;
-use skillsync::text::{escape, escape_line, is_hidden, shell_word};
+use skillsync::base::text::{escape, escape_line, is_hidden, shell_word};
 use unicode_width::UnicodeWidthStr;
 
 use super::Global;
@@ -91,7 +91,13 @@ impl Ui {
             Some(path) => format!("--manifest {} ", shell_word(&path.to_string_lossy())),
             None => if global.user { "-g " } else { "" }.to_owned(),
         };
-        Self { choice, silent: global.json || global.quiet, json: global.json, selector, warnings: Vec::new() }
+        Self {
+            choice,
+            silent: global.json || global.quiet,
+            json: global.json,
+            selector,
+            warnings: Vec::new(),
+        }
     }
 
     pub fn is_json(&self) -> bool {
@@ -121,7 +127,10 @@ impl Ui {
     }
 
     pub fn render(&self, lines: &[Line], colour: bool) -> String {
-        lines.iter().flat_map(|line| [line.render(colour), "\n"]).collect()
+        lines
+            .iter()
+            .flat_map(|line| [line.render(colour), "\n"])
+            .collect()
     }
 
     pub fn say(&self, line: impl Into<Line>) {
@@ -138,17 +147,28 @@ impl Ui {
 
     /// Output that another program reads: exact when piped, and escaped on a terminal.
     pub fn data(&self, text: &str) {
-        let text = if std::io::stdout().is_terminal() { escape(text) } else { text.into() };
+        let text = if std::io::stdout().is_terminal() {
+            escape(text)
+        } else {
+            text.into()
+        };
         let _ = std::io::stdout().write_all(text.as_bytes());
     }
 
     /// A pipe often ends on a terminal, and a reader must see hidden characters wherever it ends.
     pub fn diff(&self, diff: &str) {
-        self.data(&diff.split("\r\n").map(escape).collect::<Vec<_>>().join("\r\n"));
+        self.data(
+            &diff
+                .split("\r\n")
+                .map(escape)
+                .collect::<Vec<_>>()
+                .join("\r\n"),
+        );
     }
 
     pub fn tell(&self, lines: &[Line]) {
-        let _ = AutoStream::new(std::io::stderr().lock(), self.choice).write_all(self.render(lines, true).as_bytes());
+        let _ = AutoStream::new(std::io::stderr().lock(), self.choice)
+            .write_all(self.render(lines, true).as_bytes());
     }
 
     /// For a command that chooses its harness in a way of its own.
@@ -184,7 +204,11 @@ impl Ui {
         let mut out = String::with_capacity(text.len() + 1);
         for c in text.chars() {
             if c >= '\u{7f}' && is_hidden(c) {
-                out.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+                out.extend(
+                    c.encode_utf16(&mut [0; 2])
+                        .iter()
+                        .map(|unit| format!("\\u{unit:04x}")),
+                );
             } else {
                 out.push(c);
             }
@@ -196,8 +220,11 @@ impl Ui {
     /// Asks until the answer starts with one of `letters`. The end of input, or no letter, gives `None`.
     pub fn ask(&self, question: &str, letters: &str) -> Option<char> {
         loop {
-            let _ =
-                write!(AutoStream::new(std::io::stderr(), self.choice), "{} ", Line::of(BOLD, question).render(true));
+            let _ = write!(
+                AutoStream::new(std::io::stderr(), self.choice),
+                "{} ",
+                Line::of(BOLD, question).render(true)
+            );
             let mut answer = String::new();
             std::io::stdin().read_line(&mut answer).ok()?;
             let letter = answer.trim().chars().next()?.to_ascii_lowercase();
@@ -210,10 +237,19 @@ impl Ui {
     /// Lets the user tick some of `labels`. `None` if they back out.
     pub fn pick(&self, prompt: &str, labels: &[String], ticked: bool) -> Option<Vec<usize>> {
         let room = self.width().unwrap_or(80).saturating_sub(8);
-        let labels: Vec<String> = labels.iter().map(|label| shorten(&escape_line(label), room)).collect();
-        let picker =
-            dialoguer::MultiSelect::new().with_prompt(format!("{prompt} (space ticks, enter confirms)")).report(false);
-        picker.items(&labels).defaults(&vec![ticked; labels.len()]).max_length(20).interact_opt().ok()?
+        let labels: Vec<String> = labels
+            .iter()
+            .map(|label| shorten(&escape_line(label), room))
+            .collect();
+        let picker = dialoguer::MultiSelect::new()
+            .with_prompt(format!("{prompt} (space ticks, enter confirms)"))
+            .report(false);
+        picker
+            .items(&labels)
+            .defaults(&vec![ticked; labels.len()])
+            .max_length(20)
+            .interact_opt()
+            .ok()?
     }
 }
 

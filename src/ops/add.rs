@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::git::{Git, without_credentials};
-use crate::live::real_path;
-use crate::manifest::{self, Entry, ManifestText};
+use crate::base::fs::real_path;
+use crate::source::git::{Git, without_credentials};
+
+use crate::base::path;
+use crate::base::text::shell_word;
+use crate::content::tree::SKILL_FILE;
+use crate::harness::workspace::Workspace;
+use crate::model::manifest::{self, Entry, ManifestText};
 use crate::plan::{Pin, Plan, Request, Target, Task};
 use crate::source::{Address, BUILT_IN, Component, Contents, Offer, Place, Resolved, Sources};
-use crate::text::shell_word;
-use crate::tree::SKILL_FILE;
-use crate::workspace::Workspace;
-use crate::{Error, Result, path};
+use crate::{Error, Result};
 
 /// A source as typed on a command line.
 #[derive(Clone, Debug, Default)]
@@ -55,10 +57,14 @@ pub(super) fn respell(workspace: &Workspace, typed: &str) -> Result<String> {
     let (harness, typed) = (workspace.harness(), typed.trim());
     let folder = harness.machine.expand(typed, &harness.machine.working_dir);
     match Address::parse(typed) {
-        Ok(Address { place: Place::Folder(_), .. }) if !folder.is_dir() => {
-            Err(Error::failed(format!("there is no folder {typed}")))
-        }
-        Ok(Address { place: Place::Folder(_), .. }) => harness.spell_folder(&folder),
+        Ok(Address {
+            place: Place::Folder(_),
+            ..
+        }) if !folder.is_dir() => Err(Error::failed(format!("there is no folder {typed}"))),
+        Ok(Address {
+            place: Place::Folder(_),
+            ..
+        }) => harness.spell_folder(&folder),
         Err(_) if !typed.is_empty() && folder.is_dir() => harness.spell_folder(&folder),
         other => other.map(|_| typed.to_owned()),
     }
@@ -79,8 +85,17 @@ pub(super) fn sources_with<'a>(
         .transpose()?;
     let mut marketplaces = workspace.manifest.marketplaces.clone();
     marketplaces.extend(marketplace.cloned());
-    let trusted = workspace.state.trusted_sources.iter().chain(&folder).cloned().collect();
-    Ok((Sources::new(git, workspace.harness(), marketplaces, trusted), folder))
+    let trusted = workspace
+        .state
+        .trusted_sources
+        .iter()
+        .chain(&folder)
+        .cloned()
+        .collect();
+    Ok((
+        Sources::new(git, workspace.harness(), marketplaces, trusted),
+        folder,
+    ))
 }
 
 impl<'a> Shop<'a> {
@@ -89,15 +104,20 @@ impl<'a> Shop<'a> {
         let spelled = respell(workspace, &typed.source)?;
         let address = Address::parse(&spelled)?;
         let marketplace = match (&address.place, &typed.marketplace) {
-            (Place::Plugin { marketplace, .. }, given) => {
-                Some((marketplace.clone(), marketplace_address(workspace, git, marketplace, given.as_deref())?))
-            }
+            (Place::Plugin { marketplace, .. }, given) => Some((
+                marketplace.clone(),
+                marketplace_address(workspace, git, marketplace, given.as_deref())?,
+            )),
             (_, Some(_)) => {
-                return Err(Error::usage("--marketplace goes with a source of the form PLUGIN@MARKETPLACE"));
+                return Err(Error::usage(
+                    "--marketplace goes with a source of the form PLUGIN@MARKETPLACE",
+                ));
             }
             (_, None) => None,
         };
-        let home = marketplace.as_ref().map_or(&spelled, |(_, address)| address);
+        let home = marketplace
+            .as_ref()
+            .map_or(&spelled, |(_, address)| address);
         let (sources, folder) = sources_with(workspace, git, marketplace.as_ref(), home)?;
 
         let mut warnings = Vec::new();
@@ -109,32 +129,49 @@ impl<'a> Shop<'a> {
                     .to_owned(),
             );
         }
-        if let Some(folder) =
-            folder.as_ref().filter(|folder| !folder.starts_with(harness.project.as_ref().unwrap_or(&harness.root)))
+        if let Some(folder) = folder
+            .as_ref()
+            .filter(|folder| !folder.starts_with(harness.project.as_ref().unwrap_or(&harness.root)))
         {
             warnings.push(format!(
                 "{} will not travel with the manifest: another machine needs it in the same place",
                 harness.machine.abbreviate(folder)
             ));
         }
-        let found = sources.require(&spelled, typed.reference.as_deref()).map_err(|error| {
-            let is_here = !crate::source::is_local(&spelled) && harness.machine.working_dir.join(&spelled).is_dir();
-            if is_here { error.hint(format!("for the folder of that name, type ./{spelled}")) } else { error }
-        })?;
+        let found = sources
+            .require(&spelled, typed.reference.as_deref())
+            .map_err(|error| {
+                let is_here = !crate::source::is_local(&spelled)
+                    && harness.machine.working_dir.join(&spelled).is_dir();
+                if is_here {
+                    error.hint(format!("for the folder of that name, type ./{spelled}"))
+                } else {
+                    error
+                }
+            })?;
         let is_plugin = found.origin.plugin.is_some();
         let source = match &address.place {
             Place::Plugin { marketplace, .. } => {
-                format!("{}@{marketplace}", found.origin.plugin.as_deref().unwrap_or_default())
+                format!(
+                    "{}@{marketplace}",
+                    found.origin.plugin.as_deref().unwrap_or_default()
+                )
             }
             _ => without_credentials(&address.short),
         };
         let inner = Some(found.origin.root.as_str()).filter(|root| !is_plugin && !root.is_empty());
         let scope = match (inner, typed.path.as_deref().map(path::clean).transpose()?) {
             (None, None) => None,
-            (inner, path) => Some(path::join(inner.unwrap_or_default(), &path.unwrap_or_default())),
+            (inner, path) => Some(path::join(
+                inner.unwrap_or_default(),
+                &path.unwrap_or_default(),
+            )),
         };
         let resolved = sources.require(&source, found.reference.as_deref())?;
-        if let Some(folder) = folder.as_ref().filter(|_| resolved.origin.commit.is_none() && !is_plugin) {
+        if let Some(folder) = folder
+            .as_ref()
+            .filter(|_| resolved.origin.commit.is_none() && !is_plugin)
+        {
             let (folder, skills_dir) = (
                 folder.join(scope.as_deref().unwrap_or_default()),
                 real_path(&harness.path(workspace.manifest.skills_dir()))?,
@@ -148,10 +185,16 @@ impl<'a> Shop<'a> {
             }
         }
         let is_new = |(name, address): &(String, String)| {
-            !workspace.manifest.marketplaces.contains_key(name) && (name.as_str(), address.as_str()) != BUILT_IN
+            !workspace.manifest.marketplaces.contains_key(name)
+                && (name.as_str(), address.as_str()) != BUILT_IN
         };
-        let marketplace = marketplace.filter(is_new).map(|(name, address)| (name, without_credentials(&address)));
-        let trusted = folder.into_iter().filter(|folder| harness.confine(folder).is_err()).collect();
+        let marketplace = marketplace
+            .filter(is_new)
+            .map(|(name, address)| (name, without_credentials(&address)));
+        let trusted = folder
+            .into_iter()
+            .filter(|folder| harness.confine(folder).is_err())
+            .collect();
         Ok(Self {
             sources,
             source,
@@ -167,9 +210,11 @@ impl<'a> Shop<'a> {
     /// What the source offers within the scope.
     pub fn contents(&self) -> Result<Contents> {
         let mut contents = (*self.sources.contents(&self.resolved)?).clone();
-        contents
-            .offers
-            .retain(|offer| self.scope.as_ref().is_none_or(|scope| path::strip(&offer.path, scope).is_some()));
+        contents.offers.retain(|offer| {
+            self.scope
+                .as_ref()
+                .is_none_or(|scope| path::strip(&offer.path, scope).is_some())
+        });
         Ok(contents)
     }
 
@@ -177,26 +222,46 @@ impl<'a> Shop<'a> {
     pub fn choose(&self, wanted: &Wanted) -> Result<Vec<Offer>> {
         let offers = self.contents()?.offers;
         let is_named = |offer: &Offer| wanted.names.contains(&offer.name);
-        if let Some(scope) =
-            self.scope.as_deref().filter(|_| !wanted.all && wanted.names.len() <= 1 && !offers.iter().any(is_named))
+        if let Some(scope) = self
+            .scope
+            .as_deref()
+            .filter(|_| !wanted.all && wanted.names.len() <= 1 && !offers.iter().any(is_named))
         {
-            let has_skills = offers.iter().any(|offer| offer.kind == Component::Skill && offer.path != scope);
+            let has_skills = offers
+                .iter()
+                .any(|offer| offer.kind == Component::Skill && offer.path != scope);
             if let Some(mut offer) = self.offer_at(scope, wanted, has_skills, &offers)? {
                 offer.name = wanted.names.first().cloned().unwrap_or(offer.name);
                 return Ok(vec![offer]);
             }
         }
-        let takes = |kind: Component| wanted.with.contains(&kind) || (wanted.all && kind == Component::Skill);
-        let mut chosen: BTreeSet<&Offer> = offers.iter().filter(|offer| takes(offer.kind)).collect();
+        let takes = |kind: Component| {
+            wanted.with.contains(&kind) || (wanted.all && kind == Component::Skill)
+        };
+        let mut chosen: BTreeSet<&Offer> =
+            offers.iter().filter(|offer| takes(offer.kind)).collect();
         for name in &wanted.names {
-            let first = offers.iter().find(|offer| offer.name == *name).ok_or_else(|| {
-                Error::failed(format!("{} has no skill named `{name}`", self.source))
-                    .suggest(name, offers.iter().map(|offer| offer.name.as_str()))
-                    .hint(format!("`skills add --list {}` shows what it has", shell_word(&self.source)))
-            })?;
-            chosen.extend(offers.iter().filter(|offer| offer.name == *name && offer.kind == first.kind));
+            let first = offers
+                .iter()
+                .find(|offer| offer.name == *name)
+                .ok_or_else(|| {
+                    Error::failed(format!("{} has no skill named `{name}`", self.source))
+                        .suggest(name, offers.iter().map(|offer| offer.name.as_str()))
+                        .hint(format!(
+                            "`skills add --list {}` shows what it has",
+                            shell_word(&self.source)
+                        ))
+                })?;
+            chosen.extend(
+                offers
+                    .iter()
+                    .filter(|offer| offer.name == *name && offer.kind == first.kind),
+            );
         }
-        let skills: Vec<&Offer> = offers.iter().filter(|offer| offer.kind == Component::Skill).collect();
+        let skills: Vec<&Offer> = offers
+            .iter()
+            .filter(|offer| offer.kind == Component::Skill)
+            .collect();
         if chosen.is_empty() && skills.is_empty() {
             return Err(Error::failed(format!("{} has no skills", self.source))
                 .hint("`--path PATH --dest DEST` vendors any file or folder"));
@@ -205,95 +270,164 @@ impl<'a> Shop<'a> {
             chosen.extend(skills);
         }
         let chosen: Vec<Offer> = chosen.into_iter().cloned().collect();
-        match chosen.windows(2).find(|pair| (pair[0].kind, &pair[0].name) == (pair[1].kind, &pair[1].name)) {
-            Some([first, second]) => {
-                Err(Error::failed(format!("`{}` names both {} and {}", first.name, first.path, second.path)).hint(
-                    format!("choose one with `--path {}`, and `--as NAME` to have both", shell_word(&first.path)),
-                ))
-            }
+        match chosen
+            .windows(2)
+            .find(|pair| (pair[0].kind, &pair[0].name) == (pair[1].kind, &pair[1].name))
+        {
+            Some([first, second]) => Err(Error::failed(format!(
+                "`{}` names both {} and {}",
+                first.name, first.path, second.path
+            ))
+            .hint(format!(
+                "choose one with `--path {}`, and `--as NAME` to have both",
+                shell_word(&first.path)
+            ))),
             _ => Ok(chosen),
         }
     }
 
     /// The very thing at `scope`, unless that is only a folder of skills to choose from.
-    fn offer_at(&self, scope: &str, wanted: &Wanted, has_skills: bool, offers: &[Offer]) -> Result<Option<Offer>> {
+    fn offer_at(
+        &self,
+        scope: &str,
+        wanted: &Wanted,
+        has_skills: bool,
+        offers: &[Offer],
+    ) -> Result<Option<Offer>> {
         let origin = &self.resolved.origin;
-        let scope =
-            if path::file_name(scope) == SKILL_FILE && wanted.dest.is_none() { path::parent(scope) } else { scope };
-        let (real, nodes) = self.sources.snapshot(origin)?.follow(&path::join(&origin.root, scope), "")?;
+        let scope = if path::file_name(scope) == SKILL_FILE && wanted.dest.is_none() {
+            path::parent(scope)
+        } else {
+            scope
+        };
+        let (real, nodes) = self
+            .sources
+            .snapshot(origin)?
+            .follow(&path::join(&origin.root, scope), "")?;
         if nodes.is_empty() {
-            return Err(Error::failed(format!("{} has nothing at `{scope}`", self.source))
-                .hint(format!("`skills add --list {}` shows what it has", shell_word(&self.source))));
+            return Err(
+                Error::failed(format!("{} has nothing at `{scope}`", self.source)).hint(format!(
+                    "`skills add --list {}` shows what it has",
+                    shell_word(&self.source)
+                )),
+            );
         }
         if let Some(offer) = offers.iter().find(|offer| offer.path == scope) {
             return Ok(Some(offer.clone()));
         }
-        let is_skill = nodes.iter().any(|node| path::strip(&node.path, &real) == Some(SKILL_FILE));
+        let is_skill = nodes
+            .iter()
+            .any(|node| path::strip(&node.path, &real) == Some(SKILL_FILE));
         if !is_skill && wanted.dest.is_none() {
-            let error = Error::usage(format!("`{scope}` is not a skill, as it has no {SKILL_FILE}"));
+            let error = Error::usage(format!(
+                "`{scope}` is not a skill, as it has no {SKILL_FILE}"
+            ));
             return if has_skills {
                 Ok(None)
             } else {
-                Err(error.hint(format!("say where it goes, as in `--dest {}`", shell_word(path::file_name(scope)))))
+                Err(error.hint(format!(
+                    "say where it goes, as in `--dest {}`",
+                    shell_word(path::file_name(scope))
+                )))
             };
         }
         let name = match path::file_name(scope).trim_start_matches('.') {
             "" => origin.name(),
-            name if nodes[0].path == real => name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned(),
+            name if nodes[0].path == real => name
+                .rsplit_once('.')
+                .map_or(name, |(stem, _)| stem)
+                .to_owned(),
             name => name.to_owned(),
         };
-        Ok(Some(Offer { kind: Component::Skill, name, path: scope.to_owned(), dest: None }))
+        Ok(Some(Offer {
+            kind: Component::Skill,
+            name,
+            path: scope.to_owned(),
+            dest: None,
+        }))
     }
 
     pub fn entry(&self, offer: &Offer) -> Entry {
-        let path = Some(if offer.path.is_empty() { ".".to_owned() } else { offer.path.clone() });
+        let path = Some(if offer.path.is_empty() {
+            ".".to_owned()
+        } else {
+            offer.path.clone()
+        });
         let dest = offer.dest.clone();
-        Entry { source: self.source.clone(), reference: self.reference.clone(), path, dest, ..Entry::default() }
+        Entry {
+            source: self.source.clone(),
+            reference: self.reference.clone(),
+            path,
+            dest,
+            ..Entry::default()
+        }
     }
 
     /// A file goes into `typed` if that is, or reads as, a folder.
     fn destination(&self, workspace: &Workspace, offer: &Offer, typed: &str) -> Result<String> {
         let (origin, dest) = (&self.resolved.origin, path::clean(typed)?);
-        let (real, nodes) = self.sources.snapshot(origin)?.follow(&path::join(&origin.root, &offer.path), "")?;
+        let (real, nodes) = self
+            .sources
+            .snapshot(origin)?
+            .follow(&path::join(&origin.root, &offer.path), "")?;
         let has_extension = |file: &str| Path::new(file).extension().is_some();
         let is_folder = typed.ends_with(['/', '\\'])
             || workspace
                 .harness()
                 .path(&dest)
                 .metadata()
-                .map_or(has_extension(&offer.path) && !has_extension(&dest), |it| it.is_dir());
+                .map_or(has_extension(&offer.path) && !has_extension(&dest), |it| {
+                    it.is_dir()
+                });
         let is_file = nodes.first().is_some_and(|node| node.path == real);
-        Ok(if is_file && is_folder { path::join(&dest, path::file_name(&offer.path)) } else { dest })
+        Ok(if is_file && is_folder {
+            path::join(&dest, path::file_name(&offer.path))
+        } else {
+            dest
+        })
     }
 
     pub fn plan(&self, workspace: &Workspace, offers: &[Offer], wanted: &Wanted) -> Result<Plan> {
         if offers.len() > 1 && (wanted.alias.is_some() || wanted.dest.is_some()) {
             return Err(Error::usage("--as and --dest take one skill at a time"));
         }
-        let (mut text, mut requests, mut is_edited) = (workspace.manifest_text()?, Vec::<Request>::new(), false);
+        let (mut text, mut requests, mut is_edited) =
+            (workspace.manifest_text()?, Vec::<Request>::new(), false);
         if let Some((name, address)) = &self.marketplace {
             text.set(&["marketplaces", name], address)?;
         }
         for offer in offers {
-            let mut entry = Entry { group: wanted.group.clone(), exclude: wanted.exclude.clone(), ..self.entry(offer) };
+            let mut entry = Entry {
+                group: wanted.group.clone(),
+                exclude: wanted.exclude.clone(),
+                ..self.entry(offer)
+            };
             if let Some(dest) = &wanted.dest {
                 entry.dest = Some(self.destination(workspace, offer, dest)?);
             }
             let is_same = |other: &Entry| {
-                (&other.source, &other.reference, &other.dest) == (&entry.source, &entry.reference, &entry.dest)
+                (&other.source, &other.reference, &other.dest)
+                    == (&entry.source, &entry.reference, &entry.dest)
                     && other.path.as_ref().is_none_or(|path| *path == offer.path)
             };
             // An agent or a command often shares its name with a skill, and its file name is kept anyway.
             let is_taken = || {
                 requests.iter().any(|request| request.name == offer.name)
-                    || workspace.manifest.skills.get(&offer.name).is_some_and(|other| !is_same(other))
+                    || workspace
+                        .manifest
+                        .skills
+                        .get(&offer.name)
+                        .is_some_and(|other| !is_same(other))
             };
             let name = match &wanted.alias {
                 Some(alias) => alias.clone(),
-                None if offer.kind != Component::Skill && is_taken() => format!("{}-{}", offer.name, offer.kind.noun()),
+                None if offer.kind != Component::Skill && is_taken() => {
+                    format!("{}-{}", offer.name, offer.kind.noun())
+                }
                 None => offer.name.clone(),
             };
-            manifest::check_name(&name).map_err(|error| error.hint("`--as NAME` gives it another name"))?;
+            manifest::check_name(&name)
+                .map_err(|error| error.hint("`--as NAME` gives it another name"))?;
             let target = match workspace.manifest.skills.get(&name) {
                 Some(other) if is_same(other) => {
                     is_edited |= amend(&mut text, &name, other, wanted)?;
@@ -311,21 +445,42 @@ impl<'a> Shop<'a> {
                 None => {
                     text.add_entry(&name, &entry)?;
                     is_edited = true;
-                    Target::from(Pin { origin: self.resolved.origin.clone(), path: offer.path.clone(), sha256: None })
+                    Target::from(Pin {
+                        origin: self.resolved.origin.clone(),
+                        path: offer.path.clone(),
+                        sha256: None,
+                    })
                 }
             };
             requests.push(Request::new(name, target, Task::Add));
         }
-        let mut plan = Plan::make(workspace, &self.sources, is_edited.then_some(text), &requests)?;
+        let mut plan = Plan::make(
+            workspace,
+            &self.sources,
+            is_edited.then_some(text),
+            &requests,
+        )?;
         plan.trusted_sources = self.trusted.clone();
         plan.warnings = self.warnings.clone();
-        for kind in wanted.with.iter().filter(|kind| offers.iter().all(|offer| offer.kind != **kind)) {
-            let within = self.scope.as_ref().map(|scope| format!(" in `{scope}`")).unwrap_or_default();
-            plan.warnings.push(format!("{} has no {}{within}", self.source, kind.folder()));
+        for kind in wanted
+            .with
+            .iter()
+            .filter(|kind| offers.iter().all(|offer| offer.kind != **kind))
+        {
+            let within = self
+                .scope
+                .as_ref()
+                .map(|scope| format!(" in `{scope}`"))
+                .unwrap_or_default();
+            plan.warnings
+                .push(format!("{} has no {}{within}", self.source, kind.folder()));
         }
         let never_installed = &self.sources.contents(&self.resolved)?.never_installed;
         if !never_installed.is_empty() && (wanted.all || !wanted.with.is_empty()) {
-            plan.warnings.push(format!("not installed, since they run code: {}", never_installed.join(", ")));
+            plan.warnings.push(format!(
+                "not installed, since they run code: {}",
+                never_installed.join(", ")
+            ));
         }
         Ok(plan)
     }
@@ -333,11 +488,17 @@ impl<'a> Shop<'a> {
 
 /// Gives an entry that is there already the group and the further excludes. Says whether it changed.
 fn amend(text: &mut ManifestText, name: &str, entry: &Entry, wanted: &Wanted) -> Result<bool> {
-    let group = wanted.group.as_ref().filter(|_| wanted.group != entry.group);
+    let group = wanted
+        .group
+        .as_ref()
+        .filter(|_| wanted.group != entry.group);
     if let Some(group) = group {
         text.set(&["skills", name, "group"], group)?;
     }
-    let more = wanted.exclude.iter().filter(|glob| !entry.exclude.contains(glob));
+    let more = wanted
+        .exclude
+        .iter()
+        .filter(|glob| !entry.exclude.contains(glob));
     let exclude: Vec<&String> = entry.exclude.iter().chain(more).collect();
     let excludes_more = exclude.len() > entry.exclude.len();
     if excludes_more {
@@ -346,8 +507,16 @@ fn amend(text: &mut ManifestText, name: &str, entry: &Entry, wanted: &Wanted) ->
     Ok(group.is_some() || excludes_more)
 }
 
-fn marketplace_address(workspace: &Workspace, git: &Git, name: &str, given: Option<&str>) -> Result<String> {
-    match (given.map(|typed| respell(workspace, typed)).transpose()?, workspace.manifest.marketplaces.get(name)) {
+fn marketplace_address(
+    workspace: &Workspace,
+    git: &Git,
+    name: &str,
+    given: Option<&str>,
+) -> Result<String> {
+    match (
+        given.map(|typed| respell(workspace, typed)).transpose()?,
+        workspace.manifest.marketplaces.get(name),
+    ) {
         (Some(given), Some(named)) if given != *named => Err(Error::failed(format!(
             "the manifest already has the marketplace {name} at {}",
             without_credentials(named)
@@ -355,8 +524,9 @@ fn marketplace_address(workspace: &Workspace, git: &Git, name: &str, given: Opti
         (Some(given), _) => Ok(given),
         // A cloned manifest's word is not the user's: reading its catalog checks where it leads.
         (None, Some(named)) => workspace.sources(git).catalog(name).map(|_| named.clone()),
-        (None, None) => {
-            workspace.sources(git).marketplace(name).map_err(|error| error.about(format_args!("marketplace {name}")))
-        }
+        (None, None) => workspace
+            .sources(git)
+            .marketplace(name)
+            .map_err(|error| error.about(format_args!("marketplace {name}"))),
     }
 }

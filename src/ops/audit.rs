@@ -2,13 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::live::real_path;
+use crate::base::fs::real_path;
+use crate::harness::workspace::Workspace;
 use crate::review::audit::{self, Audit, Places, Scope, Vendored};
-use crate::workspace::Workspace;
 
 /// `user` is the user's own harness, or the one that stands in for it. Each comes with the options
 /// that make a command use it. `user_state` is Claude Code's `.claude.json`.
-pub fn audit(user: (&Workspace, &str), project: Option<(&Workspace, &str)>, user_state: PathBuf, alone: bool) -> Audit {
+pub fn audit(
+    user: (&Workspace, &str),
+    project: Option<(&Workspace, &str)>,
+    user_state: PathBuf,
+    alone: bool,
+) -> Audit {
     let machine = &user.0.harness().machine;
     let root = project.and_then(|(workspace, _)| workspace.harness().project.clone());
     let mut places = Places {
@@ -17,17 +22,28 @@ pub fn audit(user: (&Workspace, &str), project: Option<(&Workspace, &str)>, user
         user: user.0.harness().root.clone(),
         plugins: machine.plugins_dir.clone(),
         user_state,
-        project: root.or_else(|| project_above(&machine.working_dir, &machine.home).filter(|_| !alone)),
+        project: root
+            .or_else(|| project_above(&machine.working_dir, &machine.home).filter(|_| !alone)),
         ..Places::default()
     };
-    for (scope, (workspace, options)) in [(Scope::User, user)].into_iter().chain(project.map(|it| (Scope::Project, it)))
+    for (scope, (workspace, options)) in [(Scope::User, user)]
+        .into_iter()
+        .chain(project.map(|it| (Scope::Project, it)))
     {
         let (harness, manifest) = (workspace.harness(), &workspace.manifest);
-        places.more_skills.push((scope, harness.path(manifest.skills_dir())));
+        places
+            .more_skills
+            .push((scope, harness.path(manifest.skills_dir())));
         for (name, locked) in &workspace.lock.skills {
             let path = real_path(&harness.path(&manifest.location(name, locked.dest.as_deref())));
-            let vendored = Vendored { name: name.clone(), source: locked.source.clone(), options: options.to_owned() };
-            places.vendored.extend(path.ok().map(|path| (path, vendored)));
+            let vendored = Vendored {
+                name: name.clone(),
+                source: locked.source.clone(),
+                options: options.to_owned(),
+            };
+            places
+                .vendored
+                .extend(path.ok().map(|path| (path, vendored)));
         }
     }
     audit::audit(&places)
@@ -36,7 +52,18 @@ pub fn audit(user: (&Workspace, &str), project: Option<(&Workspace, &str)>, user
 /// The project of one who has no manifest in it. The home folder is none.
 fn project_above(working_dir: &Path, home: &Path) -> Option<PathBuf> {
     let home = real_path(home).ok();
-    let below_home = || working_dir.ancestors().take_while(|folder| real_path(folder).ok() != home);
-    let is_root = |folder: &&Path| [".claude", ".mcp.json", ".git"].iter().any(|sign| folder.join(sign).exists());
-    below_home().find(is_root).or_else(|| below_home().next()).map(Path::to_owned)
+    let below_home = || {
+        working_dir
+            .ancestors()
+            .take_while(|folder| real_path(folder).ok() != home)
+    };
+    let is_root = |folder: &&Path| {
+        [".claude", ".mcp.json", ".git"]
+            .iter()
+            .any(|sign| folder.join(sign).exists())
+    };
+    below_home()
+        .find(is_root)
+        .or_else(|| below_home().next())
+        .map(Path::to_owned)
 }

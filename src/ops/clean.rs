@@ -6,11 +6,12 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::git::Git;
+use crate::Result;
+use crate::base::fs;
+use crate::harness::transaction::history::{DEPTH, History};
+use crate::harness::workspace::Workspace;
 use crate::source::Address;
-use crate::transaction::history::{DEPTH, History};
-use crate::workspace::Workspace;
-use crate::{Result, live};
+use crate::source::git::Git;
 
 /// The cache serves other harnesses too, so only what nobody has used for this long goes by default.
 const UNUSED_FOR: Duration = Duration::from_secs(90 * 24 * 60 * 60);
@@ -37,33 +38,58 @@ pub struct Clean {
 
 pub fn clean(workspace: &Workspace, git: &Git, options: Clean) -> Result<Cleaned> {
     let (sources, locked) = (workspace.sources(git), workspace.lock.skills.values());
-    let catalogs = locked
-        .clone()
-        .filter_map(|locked| Address::parse(&sources.marketplace(locked.marketplace.as_ref()?).ok()?).ok());
+    let catalogs = locked.clone().filter_map(|locked| {
+        Address::parse(&sources.marketplace(locked.marketplace.as_ref()?).ok()?).ok()
+    });
     let in_use = locked
         .map(|locked| locked.repository.clone())
         .chain(catalogs.map(|address| address.place.spelled().to_owned()));
-    let (keep, unused_for) =
-        if options.whole_cache { (Vec::new(), Duration::ZERO) } else { (in_use.collect(), UNUSED_FOR) };
-    let repositories =
-        git.prune(&keep, unused_for, options.dry_run)?.into_iter().map(|(path, bytes)| Freed { path, bytes });
+    let (keep, unused_for) = if options.whole_cache {
+        (Vec::new(), Duration::ZERO)
+    } else {
+        (in_use.collect(), UNUSED_FOR)
+    };
+    let repositories = git
+        .prune(&keep, unused_for, options.dry_run)?
+        .into_iter()
+        .map(|(path, bytes)| Freed { path, bytes });
 
     // Without an install record, the lock alone says which bases a merge will need.
-    let bases = workspace.lock.skills.values().flat_map(|locked| [locked.upstream, locked.installed]).collect();
+    let bases = workspace
+        .lock
+        .skills
+        .values()
+        .flat_map(|locked| [locked.upstream, locked.installed])
+        .collect();
     let history = History::of(workspace.harness());
-    let surplus = [history.surplus(options.keep.unwrap_or(DEPTH), bases)?, history.trash()?].concat();
-    let freed = surplus.iter().map(|path| Freed { bytes: size(path), path: path.clone() }).collect();
+    let surplus = [
+        history.surplus(options.keep.unwrap_or(DEPTH), bases)?,
+        history.trash()?,
+    ]
+    .concat();
+    let freed = surplus
+        .iter()
+        .map(|path| Freed {
+            bytes: size(path),
+            path: path.clone(),
+        })
+        .collect();
     if !options.dry_run {
         history.remove(&surplus)?;
     }
-    Ok(Cleaned { repositories: repositories.collect(), history: freed })
+    Ok(Cleaned {
+        repositories: repositories.collect(),
+        history: freed,
+    })
 }
 
 pub(crate) fn size(path: &Path) -> u64 {
     match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => {
-            live::children(path).unwrap_or_default().iter().map(|(_, child)| size(child)).sum()
-        }
+        Ok(metadata) if metadata.is_dir() => fs::children(path)
+            .unwrap_or_default()
+            .iter()
+            .map(|(_, child)| size(child))
+            .sum(),
         other => other.map_or(0, |metadata| metadata.len()),
     }
 }

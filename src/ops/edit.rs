@@ -3,15 +3,24 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::git::Git;
-use crate::manifest::ManifestText;
-use crate::patch::{self, Patch};
+use crate::base::fs;
+use crate::base::path;
+use crate::base::text::shell_word;
+use crate::content::patch::{self, Patch};
+use crate::content::rules;
+use crate::harness::workspace::{Series, Workspace};
+use crate::model::manifest::ManifestText;
 use crate::plan::{Plan, Request, Save, Stack, Target, Task};
-use crate::text::shell_word;
-use crate::workspace::{Series, Workspace};
-use crate::{Error, Result, live, path, rules};
+use crate::source::git::Git;
+use crate::{Error, Result};
 
-fn plan(workspace: &Workspace, git: &Git, text: Option<ManifestText>, names: &[String], task: &Task) -> Result<Plan> {
+fn plan(
+    workspace: &Workspace,
+    git: &Git,
+    text: Option<ManifestText>,
+    names: &[String],
+    task: &Task,
+) -> Result<Plan> {
     workspace.require_manifest()?;
     let requests: Vec<Request> = workspace
         .manifest
@@ -26,26 +35,58 @@ fn plan(workspace: &Workspace, git: &Git, text: Option<ManifestText>, names: &[S
 fn files_in(workspace: &Workspace, name: &str, typed: &[String]) -> Result<Vec<String>> {
     workspace.require_manifest()?;
     let (harness, entry) = (workspace.harness(), workspace.manifest.entry(name)?);
-    let folder = live::real_path(&harness.path(&workspace.manifest.location(name, entry.dest.as_deref())))?;
+    let folder =
+        fs::real_path(&harness.path(&workspace.manifest.location(name, entry.dest.as_deref())))?;
     let file = |typed: &String| {
-        let from_here = live::real_path(&harness.machine.working_dir.join(typed)).unwrap_or_default();
-        path::clean(&from_here.strip_prefix(&folder).map_or_else(|_| typed.clone(), live::slashed))
+        let from_here = fs::real_path(&harness.machine.working_dir.join(typed)).unwrap_or_default();
+        path::clean(
+            &from_here
+                .strip_prefix(&folder)
+                .map_or_else(|_| typed.clone(), fs::slashed),
+        )
     };
     typed.iter().map(file).collect()
 }
 
-pub fn remove(workspace: &Workspace, git: &Git, names: &[String], keep_folder: bool) -> Result<Plan> {
+pub fn remove(
+    workspace: &Workspace,
+    git: &Git,
+    names: &[String],
+    keep_folder: bool,
+) -> Result<Plan> {
     let mut text = workspace.manifest_text()?;
     workspace.require_manifest()?;
-    workspace.manifest.select(names)?.iter().try_for_each(|name| text.remove_entry(name))?;
-    plan(workspace, git, Some(text), names, &Task::Remove { keep_folder })
+    workspace
+        .manifest
+        .select(names)?
+        .iter()
+        .try_for_each(|name| text.remove_entry(name))?;
+    plan(
+        workspace,
+        git,
+        Some(text),
+        names,
+        &Task::Remove { keep_folder },
+    )
 }
 
 pub fn restore(workspace: &Workspace, git: &Git, name: &str, files: &[String]) -> Result<Plan> {
-    plan(workspace, git, None, &[name.to_owned()], &Task::Restore(files_in(workspace, name, files)?))
+    plan(
+        workspace,
+        git,
+        None,
+        &[name.to_owned()],
+        &Task::Restore(files_in(workspace, name, files)?),
+    )
 }
 
-pub fn set(workspace: &Workspace, git: &Git, name: &str, assignments: &[String], unset: &[String]) -> Result<Plan> {
+pub fn set(
+    workspace: &Workspace,
+    git: &Git,
+    name: &str,
+    assignments: &[String],
+    unset: &[String],
+) -> Result<Plan> {
     workspace.require_manifest()?;
     let (entry, mut text) = (workspace.manifest.entry(name)?, workspace.manifest_text()?);
     for key in unset {
@@ -59,7 +100,13 @@ pub fn set(workspace: &Workspace, git: &Git, name: &str, assignments: &[String],
         let (key, value) = rules::parse_assignment(assignment)?;
         text.set(&["skills", name, "frontmatter", &key], &value)?;
     }
-    plan(workspace, git, Some(text), &[name.to_owned()], &Task::Reconcile)
+    plan(
+        workspace,
+        git,
+        Some(text),
+        &[name.to_owned()],
+        &Task::Reconcile,
+    )
 }
 
 /// Adds folders to the manifest's `link`, or takes them out.
@@ -69,11 +116,13 @@ pub fn link(workspace: &Workspace, git: &Git, folders: &[String], remove: bool) 
     let mut linked = workspace.manifest.link.clone();
     for typed in folders {
         // A path from here, or one that the shell made of `~/x`, is stored in a form that travels.
-        let beside = live::real_path(harness.project.as_ref().unwrap_or(&harness.machine.home))?;
+        let beside = fs::real_path(harness.project.as_ref().unwrap_or(&harness.machine.home))?;
         let folder = if crate::source::is_local(typed) {
-            let real = live::real_path(&harness.machine.expand(typed, &harness.machine.working_dir))?;
-            real.strip_prefix(beside)
-                .map_or_else(|_| harness.spell_folder(&real), |inside| Ok(live::slashed(inside)))?
+            let real = fs::real_path(&harness.machine.expand(typed, &harness.machine.working_dir))?;
+            real.strip_prefix(beside).map_or_else(
+                |_| harness.spell_folder(&real),
+                |inside| Ok(fs::slashed(inside)),
+            )?
         } else {
             path::clean(typed)?
         };
@@ -101,11 +150,19 @@ pub fn save(workspace: &Workspace, git: &Git, name: Option<&str>, mut save: Save
     if let Some(name) = name {
         (save.files, save.is_named) = (files_in(workspace, name, &save.files)?, true);
     }
-    plan(workspace, git, None, &Vec::from_iter(name.map(str::to_owned)), &Task::Save(save))
+    plan(
+        workspace,
+        git,
+        None,
+        &Vec::from_iter(name.map(str::to_owned)),
+        &Task::Save(save),
+    )
 }
 
 pub fn drop_patch(workspace: &Workspace, git: &Git, name: &str, number: &str) -> Result<Plan> {
-    let file = find(&series_of(workspace, name)?, name, number)?.file_name().to_owned();
+    let file = find(&series_of(workspace, name)?, name, number)?
+        .file_name()
+        .to_owned();
     plan(workspace, git, None, &[name.to_owned()], &Task::Drop(file))
 }
 
@@ -116,14 +173,21 @@ fn series_of(workspace: &Workspace, name: &str) -> Result<Series> {
 }
 
 fn find<'a>(series: &'a Series, name: &str, number: &str) -> Result<&'a Patch> {
-    let is_it =
-        |patch: &&Patch| patch.file_name() == number || patch.number().is_some_and(|own| number.parse() == Ok(own));
+    let is_it = |patch: &&Patch| {
+        patch.file_name() == number || patch.number().is_some_and(|own| number.parse() == Ok(own))
+    };
     match series.patches.iter().filter(is_it).collect::<Vec<_>>()[..] {
         [only] => Ok(only),
-        [] => Err(Error::failed(format!("{name} has no patch {number}"))
-            .hint(format!("`skills patch list {}` shows its patches", shell_word(name)))),
-        _ => Err(Error::failed(format!("{name} has several patches numbered {number}"))
-            .hint("name the patch by its file name")),
+        [] => Err(
+            Error::failed(format!("{name} has no patch {number}")).hint(format!(
+                "`skills patch list {}` shows its patches",
+                shell_word(name)
+            )),
+        ),
+        _ => Err(
+            Error::failed(format!("{name} has several patches numbered {number}"))
+                .hint("name the patch by its file name"),
+        ),
     }
 }
 
@@ -161,26 +225,49 @@ pub fn list_patches(workspace: &Workspace, names: &[String]) -> Result<PatchList
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Export {
     pub repository: String,
-    pub commit: Option<crate::git::ObjectId>,
+    pub commit: Option<crate::source::git::ObjectId>,
     /// The reason, then a diff for `git apply` at the top of the repository.
     pub patch: String,
 }
 
 /// One patch, or the whole series, against bare upstream: without our rules or our other patches.
-pub fn export(workspace: &Workspace, git: &Git, name: &str, number: Option<&str>) -> Result<Export> {
+pub fn export(
+    workspace: &Workspace,
+    git: &Git,
+    name: &str,
+    number: Option<&str>,
+) -> Result<Export> {
     let series = series_of(workspace, name)?;
-    let only = number.map(|number| find(&series, name, number)).transpose()?.map(Patch::file_name);
-    let planned = plan(workspace, git, None, &[name.to_owned()], &Task::Restore(Vec::new()))?;
+    let only = number
+        .map(|number| find(&series, name, number))
+        .transpose()?
+        .map(Patch::file_name);
+    let planned = plan(
+        workspace,
+        git,
+        None,
+        &[name.to_owned()],
+        &Task::Restore(Vec::new()),
+    )?;
     let item = &planned.items[0];
     let (Some(locked), Some(upstream)) = (item.locked(), &item.trees.new_upstream) else {
-        let unbuilt = || Error::failed("its patches do not match the lock").hint("run `skills install` first");
+        let unbuilt = || {
+            Error::failed("its patches do not match the lock").hint("run `skills install` first")
+        };
         return Err(item.error.clone().unwrap_or_else(unbuilt).about(name));
     };
     let stack = Stack::replay(locked.rules().apply(upstream)?.tree, &series.patches)?;
     let (mut result, mut reasons) = (upstream.clone(), Vec::new());
-    for (patch, before, after) in stack.layers().filter(|(patch, ..)| only.is_none_or(|only| only == patch.file_name()))
+    for (patch, before, after) in stack
+        .layers()
+        .filter(|(patch, ..)| only.is_none_or(|only| only == patch.file_name()))
     {
-        let merged = crate::merge::trees(before, after, &result, &crate::merge::Settlement::default());
+        let merged = crate::content::merge::trees(
+            before,
+            after,
+            &result,
+            &crate::content::merge::Settlement::default(),
+        );
         if let Some(conflict) = merged.conflicts.first() {
             return Err(Error::failed(format!(
                 "{} builds on a rule or an earlier patch in {}",
@@ -193,18 +280,33 @@ pub fn export(workspace: &Workspace, git: &Git, name: &str, number: Option<&str>
         reasons.push(patch.reason().trim());
     }
     if result == *upstream {
-        return Err(Error::failed(format!("{name} has no patch that changes upstream's files")));
+        return Err(Error::failed(format!(
+            "{name} has no patch that changes upstream's files"
+        )));
     }
     // An included file goes back to where upstream keeps it.
     let home = |file: &str| {
         let included = locked.include.iter().find_map(|include| {
-            Some(path::join(&include.source(locked.path_in_source())?, path::strip(file, include.to())?))
+            Some(path::join(
+                &include.source(locked.path_in_source())?,
+                path::strip(file, include.to())?,
+            ))
         });
-        let folder = if locked.file { path::parent(&locked.path) } else { &locked.path };
-        included.map_or_else(|| path::join(folder, file), |source| path::join(&locked.root, &source))
+        let folder = if locked.file {
+            path::parent(&locked.path)
+        } else {
+            &locked.path
+        };
+        included.map_or_else(
+            || path::join(folder, file),
+            |source| path::join(&locked.root, &source),
+        )
     };
-    let [before, after] =
-        [upstream, &result].map(|tree| tree.iter().map(|(file, content)| (home(file), content.clone())).collect());
+    let [before, after] = [upstream, &result].map(|tree| {
+        tree.iter()
+            .map(|(file, content)| (home(file), content.clone()))
+            .collect()
+    });
     let diff = String::from_utf8_lossy(&patch::unified(&before, &after, "")?).into_owned();
     Ok(Export {
         repository: locked.repository.clone(),

@@ -4,12 +4,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::add::{Shop, Typed, respell, sources_with};
-use crate::frontmatter::Document;
-use crate::git::Git;
+use crate::Result;
+use crate::base::path;
+use crate::content::frontmatter::Document;
+use crate::content::tree::SKILL_FILE;
+use crate::harness::workspace::Workspace;
+use crate::source::git::Git;
 use crate::source::{Address, Catalog, Component, Offer, Place, Resolved, Sources};
-use crate::tree::SKILL_FILE;
-use crate::workspace::Workspace;
-use crate::{Result, path};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Listing {
@@ -52,7 +53,12 @@ pub fn list(workspace: &Workspace, git: &Git, typed: &Typed) -> Result<Listing> 
                 .marketplace(name)
                 .map_err(|error| error.about(format_args!("marketplace {name}")))?,
         };
-        let (sources, _) = sources_with(workspace, git, Some(&(name.to_owned(), address.clone())), &address)?;
+        let (sources, _) = sources_with(
+            workspace,
+            git,
+            Some(&(name.to_owned(), address.clone())),
+            &address,
+        )?;
         let plugins = plugins(&sources, &*sources.catalog(name)?);
         return Ok(Listing {
             source: format!("@{name}"),
@@ -63,9 +69,10 @@ pub fn list(workspace: &Workspace, git: &Git, typed: &Typed) -> Result<Listing> 
     }
     let shop = Shop::open(workspace, git, typed)?;
     let mut listing = of_shop(workspace, &shop)?;
-    let is_whole_repository =
-        shop.scope.is_none() && !matches!(Address::parse(&shop.source)?.place, Place::Plugin { .. });
-    if is_whole_repository && let Ok(Some(catalog)) = shop.sources.catalog_at(&shop.resolved.origin) {
+    let is_whole_repository = shop.scope.is_none()
+        && !matches!(Address::parse(&shop.source)?.place, Place::Plugin { .. });
+    if is_whole_repository && let Ok(Some(catalog)) = shop.sources.catalog_at(&shop.resolved.origin)
+    {
         listing.plugins = plugins(&shop.sources, &catalog);
         listing.marketplace = Some(catalog.name);
     }
@@ -76,33 +83,70 @@ pub fn of_shop(workspace: &Workspace, shop: &Shop) -> Result<Listing> {
     let (contents, origin) = (shop.contents()?, &shop.resolved.origin);
     let snapshot = shop.sources.snapshot(origin)?;
     let main_file = |offer: &Offer| {
-        path::join(&path::join(&origin.root, &offer.path), if offer.kind == Component::Skill { SKILL_FILE } else { "" })
+        path::join(
+            &path::join(&origin.root, &offer.path),
+            if offer.kind == Component::Skill {
+                SKILL_FILE
+            } else {
+                ""
+            },
+        )
     };
-    let nodes = contents.offers.iter().map(|offer| snapshot.list(&main_file(offer))).collect::<Result<Vec<_>>>()?;
+    let nodes = contents
+        .offers
+        .iter()
+        .map(|offer| snapshot.list(&main_file(offer)))
+        .collect::<Result<Vec<_>>>()?;
     snapshot.fetch(nodes.iter().flatten())?;
-    let entries = workspace.manifest.skills.values().filter(|entry| entry.source == shop.source);
-    let added: std::collections::BTreeSet<&str> = entries.filter_map(|entry| entry.path.as_deref()).collect();
+    let entries = workspace
+        .manifest
+        .skills
+        .values()
+        .filter(|entry| entry.source == shop.source);
+    let added: std::collections::BTreeSet<&str> =
+        entries.filter_map(|entry| entry.path.as_deref()).collect();
     let describe = |offer: Offer| {
         let (description, warning) = match snapshot.text(&main_file(&offer)) {
             Ok(text) => {
                 let text = text.unwrap_or_default();
-                let warning = crate::frontmatter::problem(&text).filter(|_| offer.kind == Component::Skill);
-                (Document::parse(&text).and_then(|document| document.string("description")), warning)
+                let warning = crate::content::frontmatter::problem(&text)
+                    .filter(|_| offer.kind == Component::Skill);
+                (
+                    Document::parse(&text).and_then(|document| document.string("description")),
+                    warning,
+                )
             }
             Err(error) => (None, Some(error.message)),
         };
-        Listed { added: added.contains(offer.path.as_str()), offer, description, warning }
+        Listed {
+            added: added.contains(offer.path.as_str()),
+            offer,
+            description,
+            warning,
+        }
     };
     let skills = contents.offers.into_iter().map(describe).collect();
-    Ok(Listing { source: shop.source.clone(), skills, never_installed: contents.never_installed, ..Listing::default() })
+    Ok(Listing {
+        source: shop.source.clone(),
+        skills,
+        never_installed: contents.never_installed,
+        ..Listing::default()
+    })
 }
 
 fn plugins(sources: &Sources, catalog: &Catalog) -> Vec<Plugin> {
-    let local: Vec<Option<Resolved>> = catalog.names().map(|name| catalog.local_plugin(name)).collect();
+    let local: Vec<Option<Resolved>> = catalog
+        .names()
+        .map(|name| catalog.local_plugin(name))
+        .collect();
     if let Ok(snapshot) = sources.snapshot(&catalog.origin) {
-        let manifests =
-            local.iter().flatten().map(|plugin| path::join(&plugin.origin.root, ".claude-plugin/plugin.json"));
-        let nodes: Vec<_> = manifests.flat_map(|file| snapshot.list(&file).unwrap_or_default()).collect();
+        let manifests = local
+            .iter()
+            .flatten()
+            .map(|plugin| path::join(&plugin.origin.root, ".claude-plugin/plugin.json"));
+        let nodes: Vec<_> = manifests
+            .flat_map(|file| snapshot.list(&file).unwrap_or_default())
+            .collect();
         // One request for all; a failure shows as plugins without their skills.
         let _ = snapshot.fetch(&nodes);
     }
@@ -116,8 +160,15 @@ fn plugins(sources: &Sources, catalog: &Catalog) -> Vec<Plugin> {
                 .map(|offer| offer.name.clone())
                 .collect()
         });
-        let description = catalog.entry(name).and_then(|(_, entry)| entry["description"].as_str()).map(str::to_owned);
-        Plugin { name: name.to_owned(), description, skills }
+        let description = catalog
+            .entry(name)
+            .and_then(|(_, entry)| entry["description"].as_str())
+            .map(str::to_owned);
+        Plugin {
+            name: name.to_owned(),
+            description,
+            skills,
+        }
     };
     catalog.names().zip(local).map(describe).collect()
 }

@@ -10,7 +10,6 @@ pub mod import;
 pub mod lint;
 pub mod list;
 pub mod resolve;
-pub mod resync;
 pub mod status;
 pub mod sync;
 pub mod undo;

@@ -9,15 +9,18 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::document::{read_versioned_json, to_json};
-use crate::git::Git;
-use crate::merge::{self, Conflict, Settlement, Side};
+use crate::base::document::{read_versioned_json, to_json};
+use crate::base::fs;
+use crate::base::path;
+use crate::base::text::shell_word;
+use crate::content::merge::{self, Conflict, Settlement, Side};
+use crate::content::tree::{Digest, File, Mode, Tree};
+use crate::harness::live;
+use crate::harness::transaction::scratch;
+use crate::harness::workspace::Workspace;
 use crate::plan::{Action, ConflictReport, Item, Pin, Plan, Request, Target, Task};
-use crate::text::shell_word;
-use crate::transaction::scratch;
-use crate::tree::{Digest, File, Mode, Tree};
-use crate::workspace::Workspace;
-use crate::{Error, Result, live, path};
+use crate::source::git::Git;
+use crate::{Error, Result};
 
 const VERSION: u32 = 1;
 const PLACEHOLDER: &str = "<<<<<<< This file cannot be merged as text.\n\
@@ -83,9 +86,21 @@ fn part(workspace: &Workspace, name: &str, ending: &str) -> PathBuf {
 
 fn installed(workspace: &Workspace, name: &str) -> Option<Digest> {
     let entry = workspace.manifest.skills.get(name)?;
-    let records = [workspace.lock.skills.get(name), workspace.state.installs.get(name).map(|install| &install.locked)];
+    let records = [
+        workspace.lock.skills.get(name),
+        workspace
+            .state
+            .installs
+            .get(name)
+            .map(|install| &install.locked),
+    ];
     let wanted = (&entry.source, &entry.reference, &entry.path, entry.hold);
-    to_json(&(wanted, records.map(|locked| locked.map(|locked| locked.upstream)))).ok().map(Digest::of)
+    to_json(&(
+        wanted,
+        records.map(|locked| locked.map(|locked| locked.upstream)),
+    ))
+    .ok()
+    .map(Digest::of)
 }
 
 fn load(workspace: &Workspace, name: &str) -> Result<Option<Record>> {
@@ -101,9 +116,14 @@ fn store(workspace: &mut Workspace, name: &str, record: &Record) -> Result<()> {
 
 /// The skills whose conflict is waiting.
 pub fn pending(workspace: &Workspace) -> Result<Vec<String>> {
-    let files = live::children(&folder(workspace))?;
-    let names = files.iter().filter_map(|(file, _)| file.strip_suffix(".json"));
-    Ok(names.filter(|name| load(workspace, name).is_ok_and(|record| record.is_some())).map(str::to_owned).collect())
+    let files = fs::children(&folder(workspace))?;
+    let names = files
+        .iter()
+        .filter_map(|(file, _)| file.strip_suffix(".json"));
+    Ok(names
+        .filter(|name| load(workspace, name).is_ok_and(|record| record.is_some()))
+        .map(str::to_owned)
+        .collect())
 }
 
 fn record_of(workspace: &Workspace, plan: &Plan, name: &str) -> Result<Record> {
@@ -113,7 +133,9 @@ fn record_of(workspace: &Workspace, plan: &Plan, name: &str) -> Result<Record> {
         .iter()
         .filter(|item| members.contains(&item.name))
         .filter_map(|item| Some((item.name.clone(), item.pin.clone()?)));
-    let answers = load(workspace, name)?.map(|record| record.answers).unwrap_or_default();
+    let answers = load(workspace, name)?
+        .map(|record| record.answers)
+        .unwrap_or_default();
     Ok(Record {
         version: VERSION,
         installed: installed(workspace, name),
@@ -126,9 +148,19 @@ fn record_of(workspace: &Workspace, plan: &Plan, name: &str) -> Result<Record> {
 
 /// Records the target of each conflict in `plan`, unless one is being worked on.
 pub fn remember(workspace: &mut Workspace, plan: &Plan) -> Result<()> {
-    for item in plan.items.iter().filter(|item| item.action == Action::Conflict) {
-        if load(workspace, &item.name)?.is_none_or(|record| record.open.is_empty() && record.takes_upstream.is_none()) {
-            store(workspace, &item.name, &record_of(workspace, plan, &item.name)?)?;
+    for item in plan
+        .items
+        .iter()
+        .filter(|item| item.action == Action::Conflict)
+    {
+        if load(workspace, &item.name)?
+            .is_none_or(|record| record.open.is_empty() && record.takes_upstream.is_none())
+        {
+            store(
+                workspace,
+                &item.name,
+                &record_of(workspace, plan, &item.name)?,
+            )?;
         }
     }
     Ok(())
@@ -136,11 +168,16 @@ pub fn remember(workspace: &mut Workspace, plan: &Plan) -> Result<()> {
 
 /// Drops the records of the conflicts that `plan`, now applied, has settled or found to be gone.
 pub fn forget_settled(workspace: &mut Workspace, plan: &Plan) -> Result<()> {
-    let waiting = live::children(&folder(workspace))?;
-    let has_record = |item: &&Item| waiting.iter().any(|(file, _)| file.strip_suffix(".json") == Some(&item.name));
+    let waiting = fs::children(&folder(workspace))?;
+    let has_record = |item: &&Item| {
+        waiting
+            .iter()
+            .any(|(file, _)| file.strip_suffix(".json") == Some(&item.name))
+    };
     let went_through = |item: &&Item| !item.is_blocked() && item.action != Action::Skipped;
     for item in plan.items.iter().filter(has_record).filter(went_through) {
-        let target = load(workspace, &item.name)?.and_then(|mut record| record.pins.remove(&item.name));
+        let target =
+            load(workspace, &item.name)?.and_then(|mut record| record.pins.remove(&item.name));
         if target.is_none() || target == item.pin || item.is_checked {
             abort(workspace, &item.name)?;
         }
@@ -150,7 +187,9 @@ pub fn forget_settled(workspace: &mut Workspace, plan: &Plan) -> Result<()> {
 
 pub fn check_pending(workspace: &Workspace, name: &str) -> Result<()> {
     workspace.manifest.entry(name)?;
-    load(workspace, name)?.map(drop).ok_or_else(|| no_conflict(name))
+    load(workspace, name)?
+        .map(drop)
+        .ok_or_else(|| no_conflict(name))
 }
 
 /// The work folder may hold typing that went unused, so the last one stays, as `NAME.earlier`.
@@ -158,7 +197,9 @@ pub fn abort(workspace: &mut Workspace, name: &str) -> Result<()> {
     let [record, answers, work, earlier] =
         ["json", "answers", "work", "earlier"].map(|ending| part(workspace, name, ending));
     let (harness, lock) = workspace.claim.hold()?;
-    [record, answers].iter().try_for_each(|path| scratch::remove(harness, lock, path))?;
+    [record, answers]
+        .iter()
+        .try_for_each(|path| scratch::remove(harness, lock, path))?;
     scratch::set_aside(harness, lock, &work, &earlier)
 }
 
@@ -181,7 +222,9 @@ impl Record {
             }
         }
         Ok(Settlement {
-            prefer: self.takes_upstream.map(|takes| if takes { Side::Theirs } else { Side::Ours }),
+            prefer: self
+                .takes_upstream
+                .map(|takes| if takes { Side::Theirs } else { Side::Ours }),
             answers,
         })
     }
@@ -195,24 +238,42 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Step) -> Resu
         // A dry run or a diff foresaw the conflict, and recorded nothing.
         None => {
             let plan = super::sync::sync(workspace, git, &[name.to_owned()])?;
-            let item = plan.item(name).filter(|item| item.is_blocked()).ok_or_else(|| no_conflict(name))?;
-            item.error.clone().map_or_else(|| record_of(workspace, &plan, name), |error| Err(error.about(name)))?
+            let item = plan
+                .item(name)
+                .filter(|item| item.is_blocked())
+                .ok_or_else(|| no_conflict(name))?;
+            item.error.clone().map_or_else(
+                || record_of(workspace, &plan, name),
+                |error| Err(error.about(name)),
+            )?
         }
     };
     let sources = workspace.sources(git);
     let plan_with = |record: &Record, own: &Settlement| {
         let mut requests = Vec::new();
         for member in super::sync::subjects(workspace, &[name.to_owned()])? {
-            let target = match (super::sync::target(workspace, &member), record.pins.get(&member)) {
+            let target = match (
+                super::sync::target(workspace, &member),
+                record.pins.get(&member),
+            ) {
                 (Target::Held, _) if member != name => Target::Held,
                 (_, pin) => pin.cloned().map_or(Target::Locked, Target::from),
             };
             let theirs = || {
-                load(workspace, &member)?
-                    .map_or_else(|| Ok(Settlement::default()), |record| record.settlement(workspace, &member))
+                load(workspace, &member)?.map_or_else(
+                    || Ok(Settlement::default()),
+                    |record| record.settlement(workspace, &member),
+                )
             };
-            let settlement = if member == name { own.clone() } else { theirs()? };
-            requests.push(Request { settlement, ..Request::new(member, target, Task::Reconcile) });
+            let settlement = if member == name {
+                own.clone()
+            } else {
+                theirs()?
+            };
+            requests.push(Request {
+                settlement,
+                ..Request::new(member, target, Task::Reconcile)
+            });
         }
         Plan::make(workspace, &sources, None, &requests)
     };
@@ -224,59 +285,119 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Step) -> Resu
     let mut plan = plan_with(&record, &settlement)?;
     let mut new_answers = BTreeMap::new();
     if step == Step::Continue {
-        let conflicts = plan.item(name).map(|item| &item.conflicts[..]).unwrap_or_default();
+        let conflicts = plan
+            .item(name)
+            .map(|item| &item.conflicts[..])
+            .unwrap_or_default();
         if record.open.is_empty() && !conflicts.is_empty() {
             return Err(Error::new(
-                crate::error::ErrorKind::Conflict,
+                crate::base::error::ErrorKind::Conflict,
                 format!("the conflict in {name} has not been opened"),
             )
             .hint(format!("run `skills resolve {}` first", shell_word(name))));
         }
         check_work(workspace, name, conflicts)?;
-        for conflict in
-            conflicts.iter().map(|report| &report.sides).filter(|conflict| record.open.contains(&conflict.key()))
+        for conflict in conflicts
+            .iter()
+            .map(|report| &report.sides)
+            .filter(|conflict| record.open.contains(&conflict.key()))
         {
             let answer = read_answer(workspace, name, conflict)?;
-            record.answers.insert(conflict.key(), answer.as_ref().map(|file| file.mode));
-            new_answers.extend(answer.clone().map(|file| (conflict.key(), file.with_mode(Mode::Plain))));
+            record
+                .answers
+                .insert(conflict.key(), answer.as_ref().map(|file| file.mode));
+            new_answers.extend(
+                answer
+                    .clone()
+                    .map(|file| (conflict.key(), file.with_mode(Mode::Plain))),
+            );
             settlement.answers.insert(conflict.key(), answer);
         }
         plan = plan_with(&record, &settlement)?;
     }
-    Ok(Attempt { plan, name: name.to_owned(), record, new_answers })
+    Ok(Attempt {
+        plan,
+        name: name.to_owned(),
+        record,
+        new_answers,
+    })
 }
 
 /// Only the conflicting files are read back, so any other in `merged/` would be lost.
 fn check_work(workspace: &Workspace, name: &str, conflicts: &[ConflictReport]) -> Result<()> {
-    let (merged, word) = (part(workspace, name, "work").join("merged"), shell_word(name));
-    let Some(scan) = live::read(&merged, &live::Tracked::default(), workspace.harness().platform())? else {
+    let (merged, word) = (
+        part(workspace, name, "work").join("merged"),
+        shell_word(name),
+    );
+    let Some(scan) = live::read(
+        &merged,
+        &live::Tracked::default(),
+        workspace.harness().platform(),
+    )?
+    else {
         let gone = Error::failed(format!("the work folder of {name} is gone"))
             .hint(format!("`skills resolve {word}` makes it again"));
-        return if conflicts.is_empty() { Ok(()) } else { Err(gone) };
+        return if conflicts.is_empty() {
+            Ok(())
+        } else {
+            Err(gone)
+        };
     };
     let has_sides = |file: &str| {
-        ["base", "ours", "upstream"].iter().any(|side| live::exists(&merged.with_file_name(side).join(file)))
+        ["base", "ours", "upstream"]
+            .iter()
+            .any(|side| fs::exists(&merged.with_file_name(side).join(file)))
     };
-    match scan.content.to_tree("").paths().find(|file| !has_sides(file)) {
-        Some(file) => Err(Error::failed(format!("{file} in the work folder is not one of the conflicting files"))
-            .hint(format!("move it into the skill itself, then run `skills resolve {word} --continue`"))),
+    match scan
+        .content
+        .to_tree("")
+        .paths()
+        .find(|file| !has_sides(file))
+    {
+        Some(file) => Err(Error::failed(format!(
+            "{file} in the work folder is not one of the conflicting files"
+        ))
+        .hint(format!(
+            "move it into the skill itself, then run `skills resolve {word} --continue`"
+        ))),
         None => Ok(()),
     }
 }
 
 fn read_answer(workspace: &Workspace, name: &str, conflict: &Conflict) -> Result<Option<File>> {
-    let (path, platform) =
-        (part(workspace, name, "work").join("merged").join(&conflict.path), workspace.harness().platform());
-    let Some(file) = live::read_file(&path, platform)? else { return Ok(None) };
-    if file.text().is_some_and(|text| text.contains(&PLACEHOLDER[..24])) || merge::has_leftover_markers(&file, conflict)
+    let (path, platform) = (
+        part(workspace, name, "work")
+            .join("merged")
+            .join(&conflict.path),
+        workspace.harness().platform(),
+    );
+    let Some(file) = live::read_file(&path, platform)? else {
+        return Ok(None);
+    };
+    if file
+        .text()
+        .is_some_and(|text| text.contains(&PLACEHOLDER[..24]))
+        || merge::has_leftover_markers(&file, conflict)
     {
-        let message = format!("{} still holds conflict markers", workspace.harness().machine.abbreviate(&path));
-        return Err(Error::new(crate::error::ErrorKind::Conflict, message)
-            .hint(format!("edit it, then run `skills resolve {} --continue`", shell_word(name))));
+        let message = format!(
+            "{} still holds conflict markers",
+            workspace.harness().machine.abbreviate(&path)
+        );
+        return Err(
+            Error::new(crate::base::error::ErrorKind::Conflict, message).hint(format!(
+                "edit it, then run `skills resolve {} --continue`",
+                shell_word(name)
+            )),
+        );
     }
     // An editor may have changed the line endings, and Windows drops the mode.
-    let reference = conflict.marked.as_ref().or(conflict.theirs.as_ref()).unwrap_or(&file);
-    let [answer, reference] = [&file, reference].map(|file| Tree::from_iter([(conflict.path.as_str(), file.clone())]));
+    let reference = conflict
+        .marked
+        .as_ref()
+        .or(conflict.theirs.as_ref())
+        .unwrap_or(&file);
+    let [answer, reference] =
+        [&file, reference].map(|file| Tree::from_iter([(conflict.path.as_str(), file.clone())]));
     Ok(live::as_edited(&answer, &reference, platform).remove(&conflict.path))
 }
 
@@ -296,26 +417,56 @@ impl Attempt {
                 conflict: conflict.clone(),
             }
         };
-        let files: Vec<OpenFile> = self.plan.item(&self.name)?.conflicts.iter().map(open).collect();
-        let is_new = !files.iter().map(|file| file.conflict.sides.key()).eq(self.record.open.iter().copied());
+        let files: Vec<OpenFile> = self
+            .plan
+            .item(&self.name)?
+            .conflicts
+            .iter()
+            .map(open)
+            .collect();
+        let is_new = !files.iter().map(|file| file.conflict.sides.key()).eq(self
+            .record
+            .open
+            .iter()
+            .copied());
         let earlier = (is_new && folder.exists()).then(|| part(workspace, &self.name, "earlier"));
-        (!files.is_empty()).then_some(Round { folder, earlier, files })
+        (!files.is_empty()).then_some(Round {
+            folder,
+            earlier,
+            files,
+        })
     }
 
     /// Keeps the answers, and lays out the next round unless it is the one that is already open.
     pub fn keep(&self, workspace: &mut Workspace) -> Result<()> {
-        let conflicts: Vec<&Conflict> =
-            self.plan.item(&self.name).iter().flat_map(|item| &item.conflicts).map(|report| &report.sides).collect();
-        let record = Record { open: conflicts.iter().map(|conflict| conflict.key()).collect(), ..self.record.clone() };
-        let [work, answers, earlier] = ["work", "answers", "earlier"].map(|ending| part(workspace, &self.name, ending));
+        let conflicts: Vec<&Conflict> = self
+            .plan
+            .item(&self.name)
+            .iter()
+            .flat_map(|item| &item.conflicts)
+            .map(|report| &report.sides)
+            .collect();
+        let record = Record {
+            open: conflicts.iter().map(|conflict| conflict.key()).collect(),
+            ..self.record.clone()
+        };
+        let [work, answers, earlier] =
+            ["work", "answers", "earlier"].map(|ending| part(workspace, &self.name, ending));
         let (harness, lock) = workspace.claim.hold()?;
         for (key, file) in &self.new_answers {
             scratch::write_file(harness, lock, &answers.join(key.to_string()), file)?;
         }
-        if !conflicts.is_empty() && (record.open != self.record.open || !work.join("merged").is_dir()) {
+        if !conflicts.is_empty()
+            && (record.open != self.record.open || !work.join("merged").is_dir())
+        {
             let mut tree = Tree::default();
             for conflict in conflicts {
-                let marked = Some(conflict.marked.clone().unwrap_or_else(|| File::plain(PLACEHOLDER)));
+                let marked = Some(
+                    conflict
+                        .marked
+                        .clone()
+                        .unwrap_or_else(|| File::plain(PLACEHOLDER)),
+                );
                 for (side, file) in [
                     ("base", &conflict.base),
                     ("ours", &conflict.ours),

@@ -6,14 +6,16 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::git::Git;
+use crate::base::document;
+use crate::base::fs;
+use crate::content::tree::Digest;
 use crate::harness::LOCK_FILE;
-use crate::live::{self, Tracked};
-use crate::lock::Outdated;
+use crate::harness::live::{self, Tracked};
+use crate::harness::workspace::Workspace;
+use crate::model::lock::Outdated;
 use crate::plan::{Action, Pin, Plan, Request, Target, Task};
-use crate::tree::Digest;
-use crate::workspace::Workspace;
-use crate::{Error, Result, document};
+use crate::source::git::Git;
+use crate::{Error, Result};
 
 const PLAN_VERSION: u32 = 1;
 
@@ -22,35 +24,69 @@ pub fn subjects(workspace: &Workspace, names: &[String]) -> Result<BTreeSet<Stri
     workspace.require_manifest()?;
     let skills = &workspace.manifest.skills;
     let mut chosen: BTreeSet<String> = workspace.manifest.select(names)?.into_iter().collect();
-    let groups: BTreeSet<&String> = chosen.iter().filter_map(|name| skills[name].group.as_ref()).collect();
-    let mates = skills.iter().filter(|(_, entry)| entry.group.as_ref().is_some_and(|group| groups.contains(group)));
+    let groups: BTreeSet<&String> = chosen
+        .iter()
+        .filter_map(|name| skills[name].group.as_ref())
+        .collect();
+    let mates = skills.iter().filter(|(_, entry)| {
+        entry
+            .group
+            .as_ref()
+            .is_some_and(|group| groups.contains(group))
+    });
     chosen.extend(mates.map(|(name, _)| name.clone()));
     if names.is_empty() {
-        chosen.extend(workspace.lock.skills.keys().chain(workspace.state.installs.keys()).cloned());
+        chosen.extend(
+            workspace
+                .lock
+                .skills
+                .keys()
+                .chain(workspace.state.installs.keys())
+                .cloned(),
+        );
     }
     Ok(chosen)
 }
 
 pub fn target(workspace: &Workspace, name: &str) -> Target {
-    if workspace.manifest.skills.get(name).is_some_and(|entry| entry.hold) { Target::Held } else { Target::Latest }
+    if workspace
+        .manifest
+        .skills
+        .get(name)
+        .is_some_and(|entry| entry.hold)
+    {
+        Target::Held
+    } else {
+        Target::Latest
+    }
 }
 
 pub fn sync(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Plan> {
     let request = |name: String| Request::new(&name, target(workspace, &name), Task::Reconcile);
-    let requests: Vec<Request> = subjects(workspace, names)?.into_iter().map(request).collect();
+    let requests: Vec<Request> = subjects(workspace, names)?
+        .into_iter()
+        .map(request)
+        .collect();
     Plan::make(workspace, &workspace.sources(git), None, &requests)
 }
 
 pub fn install(workspace: &Workspace, git: &Git, names: &[String], locked: bool) -> Result<Plan> {
     let names = subjects(workspace, names)?;
     if locked {
-        names.iter().try_for_each(|name| check_locked(workspace, name))?;
+        names
+            .iter()
+            .try_for_each(|name| check_locked(workspace, name))?;
     }
-    let requests: Vec<Request> =
-        names.into_iter().map(|name| Request::new(name, Target::Locked, Task::Reconcile)).collect();
+    let requests: Vec<Request> = names
+        .into_iter()
+        .map(|name| Request::new(name, Target::Locked, Task::Reconcile))
+        .collect();
     let mut plan = Plan::make(workspace, &workspace.sources(git), None, &requests)?;
     for item in plan.items.iter_mut().filter(|_| locked) {
-        if item.locked().is_some_and(|built| workspace.lock.skills.get(&item.name) != Some(built)) {
+        if item
+            .locked()
+            .is_some_and(|built| workspace.lock.skills.get(&item.name) != Some(built))
+        {
             item.fail(would_change(format!(
                 "what its upstream, rules and patches build does not have the hash in {LOCK_FILE}"
             )));
@@ -65,12 +101,19 @@ fn would_change(why: String) -> Error {
 
 fn check_locked(workspace: &Workspace, name: &str) -> Result<()> {
     let manifest = &workspace.harness().manifest_name;
-    let why = match (workspace.manifest.skills.get(name), workspace.lock.skills.get(name)) {
+    let why = match (
+        workspace.manifest.skills.get(name),
+        workspace.lock.skills.get(name),
+    ) {
         (Some(entry), Some(locked)) => {
             let series = workspace.series(name).map_err(|error| error.about(name))?;
             match locked.outdated_by(entry, &workspace.manifest.rules(name), &series.patches) {
-                Some(Outdated::Manifest) => format!("its entry or rules in {manifest} differ from {LOCK_FILE}"),
-                Some(Outdated::Patch(file)) => format!("{} differs from {LOCK_FILE}", series.location(&file)),
+                Some(Outdated::Manifest) => {
+                    format!("its entry or rules in {manifest} differ from {LOCK_FILE}")
+                }
+                Some(Outdated::Patch(file)) => {
+                    format!("{} differs from {LOCK_FILE}", series.location(&file))
+                }
                 None => return Ok(()),
             }
         }
@@ -83,26 +126,42 @@ fn check_locked(workspace: &Workspace, name: &str) -> Result<()> {
 
 /// Fetches the commits behind each update, so that a preview can be followed by `diff --offline`.
 pub fn fetch_log(workspace: &Workspace, git: &Git, plan: &Plan) {
-    let updates = plan.items.iter().filter(|item| !item.files.is_empty() && item.from != item.to);
+    let updates = plan
+        .items
+        .iter()
+        .filter(|item| !item.files.is_empty() && item.from != item.to);
     let ranges: BTreeSet<_> = updates
-        .filter_map(|item| Some((&item.pin.as_ref()?.origin.repository, item.from.as_ref()?, item.to.as_ref()?)))
+        .filter_map(|item| {
+            Some((
+                &item.pin.as_ref()?.origin.repository,
+                item.from.as_ref()?,
+                item.to.as_ref()?,
+            ))
+        })
         .collect();
     let sources = workspace.sources(git);
     // Without them the diff only lacks its commit subjects, and says so.
-    crate::parallel::map(&Vec::from_iter(ranges), |(place, old, new)| {
-        sources.repository(place)?.commits_between(old, new).map(drop)
+    crate::base::parallel::map(&Vec::from_iter(ranges), |(place, old, new)| {
+        sources
+            .repository(place)?
+            .commits_between(old, new)
+            .map(drop)
     });
 }
 
 /// Fails the entries that upstream made riskier.
 pub fn deny_risks(plan: &mut Plan) {
-    for item in plan
-        .items
-        .iter_mut()
-        .filter(|item| (item.has_changes() || item.action == Action::Conflict) && !item.risks.is_empty())
-    {
-        let error = Error::failed(format!("--deny-risk refuses it: {}", crate::review::risk::summary(&item.risks)));
-        item.fail(error.hint(format!("`skills diff {}` shows the change", crate::text::shell_word(&item.name))));
+    for item in plan.items.iter_mut().filter(|item| {
+        (item.has_changes() || item.action == Action::Conflict) && !item.risks.is_empty()
+    }) {
+        let error = Error::failed(format!(
+            "--deny-risk refuses it: {}",
+            crate::review::risk::summary(&item.risks)
+        ));
+        item.fail(error.hint(format!(
+            "`skills diff {}` shows the change",
+            crate::base::text::shell_word(&item.name)
+        )));
     }
     plan.keep_groups_together();
 }
@@ -120,9 +179,18 @@ pub struct SavedPlan {
 
 impl SavedPlan {
     pub fn of(workspace: &Workspace, plan: &Plan) -> Result<Self> {
-        let reviewed = plan.items.iter().filter(|item| item.has_changes() || item.action == Action::Conflict);
-        let skills = reviewed.map(|item| (item.name.clone(), item.pin.clone())).collect();
-        Ok(Self { version: PLAN_VERSION, harness: fingerprints(workspace)?, skills })
+        let reviewed = plan
+            .items
+            .iter()
+            .filter(|item| item.has_changes() || item.action == Action::Conflict);
+        let skills = reviewed
+            .map(|item| (item.name.clone(), item.pin.clone()))
+            .collect();
+        Ok(Self {
+            version: PLAN_VERSION,
+            harness: fingerprints(workspace)?,
+            skills,
+        })
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -135,21 +203,33 @@ impl SavedPlan {
     pub fn replay(&self, workspace: &Workspace, git: &Git) -> Result<Plan> {
         workspace.require_manifest()?;
         let now = fingerprints(workspace)?;
-        if let Some(changed) =
-            now.keys().chain(self.harness.keys()).find(|part| now.get(*part) != self.harness.get(*part))
+        if let Some(changed) = now
+            .keys()
+            .chain(self.harness.keys())
+            .find(|part| now.get(*part) != self.harness.get(*part))
         {
-            return Err(Error::failed(format!("{changed} has changed since the plan was made"))
-                .hint("`skills sync --dry-run --out PLAN` makes a new plan"));
+            return Err(
+                Error::failed(format!("{changed} has changed since the plan was made"))
+                    .hint("`skills sync --dry-run --out PLAN` makes a new plan"),
+            );
         }
         let request = |(name, pin): (&String, &Option<Pin>)| {
-            crate::manifest::check_name(name)?;
-            Ok(Request::new(name, pin.clone().map_or(Target::Locked, Target::from), Task::Reconcile))
+            crate::model::manifest::check_name(name)?;
+            Ok(Request::new(
+                name,
+                pin.clone().map_or(Target::Locked, Target::from),
+                Task::Reconcile,
+            ))
         };
         Plan::make(
             workspace,
             &workspace.sources(git),
             None,
-            &self.skills.iter().map(request).collect::<Result<Vec<_>>>()?,
+            &self
+                .skills
+                .iter()
+                .map(request)
+                .collect::<Result<Vec<_>>>()?,
         )
     }
 }
@@ -159,18 +239,30 @@ fn fingerprints(workspace: &Workspace) -> Result<BTreeMap<String, Digest>> {
     let mut found = BTreeMap::new();
     for file in [harness.manifest_name.as_str(), LOCK_FILE] {
         let text = document::read_text(&harness.path(file))?;
-        found.extend(
-            text.map(|text| {
-                (file.to_owned(), Digest::of(crate::text::to_lf(crate::text::without_bom(&text)).as_bytes()))
-            }),
-        );
+        found.extend(text.map(|text| {
+            (
+                file.to_owned(),
+                Digest::of(
+                    crate::base::text::to_lf(crate::base::text::without_bom(&text)).as_bytes(),
+                ),
+            )
+        }));
     }
     for (name, entry) in &manifest.skills {
         let series = workspace.series(name)?;
-        found.extend(series.patches.iter().map(|patch| (series.location(patch.file_name()), patch.digest())));
+        found.extend(
+            series
+                .patches
+                .iter()
+                .map(|patch| (series.location(patch.file_name()), patch.digest())),
+        );
         let location = manifest.location(name, entry.dest.as_deref());
         harness.confine(&harness.path(&location))?;
-        let live = live::survey(&live::real_path(&harness.path(&location))?, &Tracked::default(), harness.platform())?;
+        let live = live::survey(
+            &fs::real_path(&harness.path(&location))?,
+            &Tracked::default(),
+            harness.platform(),
+        )?;
         found.extend(live.map(|survey| (location, survey.fingerprint)));
     }
     Ok(found)

@@ -5,16 +5,16 @@ use serde::Serialize;
 
 use super::Pin;
 use crate::Error;
-use crate::git::ObjectId;
-use crate::lock::Locked;
-use crate::merge::{Conflict, ConflictKind, Note};
-use crate::patch::{FileStat, Patch};
+use crate::content::merge::{Conflict, ConflictKind, Note};
+use crate::content::patch::{FileStat, Patch};
+use crate::content::rules::Suggestion;
+use crate::content::tree::{Digest, Tree};
+use crate::harness::transaction::Step;
+use crate::model::lock::Locked;
+use crate::model::state::Install;
 use crate::review::lint::Finding;
 use crate::review::risk::Risk;
-use crate::rules::Suggestion;
-use crate::state::Install;
-use crate::transaction::Step;
-use crate::tree::{Digest, Tree};
+use crate::source::git::ObjectId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -110,7 +110,11 @@ pub struct PatchReport {
 
 impl PatchReport {
     pub(super) fn new(patch: &Patch, fate: Fate) -> Self {
-        Self { file: patch.file_name().to_owned(), reason: patch.reason().to_owned(), fate }
+        Self {
+            file: patch.file_name().to_owned(),
+            reason: patch.reason().to_owned(),
+            fate,
+        }
     }
 
     pub fn title(&self) -> &str {
@@ -144,8 +148,16 @@ pub struct ConflictReport {
 
 impl ConflictReport {
     pub(super) fn new(sides: Conflict, patch: Option<&Patch>) -> Self {
-        let (name, reason) = patch.map(|patch| (patch.file_name().to_owned(), patch.reason().to_owned())).unzip();
-        Self { file: sides.path.clone(), kind: sides.kind, patch: name, reason, sides }
+        let (name, reason) = patch
+            .map(|patch| (patch.file_name().to_owned(), patch.reason().to_owned()))
+            .unzip();
+        Self {
+            file: sides.path.clone(),
+            kind: sides.kind,
+            patch: name,
+            reason,
+            sides,
+        }
     }
 }
 

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::Item;
-use crate::live::{self, Content, Tracked, real_path};
-use crate::manifest::Manifest;
-use crate::state::State;
-use crate::transaction::Step;
-use crate::tree::{Digest, File, Mode};
-use crate::workspace::Workspace;
-use crate::{Error, Result, path};
+use crate::base::fs::{self, real_path};
+use crate::base::path;
+use crate::content::tree::{Digest, File, Mode};
+use crate::harness::live::{self, Content, Tracked};
+use crate::harness::transaction::Step;
+use crate::harness::workspace::Workspace;
+use crate::model::manifest::Manifest;
+use crate::model::state::State;
+use crate::{Error, Result};
 
 #[derive(Default)]
 pub(super) struct Links {
@@ -22,38 +24,62 @@ pub(super) struct Links {
 fn folder_location(workspace: &Workspace, typed: &str) -> String {
     match &workspace.harness().project {
         _ if crate::source::is_local(typed) => typed.to_owned(),
-        Some(project) => live::relative(&project.join(typed), &workspace.harness().root),
+        Some(project) => fs::relative(&project.join(typed), &workspace.harness().root),
         None => path::join("~", typed),
     }
 }
 
 /// `state` holds the installs as they will be; `items` hold the trees that are about to change.
-pub(super) fn plan(workspace: &Workspace, manifest: &Manifest, state: &State, items: &[Item]) -> Result<Links> {
+pub(super) fn plan(
+    workspace: &Workspace,
+    manifest: &Manifest,
+    state: &State,
+    items: &[Item],
+) -> Result<Links> {
     let (harness, platform) = (workspace.harness(), workspace.harness().platform());
-    let mut wanted: BTreeMap<String, Option<Content>> =
-        state.links.keys().map(|location| (location.clone(), None)).collect();
+    let mut wanted: BTreeMap<String, Option<Content>> = state
+        .links
+        .keys()
+        .map(|location| (location.clone(), None))
+        .collect();
     let changing: BTreeMap<&str, _> = items
         .iter()
         .filter(|item| item.effect.is_some())
         .map(|item| (item.name.as_str(), &item.trees.new_live))
         .collect();
-    for folder in manifest.link.iter().map(|typed| folder_location(workspace, typed)) {
+    for folder in manifest
+        .link
+        .iter()
+        .map(|typed| folder_location(workspace, typed))
+    {
         harness.confine(&harness.path(&folder))?;
-        let (real_folder, skills_dir) =
-            (real_path(&harness.path(&folder))?, real_path(&harness.path(manifest.skills_dir()))?);
+        let (real_folder, skills_dir) = (
+            real_path(&harness.path(&folder))?,
+            real_path(&harness.path(manifest.skills_dir()))?,
+        );
         if real_folder != skills_dir && real_folder.starts_with(&skills_dir) {
-            return Err(Error::failed(format!("cannot link into {folder}, which is inside the skills folder")));
+            return Err(Error::failed(format!(
+                "cannot link into {folder}, which is inside the skills folder"
+            )));
         }
-        let skills = state.installs.iter().filter(|(_, install)| install.locked.dest.is_none() && !install.locked.file);
+        let skills = state
+            .installs
+            .iter()
+            .filter(|(_, install)| install.locked.dest.is_none() && !install.locked.file);
         for (name, install) in skills.filter(|_| real_folder != skills_dir) {
             // Without the right to make symlinks, each command refreshes a copy.
             let content = match changing.get(name.as_str()) {
-                _ if !platform.portable => {
-                    Some(Content::File(File::new(live::relative(&skills_dir.join(name), &real_folder), Mode::Link)))
-                }
+                _ if !platform.portable => Some(Content::File(File::new(
+                    fs::relative(&skills_dir.join(name), &real_folder),
+                    Mode::Link,
+                ))),
                 Some(tree) => (*tree).clone().map(Content::Folder),
-                None => live::read(&harness.path(&install.location), &Tracked::default(), platform)?
-                    .map(|scan| scan.content),
+                None => live::read(
+                    &harness.path(&install.location),
+                    &Tracked::default(),
+                    platform,
+                )?
+                .map(|scan| scan.content),
             };
             wanted.insert(path::join(&folder, name), content);
         }
@@ -62,19 +88,30 @@ pub(super) fn plan(workspace: &Workspace, manifest: &Manifest, state: &State, it
     let mut links = Links::default();
     for (location, after) in wanted {
         let tracked = Tracked::of(after.as_ref().map(|content| content.to_tree("")).iter());
-        let before = live::read_exactly(&harness.path(&location), &tracked, platform)?.map(|scan| scan.content);
-        let [was, will_be] =
-            [&before, &after].map(|content| content.as_ref().map(|content| content.fingerprint(platform)));
+        let before = live::read_exactly(&harness.path(&location), &tracked, platform)?
+            .map(|scan| scan.content);
+        let [was, will_be] = [&before, &after].map(|content| {
+            content
+                .as_ref()
+                .map(|content| content.fingerprint(platform))
+        });
         let is_our_link = was == will_be && !platform.portable;
         if was.is_some() && was != state.links.get(&location).copied() && !is_our_link {
-            links.warnings.extend(
-                after.map(|_| format!("{location} is not a link or an untouched copy of ours, so it is left alone")),
-            );
+            links.warnings.extend(after.map(|_| {
+                format!(
+                    "{location} is not a link or an untouched copy of ours, so it is left alone"
+                )
+            }));
             continue;
         }
-        links.ours.extend(will_be.map(|digest| (location.clone(), digest)));
+        links
+            .ours
+            .extend(will_be.map(|digest| (location.clone(), digest)));
         if was != will_be {
-            links.steps.push(Step { is_link: true, ..Step::new(location, before, after) });
+            links.steps.push(Step {
+                is_link: true,
+                ..Step::new(location, before, after)
+            });
         }
     }
     Ok(links)

@@ -25,12 +25,13 @@ pub use self::request::{Pin, Request, Save, Target, Task};
 pub use self::series::Stack;
 pub use self::surroundings::{HarnessView, Upstreams};
 use self::upstream::Aim;
-use crate::git::{ObjectId, without_credentials};
-use crate::manifest::{Manifest, ManifestText};
+use crate::Result;
+use crate::base::{parallel, text};
+use crate::harness::transaction::Transaction;
+use crate::harness::workspace::Workspace;
+use crate::model::manifest::{Manifest, ManifestText};
+use crate::source::git::{ObjectId, without_credentials};
 use crate::source::{Origin, Selection, Sources};
-use crate::transaction::Transaction;
-use crate::workspace::Workspace;
-use crate::{Result, parallel, text};
 
 #[must_use]
 pub struct Plan {
@@ -75,12 +76,28 @@ impl Plan {
             .map(String::as_str)
             .collect();
         let (edits_manifest, ancestry) = (edited.is_some(), parallel::Memo::default());
-        let planner = Planner { workspace, sources, manifest: &manifest, edits_manifest, departed, ancestry };
+        let planner = Planner {
+            workspace,
+            sources,
+            manifest: &manifest,
+            edits_manifest,
+            departed,
+            ancestry,
+        };
         let aims = planner.fetch(requests);
-        let mut items: Vec<Item> =
-            requests.par_iter().zip(aims).map(|(request, aim)| planner.item(request, aim)).collect();
+        let mut items: Vec<Item> = requests
+            .par_iter()
+            .zip(aims)
+            .map(|(request, aim)| planner.item(request, aim))
+            .collect();
         surroundings::add_findings(workspace, sources, &manifest, &mut items);
-        let mut plan = Self { items, warnings: Vec::new(), manifest, trusted_sources: BTreeSet::new(), text: edited };
+        let mut plan = Self {
+            items,
+            warnings: Vec::new(),
+            manifest,
+            trusted_sources: BTreeSet::new(),
+            text: edited,
+        };
         plan.keep_groups_together();
         Ok(plan)
     }
@@ -111,8 +128,14 @@ impl Plan {
             .filter(cannot_update)
             .filter_map(|item| Some((group_of(item)?, item.name.clone())))
             .collect();
-        for item in self.items.iter_mut().filter(|item| matches!(item.action, Action::Update | Action::Move)) {
-            if let Some((group, member)) = group_of(item).and_then(|group| stuck.get_key_value(group)) {
+        for item in self
+            .items
+            .iter_mut()
+            .filter(|item| matches!(item.action, Action::Update | Action::Move))
+        {
+            if let Some((group, member)) =
+                group_of(item).and_then(|group| stuck.get_key_value(group))
+            {
                 item.skip(format!("waits for {member}, in its group {group}"));
             }
         }
@@ -120,10 +143,22 @@ impl Plan {
 
     /// The steps for every item that can be applied, checked as far as can be without writing.
     /// Also returns what the user should know about the harness as they would leave it.
-    pub fn transaction(&self, workspace: &Workspace, command: &str) -> Result<(Transaction, Vec<String>)> {
-        let (mut lock, mut state, mut text) = (workspace.lock.clone(), workspace.state.clone(), self.text.clone());
+    pub fn transaction(
+        &self,
+        workspace: &Workspace,
+        command: &str,
+    ) -> Result<(Transaction, Vec<String>)> {
+        let (mut lock, mut state, mut text) = (
+            workspace.lock.clone(),
+            workspace.state.clone(),
+            self.text.clone(),
+        );
         let mut transaction = Transaction::default();
-        for (name, effect) in self.items.iter().filter_map(|item| Some((&item.name, item.effect.as_ref()?))) {
+        for (name, effect) in self
+            .items
+            .iter()
+            .filter_map(|item| Some((&item.name, item.effect.as_ref()?)))
+        {
             transaction.steps.extend(effect.steps.iter().cloned());
             transaction.bases.extend(effect.bases.iter().cloned());
             if let Some(install) = &effect.install {
@@ -142,21 +177,43 @@ impl Plan {
         }
         let links = links::plan(workspace, &self.manifest, &state, &self.items)?;
         state.links = links.ours;
-        state.manifest = (!state.installs.is_empty()).then(|| workspace.harness().manifest_name.clone());
-        state.trusted_sources.extend(self.trusted_sources.iter().cloned());
+        state.manifest =
+            (!state.installs.is_empty()).then(|| workspace.harness().manifest_name.clone());
+        state
+            .trusted_sources
+            .extend(self.trusted_sources.iter().cloned());
         transaction.steps.extend(links.steps);
-        transaction.steps.extend(workspace.record_steps(text.as_ref(), &lock, &state)?);
+        transaction
+            .steps
+            .extend(workspace.record_steps(text.as_ref(), &lock, &state)?);
         if transaction.has_visible_steps() {
-            transaction.needs = workspace.state.trees().symmetric_difference(&state.trees()).copied().collect();
+            transaction.needs = workspace
+                .state
+                .trees()
+                .symmetric_difference(&state.trees())
+                .copied()
+                .collect();
             transaction.summary = Some(self.summary(command));
         }
         transaction.check(workspace.harness())?;
-        Ok((transaction, [self.warnings.clone(), links.warnings, state.idle_rules(&self.manifest)].concat()))
+        Ok((
+            transaction,
+            [
+                self.warnings.clone(),
+                links.warnings,
+                state.idle_rules(&self.manifest),
+            ]
+            .concat(),
+        ))
     }
 
     fn summary(&self, command: &str) -> String {
-        let names: Vec<&str> =
-            self.items.iter().filter(|item| item.has_changes()).map(|item| item.name.as_str()).collect();
+        let names: Vec<&str> = self
+            .items
+            .iter()
+            .filter(|item| item.has_changes())
+            .map(|item| item.name.as_str())
+            .collect();
         match names.len() {
             0 => command.to_owned(),
             1..=3 => format!("{command} {}", names.join(", ")),
@@ -168,21 +225,36 @@ impl Plan {
 impl Planner<'_> {
     /// Does the network's part of the work for all requests at once.
     fn fetch(&self, requests: &[Request]) -> Vec<Option<Result<Aim>>> {
-        let entries: Vec<_> =
-            requests.iter().map(|request| Some((request, self.manifest.skills.get(&request.name)?))).collect();
-        let unresolved = entries.iter().flatten().filter(|(request, entry)| self.must_resolve(request, entry));
-        let distinct: BTreeSet<_> =
-            unresolved.map(|(_, entry)| (entry.source.as_str(), entry.reference.as_deref())).collect();
-        parallel::map(&Vec::from_iter(distinct), |(source, reference)| drop(self.sources.resolve(source, *reference)));
+        let entries: Vec<_> = requests
+            .iter()
+            .map(|request| Some((request, self.manifest.skills.get(&request.name)?)))
+            .collect();
+        let unresolved = entries
+            .iter()
+            .flatten()
+            .filter(|(request, entry)| self.must_resolve(request, entry));
+        let distinct: BTreeSet<_> = unresolved
+            .map(|(_, entry)| (entry.source.as_str(), entry.reference.as_deref()))
+            .collect();
+        parallel::map(&Vec::from_iter(distinct), |(source, reference)| {
+            drop(self.sources.resolve(source, *reference))
+        });
 
-        let aims: Vec<_> = entries.iter().map(|pair| pair.map(|(request, entry)| self.aim(request, entry))).collect();
+        let aims: Vec<_> = entries
+            .iter()
+            .map(|pair| pair.map(|(request, entry)| self.aim(request, entry)))
+            .collect();
         let mut wanted = Vec::new();
-        for ((request, entry), aim) in
-            entries.iter().zip(&aims).filter_map(|(pair, aim)| Some(((*pair)?, aim.as_ref()?.as_ref().ok()?)))
+        for ((request, entry), aim) in entries
+            .iter()
+            .zip(&aims)
+            .filter_map(|(pair, aim)| Some(((*pair)?, aim.as_ref()?.as_ref().ok()?)))
         {
             let previous = self.previous(&request.name);
             if let Aim::At(pin) = aim
-                && previous.is_none_or(|locked| locked.origin() != pin.origin || locked.path_in_source() != pin.path)
+                && previous.is_none_or(|locked| {
+                    locked.origin() != pin.origin || locked.path_in_source() != pin.path
+                })
             {
                 wanted.push((pin.origin.clone(), Selection::of(entry, &pin.path)));
             }
@@ -197,7 +269,10 @@ impl Planner<'_> {
     }
 
     fn item(&self, request: &Request, aim: Option<Result<Aim>>) -> Item {
-        let mut item = Item { name: request.name.clone(), ..Item::default() };
+        let mut item = Item {
+            name: request.name.clone(),
+            ..Item::default()
+        };
         let outcome = match self.manifest.skills.get(&request.name).zip(aim) {
             Some((entry, aim)) => {
                 item.source = without_credentials(&entry.source);
@@ -207,10 +282,19 @@ impl Planner<'_> {
             None => removal::plan(self, &request.task, &mut item),
         };
         // Checked here as well as for the whole plan, so that a folder that cannot be written fails alone.
-        let steps = item.effect.iter().flat_map(|effect| &effect.steps).cloned().collect();
-        if let Err(error) =
-            outcome.and_then(|()| Transaction { steps, ..Transaction::default() }.check(self.workspace.harness()))
-        {
+        let steps = item
+            .effect
+            .iter()
+            .flat_map(|effect| &effect.steps)
+            .cloned()
+            .collect();
+        if let Err(error) = outcome.and_then(|()| {
+            Transaction {
+                steps,
+                ..Transaction::default()
+            }
+            .check(self.workspace.harness())
+        }) {
             item.fail(error);
         }
         item
@@ -221,7 +305,10 @@ impl Planner<'_> {
         match (&now.commit, &then.commit) {
             (Some(new), Some(old)) if new != old && now.repository == then.repository => {
                 self.ancestry.get((new.clone(), old.clone()), || {
-                    self.sources.repository(&now.repository).ok()?.descends_from(new, old)
+                    self.sources
+                        .repository(&now.repository)
+                        .ok()?
+                        .descends_from(new, old)
                 })
             }
             _ => Some(true),

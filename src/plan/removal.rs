@@ -3,14 +3,18 @@
 use super::edits::Live;
 use super::item::Effect;
 use super::{Action, Item, Planner, Task};
-use crate::live::{self, Tracked};
-use crate::transaction::Step;
-use crate::{Result, path};
+use crate::Result;
+use crate::base::path;
+use crate::harness::live::{self, Tracked};
+use crate::harness::transaction::Step;
 
 /// `Task::Remove` was asked for; any other task finds the entry gone from the manifest.
 pub(super) fn plan(planner: &Planner, task: &Task, item: &mut Item) -> Result<()> {
     let (workspace, name) = (planner.workspace, item.name.clone());
-    let mut effect = Effect { is_visible: true, ..Effect::default() };
+    let mut effect = Effect {
+        is_visible: true,
+        ..Effect::default()
+    };
     let was_asked = matches!(task, Task::Remove { .. });
     if was_asked {
         effect.steps = workspace.series(&name)?.steps_to(&[]);
@@ -18,18 +22,19 @@ pub(super) fn plan(planner: &Planner, task: &Task, item: &mut Item) -> Result<()
     item.action = Action::Remove;
     if let Some(locked) = planner.previous(&name) {
         let install = workspace.state.installs.get(&name);
-        (item.source, item.path, item.from) =
-            (locked.source.clone(), locked.path_in_source().to_owned(), locked.commit.clone());
+        (item.source, item.path, item.from) = (
+            locked.source.clone(),
+            locked.path_in_source().to_owned(),
+            locked.commit.clone(),
+        );
         item.location = install.map_or_else(
             || workspace.manifest.location(&name, locked.dest.as_deref()),
             |install| install.location.clone(),
         );
         let is_taken_over = !was_asked
-            && planner
-                .manifest
-                .skills
-                .iter()
-                .any(|(name, entry)| planner.manifest.location(name, entry.dest.as_deref()) == item.location);
+            && planner.manifest.skills.iter().any(|(name, entry)| {
+                planner.manifest.location(name, entry.dest.as_deref()) == item.location
+            });
         if let Some(live) = Live::read(planner, &name, &item.location, locked, &[], &[])? {
             let base = live.base(&[]);
             let is_edited = base.as_ref().is_none_or(|base| !live.is_unedited(base))
@@ -37,8 +42,12 @@ pub(super) fn plan(planner: &Planner, task: &Task, item: &mut Item) -> Result<()
             let why_kept = match task {
                 Task::Remove { keep_folder: true } => Some("the folder is yours now"),
                 _ if is_taken_over => Some("another entry has its place now"),
-                _ if base.is_none() => Some("the folder was not installed here, so it is left alone"),
-                _ if is_edited && !was_asked => Some("it left the manifest; the folder has your edits, so it stays"),
+                _ if base.is_none() => {
+                    Some("the folder was not installed here, so it is left alone")
+                }
+                _ if is_edited && !was_asked => {
+                    Some("it left the manifest; the folder has your edits, so it stays")
+                }
                 _ => None,
             };
             match why_kept {
@@ -48,10 +57,16 @@ pub(super) fn plan(planner: &Planner, task: &Task, item: &mut Item) -> Result<()
                 }
                 None => {
                     effect.steps.push(step(planner, &live, &item.location)?);
+                    item.notes.extend(is_edited.then(|| {
+                        "it had unsaved edits; `skills undo` brings them back".to_owned()
+                    }));
+                    let patches = if locked.patches.is_empty() {
+                        ""
+                    } else {
+                        "; its patch files are left alone"
+                    };
                     item.notes
-                        .extend(is_edited.then(|| "it had unsaved edits; `skills undo` brings them back".to_owned()));
-                    let patches = if locked.patches.is_empty() { "" } else { "; its patch files are left alone" };
-                    item.notes.extend((!was_asked).then(|| format!("it left the manifest{patches}")));
+                        .extend((!was_asked).then(|| format!("it left the manifest{patches}")));
                 }
             }
         }
@@ -66,6 +81,13 @@ pub(super) fn step(planner: &Planner, live: &Live, location: &str) -> Result<Ste
     if !harness.path(location).is_symlink() {
         return Ok(live.removal());
     }
-    let link = live::read_exactly(&harness.path(location), &Tracked::default(), harness.platform())?;
-    Ok(Step { is_link: true, ..Step::new(location, link.map(|scan| scan.content), None) })
+    let link = live::read_exactly(
+        &harness.path(location),
+        &Tracked::default(),
+        harness.platform(),
+    )?;
+    Ok(Step {
+        is_link: true,
+        ..Step::new(location, link.map(|scan| scan.content), None)
+    })
 }

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::merge::Settlement;
-use crate::patch::Patch;
+use crate::content::merge::Settlement;
+use crate::content::patch::Patch;
+use crate::content::tree::{Digest, Tree};
 use crate::source::Origin;
-use crate::tree::{Digest, Tree};
 
 #[derive(Clone)]
 pub struct Request {
@@ -18,7 +18,12 @@ pub struct Request {
 
 impl Request {
     pub fn new(name: impl Into<String>, target: Target, task: Task) -> Self {
-        Self { name: name.into(), target, task, settlement: Settlement::default() }
+        Self {
+            name: name.into(),
+            target,
+            task,
+            settlement: Settlement::default(),
+        }
     }
 }
 

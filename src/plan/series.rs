@@ -2,9 +2,9 @@
 
 use super::item::{ConflictReport, Fate, PatchReport};
 use crate::Result;
-use crate::merge::{self, Note, Settlement};
-use crate::patch::Patch;
-use crate::tree::Tree;
+use crate::content::merge::{self, Note, Settlement};
+use crate::content::patch::Patch;
+use crate::content::tree::Tree;
 
 /// A series and its trees: the base first, then the result of each patch.
 #[derive(Clone)]
@@ -22,7 +22,10 @@ pub(super) struct Account {
 
 impl Stack {
     pub fn new(base: Tree) -> Self {
-        Self { patches: Vec::new(), trees: vec![base] }
+        Self {
+            patches: Vec::new(),
+            trees: vec![base],
+        }
     }
 
     pub fn replay(base: Tree, patches: &[Patch]) -> Result<Self> {
@@ -44,7 +47,10 @@ impl Stack {
 
     /// Each patch with the trees before and after it.
     pub fn layers(&self) -> impl Iterator<Item = (&Patch, &Tree, &Tree)> {
-        self.patches.iter().zip(self.trees.windows(2)).map(|(patch, pair)| (patch, &pair[0], &pair[1]))
+        self.patches
+            .iter()
+            .zip(self.trees.windows(2))
+            .map(|(patch, pair)| (patch, &pair[0], &pair[1]))
     }
 
     pub(super) fn push(&mut self, patch: Patch, result: Tree) {
@@ -57,7 +63,12 @@ impl Stack {
     }
 
     /// The series on `base`, without `dropped`. It stops at the first patch that conflicts.
-    pub(super) fn rebase(&self, base: Tree, dropped: Option<&str>, settlement: &Settlement) -> Result<(Self, Account)> {
+    pub(super) fn rebase(
+        &self,
+        base: Tree,
+        dropped: Option<&str>,
+        settlement: &Settlement,
+    ) -> Result<(Self, Account)> {
         let (mut rebased, mut account) = (Self::new(base), Account::default());
         for (patch, before, after) in self.layers() {
             let fate = if dropped == Some(patch.file_name()) {
@@ -71,10 +82,25 @@ impl Stack {
         }
         // Upstream may have taken the series' end result, which its first patch alone would conflict with.
         if !account.conflicts.is_empty() && dropped.is_none() && self.patches.len() > 1 {
-            let whole = merge::trees(self.base(), self.top(), rebased.base(), &Settlement::default());
+            let whole = merge::trees(
+                self.base(),
+                self.top(),
+                rebased.base(),
+                &Settlement::default(),
+            );
             if whole.conflicts.is_empty() && whole.tree == *rebased.base() {
-                let patches = self.patches.iter().map(|patch| PatchReport::new(patch, Fate::Retired)).collect();
-                return Ok((Self::new(whole.tree), Account { patches, ..Account::default() }));
+                let patches = self
+                    .patches
+                    .iter()
+                    .map(|patch| PatchReport::new(patch, Fate::Retired))
+                    .collect();
+                return Ok((
+                    Self::new(whole.tree),
+                    Account {
+                        patches,
+                        ..Account::default()
+                    },
+                ));
             }
         }
         Ok((rebased, account))
@@ -94,7 +120,12 @@ impl Stack {
         }
         let merged = merge::trees(before, after, self.top(), settlement);
         if !merged.conflicts.is_empty() {
-            account.conflicts.extend(merged.conflicts.into_iter().map(|sides| ConflictReport::new(sides, Some(patch))));
+            account.conflicts.extend(
+                merged
+                    .conflicts
+                    .into_iter()
+                    .map(|sides| ConflictReport::new(sides, Some(patch))),
+            );
             return Ok(Fate::Conflict);
         }
         if merged.tree == *self.top() {
@@ -105,10 +136,16 @@ impl Stack {
             let (old, new) = (a.changes(b), c.changes(d));
             old.iter()
                 .map(|change| (change.path, change.before, change.after))
-                .eq(new.iter().map(|change| (change.path, change.before, change.after)))
+                .eq(new
+                    .iter()
+                    .map(|change| (change.path, change.before, change.after)))
         };
         let is_untouched = same_files(before, after, self.top(), &merged.tree);
-        let patch = if is_untouched { patch.clone() } else { patch.rewritten(self.top(), &merged.tree)? };
+        let patch = if is_untouched {
+            patch.clone()
+        } else {
+            patch.rewritten(self.top(), &merged.tree)?
+        };
         self.push(patch, merged.tree);
         Ok(Fate::Replayed)
     }

@@ -6,9 +6,11 @@ use serde::Serialize;
 use super::cost::Cost;
 use super::lint::Finding;
 use super::risk::Risk;
-use crate::patch::{self, FileStat, Patch};
-use crate::tree::{File, Mode, Tree};
-use crate::{Error, Result, merge, path, text};
+use crate::base::{path, text};
+use crate::content::merge;
+use crate::content::patch::{self, FileStat, Patch};
+use crate::content::tree::{File, Mode, Tree};
+use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -83,31 +85,54 @@ pub struct PatchLine {
 
 impl PatchLine {
     pub fn of(patch: &Patch, fate: &'static str) -> Self {
-        Self { file: patch.file_name().to_owned(), reason: patch.reason().to_owned(), fate }
+        Self {
+            file: patch.file_name().to_owned(),
+            reason: patch.reason().to_owned(),
+            fate,
+        }
     }
 }
 
 impl Review {
     /// From one result for each entry: `None` if it does not differ.
     pub fn new(view: View, results: Vec<Result<Option<SkillReview>>>) -> Self {
-        let errors: Vec<Error> = results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();
+        let errors: Vec<Error> = results
+            .iter()
+            .filter_map(|result| result.as_ref().err().cloned())
+            .collect();
         let checked = results.len() - errors.len();
         let mut skills: Vec<SkillReview> = results.into_iter().flatten().flatten().collect();
         skills.sort_by_key(|skill| (skill.risks.is_empty(), skill.conflicts.is_empty()));
-        Self { view, offline: false, checked, skills, errors }
+        Self {
+            view,
+            offline: false,
+            checked,
+            skills,
+            errors,
+        }
     }
 
     /// One sentence on the whole.
     pub fn headline(&self) -> String {
-        let unchecked = format!("{} could not be checked", text::count(self.errors.len(), "skill"));
-        let changed = if self.skills.is_empty() { "None".to_owned() } else { self.skills.len().to_string() };
+        let unchecked = format!(
+            "{} could not be checked",
+            text::count(self.errors.len(), "skill")
+        );
+        let changed = if self.skills.is_empty() {
+            "None".to_owned()
+        } else {
+            self.skills.len().to_string()
+        };
         let place = match self.view {
             View::Upstream if self.offline => "upstream, as of the last fetch",
             View::Upstream => "upstream",
             View::Local => "here",
             View::Lock => "between the locks",
         };
-        let found = format!("{changed} of {} changed {place}", text::count(self.checked, "skill"));
+        let found = format!(
+            "{changed} of {} changed {place}",
+            text::count(self.checked, "skill")
+        );
         match (self.checked, self.errors.len()) {
             (_, 0) => found,
             (0, _) => unchecked,
@@ -117,13 +142,22 @@ impl Review {
 
     /// Estimated tokens of the changed skills, before and after.
     pub fn tokens(&self) -> (Cost, Cost) {
-        (self.skills.iter().map(|it| it.tokens_before).sum(), self.skills.iter().map(|it| it.tokens_after).sum())
+        (
+            self.skills.iter().map(|it| it.tokens_before).sum(),
+            self.skills.iter().map(|it| it.tokens_after).sum(),
+        )
     }
 }
 
 impl SkillReview {
     /// The parts that follow from the two trees alone. `location` is the entry's folder, or its one file.
-    pub fn between(name: &str, location: &str, is_file: bool, before: Tree, after: Tree) -> Result<Self> {
+    pub fn between(
+        name: &str,
+        location: &str,
+        is_file: bool,
+        before: Tree,
+        after: Tree,
+    ) -> Result<Self> {
         Ok(Self {
             name: name.to_owned(),
             files: patch::stats(&before, &after),
@@ -138,7 +172,10 @@ impl SkillReview {
 
     /// Lines added and lines removed.
     pub fn lines(&self) -> (usize, usize) {
-        (self.files.iter().map(|file| file.added).sum(), self.files.iter().map(|file| file.removed).sum())
+        (
+            self.files.iter().map(|file| file.added).sum(),
+            self.files.iter().map(|file| file.removed).sum(),
+        )
     }
 
     /// The source, and the commits if it has any: `kit@acme 1a2b3c4..5d6e7f8`.
@@ -158,14 +195,30 @@ fn unified(location: &str, is_file: bool, before: &Tree, after: &Tree) -> Result
     for change in before.changes(after) {
         let path = path::join(location, if is_file { "" } else { change.path });
         let files = [change.before, change.after];
-        let is_text = |file: &&File| file.text().is_some() || file.mode == Mode::Link || path::is_markdown(change.path);
-        let is_mode_only = change.before.zip(change.after).is_some_and(|(old, new)| old.same_bytes(new));
-        if is_mode_only || files.iter().flatten().all(|file| is_text(file) && !patch::is_too_long(file.bytes())) {
+        let is_text = |file: &&File| {
+            file.text().is_some() || file.mode == Mode::Link || path::is_markdown(change.path)
+        };
+        let is_mode_only = change
+            .before
+            .zip(change.after)
+            .is_some_and(|(old, new)| old.same_bytes(new));
+        if is_mode_only
+            || files
+                .iter()
+                .flatten()
+                .all(|file| is_text(file) && !patch::is_too_long(file.bytes()))
+        {
             let readable = |file: &File| match file.mode {
-                Mode::Link => File::plain(format!("symlink to {}\n", String::from_utf8_lossy(file.bytes()))),
-                _ => file.with_bytes(String::from_utf8_lossy(file.bytes()).replace('\0', "<U+0000>")),
+                Mode::Link => File::plain(format!(
+                    "symlink to {}\n",
+                    String::from_utf8_lossy(file.bytes())
+                )),
+                _ => {
+                    file.with_bytes(String::from_utf8_lossy(file.bytes()).replace('\0', "<U+0000>"))
+                }
             };
-            let [old, new] = files.map(|file| Tree::from_iter(file.map(|file| (path.as_str(), readable(file)))));
+            let [old, new] =
+                files.map(|file| Tree::from_iter(file.map(|file| (path.as_str(), readable(file)))));
             out += &String::from_utf8_lossy(&patch::unified(&old, &new, "")?);
         } else {
             let path = text::escape_line(&path);

@@ -5,13 +5,17 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::address::{Address, Place, github_url};
 use super::{Origin, Resolved, Snapshot};
+use crate::base::{document, path};
 use crate::harness::Machine;
-use crate::{Error, Result, document, path};
+use crate::model::address::{Address, Place, github_url};
+use crate::{Error, Result};
 
 pub const CATALOG_FILE: &str = ".claude-plugin/marketplace.json";
-pub const BUILT_IN: (&str, &str) = ("claude-plugins-official", "anthropics/claude-plugins-official");
+pub const BUILT_IN: (&str, &str) = (
+    "claude-plugins-official",
+    "anthropics/claude-plugins-official",
+);
 
 pub struct Catalog {
     /// Its `root` is the folder that relative plugins start from.
@@ -25,8 +29,14 @@ pub struct Catalog {
 
 /// Where a catalog entry says that its plugin is.
 pub enum Pointer {
-    Here { root: String },
-    Elsewhere { url: String, revision: Option<String>, root: String },
+    Here {
+        root: String,
+    },
+    Elsewhere {
+        url: String,
+        revision: Option<String>,
+        root: String,
+    },
 }
 
 impl Catalog {
@@ -50,13 +60,18 @@ impl Catalog {
             origin,
             name: stored.name,
             plugins: stored.plugins,
-            plugin_root: stored.metadata["pluginRoot"].as_str().unwrap_or_default().to_owned(),
+            plugin_root: stored.metadata["pluginRoot"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
             renames: stored.renames,
         }))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.plugins.iter().filter_map(|entry| entry["name"].as_str())
+        self.plugins
+            .iter()
+            .filter_map(|entry| entry["name"].as_str())
     }
 
     /// The entry of that name, or of the name that it has since been given.
@@ -73,20 +88,41 @@ impl Catalog {
     /// A plugin that lies in the catalog's own repository.
     pub fn local_plugin(&self, name: &str) -> Option<Resolved> {
         let (name, entry) = self.entry(name)?;
-        let Pointer::Here { root } = self.pointer(entry).ok()? else { return None };
+        let Pointer::Here { root } = self.pointer(entry).ok()? else {
+            return None;
+        };
         let shares_catalog_root = root == self.origin.root;
-        let origin = Origin { plugin: Some(name.to_owned()), root, ..self.origin.clone() };
-        Some(Resolved { origin, reference: None, listing: Some(entry.clone()), shares_catalog_root })
+        let origin = Origin {
+            plugin: Some(name.to_owned()),
+            root,
+            ..self.origin.clone()
+        };
+        Some(Resolved {
+            origin,
+            reference: None,
+            listing: Some(entry.clone()),
+            shares_catalog_root,
+        })
     }
 
     pub fn pointer(&self, entry: &Value) -> Result<Pointer> {
         let source = &entry["source"];
         if let Some(relative) = source.as_str() {
             let is_bare = !relative.contains('/') && relative != ".";
-            let relative = if is_bare { path::join(&self.plugin_root, relative) } else { relative.to_owned() };
-            return Ok(Pointer::Here { root: path::join(&self.origin.root, &path::clean(&relative)?) });
+            let relative = if is_bare {
+                path::join(&self.plugin_root, relative)
+            } else {
+                relative.to_owned()
+            };
+            return Ok(Pointer::Here {
+                root: path::join(&self.origin.root, &path::clean(&relative)?),
+            });
         }
-        let field = |key: &str| source[key].as_str().ok_or_else(|| Error::failed(format!("its source has no `{key}`")));
+        let field = |key: &str| {
+            source[key]
+                .as_str()
+                .ok_or_else(|| Error::failed(format!("its source has no `{key}`")))
+        };
         let url = match field("source")? {
             "github" => github_url(field("repo")?),
             "url" | "git-subdir" => match Address::parse(field("url")?)?.place {
@@ -94,12 +130,21 @@ impl Catalog {
                 Place::Plugin { .. } => return Err(Error::failed("its source is not a git URL")),
             },
             kind => {
-                return Err(Error::failed(format!("its source is of the kind `{kind}`, which cannot be vendored"))
-                    .hint("if its files are in a git repository, add that repository instead"));
+                return Err(Error::failed(format!(
+                    "its source is of the kind `{kind}`, which cannot be vendored"
+                ))
+                .hint("if its files are in a git repository, add that repository instead"));
             }
         };
-        let revision = field("sha").or_else(|_| field("ref")).ok().map(str::to_owned);
-        Ok(Pointer::Elsewhere { url, revision, root: path::clean(field("path").unwrap_or_default())? })
+        let revision = field("sha")
+            .or_else(|_| field("ref"))
+            .ok()
+            .map(str::to_owned);
+        Ok(Pointer::Elsewhere {
+            url,
+            revision,
+            root: path::clean(field("path").unwrap_or_default())?,
+        })
     }
 }
 
@@ -107,18 +152,29 @@ impl Catalog {
 pub fn known_marketplaces(machine: &Machine) -> Result<BTreeMap<String, Result<String>>> {
     let known: Option<BTreeMap<String, Value>> =
         document::read_json(&machine.plugins_dir.join("known_marketplaces.json"))?;
-    Ok(known.into_iter().flatten().map(|(name, record)| (name, address_of(&record["source"]))).collect())
+    Ok(known
+        .into_iter()
+        .flatten()
+        .map(|(name, record)| (name, address_of(&record["source"])))
+        .collect())
 }
 
 fn address_of(source: &Value) -> Result<String> {
     let field = |key: &str| {
-        source[key].as_str().ok_or_else(|| Error::failed(format!("Claude Code's record of it has no `{key}`")))
+        source[key]
+            .as_str()
+            .ok_or_else(|| Error::failed(format!("Claude Code's record of it has no `{key}`")))
     };
-    let reference = field("ref").map(|reference| format!("#{reference}")).unwrap_or_default();
+    let reference = field("ref")
+        .map(|reference| format!("#{reference}"))
+        .unwrap_or_default();
     let catalog = field("path").unwrap_or_default().trim_start_matches("./");
     match field("source")? {
         "github" if catalog == CATALOG_FILE => Ok(format!("{}{reference}", field("repo")?)),
-        "github" => Ok(format!("{}{reference}", path::join(field("repo")?, catalog))),
+        "github" => Ok(format!(
+            "{}{reference}",
+            path::join(field("repo")?, catalog)
+        )),
         "git" => Ok(format!("{}{reference}", field("url")?)),
         "directory" => field("path").map(str::to_owned),
         "file" => Ok(path::parent(path::parent(&field("path")?.replace('\\', "/"))).to_owned()),

@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Resolved, Snapshot};
-use crate::git::Kind;
-use crate::tree::SKILL_FILE;
-use crate::{Error, Result, path};
+use crate::base::path;
+use crate::content::tree::SKILL_FILE;
+use crate::source::git::Kind;
+use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -56,9 +57,19 @@ const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
 
 pub(super) fn contents(snapshot: &Snapshot, resolved: &Resolved) -> Result<Contents> {
     let (root, nodes) = snapshot.follow(&resolved.origin.root, "")?;
-    let inside = nodes.iter().filter_map(|node| Some((path::strip(&node.path, &root)?, node.kind)));
-    let files = inside.map(|(file, kind)| (file.to_owned(), (file, kind))).collect();
-    let mut finder = Finder { snapshot, root: &root, files, own_name: resolved.origin.name(), found: BTreeSet::new() };
+    let inside = nodes
+        .iter()
+        .filter_map(|node| Some((path::strip(&node.path, &root)?, node.kind)));
+    let files = inside
+        .map(|(file, kind)| (file.to_owned(), (file, kind)))
+        .collect();
+    let mut finder = Finder {
+        snapshot,
+        root: &root,
+        files,
+        own_name: resolved.origin.name(),
+        found: BTreeSet::new(),
+    };
     let mut never_installed = BTreeSet::new();
     match &resolved.listing {
         Some(listing) => {
@@ -70,13 +81,20 @@ pub(super) fn contents(snapshot: &Snapshot, resolved: &Resolved) -> Result<Conte
             // One request for all. A plugin.json that cannot be read must not hide a repository's skills.
             let _ = snapshot.fetch(nodes.iter().filter(|node| node.path.ends_with(PLUGIN_FILE)));
             for plugin_root in finder.repository() {
-                let manifest = finder.manifest(&plugin_root).ok().flatten().unwrap_or_default();
+                let manifest = finder
+                    .manifest(&plugin_root)
+                    .ok()
+                    .flatten()
+                    .unwrap_or_default();
                 finder.agents_and_commands(&plugin_root, &[&manifest]);
                 never_installed.extend(finder.runnable(&plugin_root, &[&manifest]));
             }
         }
     }
-    Ok(Contents { offers: finder.found.into_iter().collect(), never_installed: never_installed.into_iter().collect() })
+    Ok(Contents {
+        offers: finder.found.into_iter().collect(),
+        never_installed: never_installed.into_iter().collect(),
+    })
 }
 
 struct Finder<'a> {
@@ -93,18 +111,39 @@ impl<'a> Finder<'a> {
     }
 
     fn below(&self, folder: &str) -> Vec<&'a str> {
-        let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        self.files.range(start.clone()..).map(|(_, file)| file.0).take_while(|file| file.starts_with(&start)).collect()
+        let start = if folder.is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        };
+        self.files
+            .range(start.clone()..)
+            .map(|(_, file)| file.0)
+            .take_while(|file| file.starts_with(&start))
+            .collect()
     }
 
     fn manifest(&self, plugin_root: &str) -> Result<Option<Value>> {
         let file = path::join(plugin_root, PLUGIN_FILE);
-        if self.has(&file) { self.snapshot.json(&path::join(self.root, &file)) } else { Ok(None) }
+        if self.has(&file) {
+            self.snapshot.json(&path::join(self.root, &file))
+        } else {
+            Ok(None)
+        }
     }
 
     fn skill(&mut self, path: &str) {
-        let name = if path.is_empty() { &self.own_name } else { path::file_name(path) };
-        self.found.insert(Offer { kind: Component::Skill, name: name.to_owned(), path: path.to_owned(), dest: None });
+        let name = if path.is_empty() {
+            &self.own_name
+        } else {
+            path::file_name(path)
+        };
+        self.found.insert(Offer {
+            kind: Component::Skill,
+            name: name.to_owned(),
+            path: path.to_owned(),
+            dest: None,
+        });
     }
 
     /// Any folder with a SKILL.md is a skill. Returns the folders that are laid out like plugins.
@@ -121,11 +160,18 @@ impl<'a> Finder<'a> {
     }
 
     /// Follows Claude Code's rules for which skills a plugin loads.
-    fn plugin(&mut self, listing: &Value, manifest: Option<&Value>, shares_catalog_root: bool) -> Result<()> {
+    fn plugin(
+        &mut self,
+        listing: &Value,
+        manifest: Option<&Value>,
+        shares_catalog_root: bool,
+    ) -> Result<()> {
         let declares = |key: &str| !listing[key].is_null();
         if manifest.is_some()
             && listing["strict"] == false
-            && ["skills", "commands", "agents", "hooks"].into_iter().any(declares)
+            && ["skills", "commands", "agents", "hooks"]
+                .into_iter()
+                .any(declares)
         {
             return Err(Error::failed(
                 "its catalog entry has `strict: false` and declares components beside a plugin.json",
@@ -133,13 +179,21 @@ impl<'a> Finder<'a> {
             .hint("Claude Code does not load it either; add its repository directly"));
         }
         let listed = paths_in(&listing["skills"]);
-        let in_manifest = |key: &str| manifest.map(|manifest| paths_in(&manifest[key])).unwrap_or_default();
+        let in_manifest = |key: &str| {
+            manifest
+                .map(|manifest| paths_in(&manifest[key]))
+                .unwrap_or_default()
+        };
         for folder in &listed {
             self.skills_at(folder)?;
         }
         // Plugins that share their marketplace's folder each take only the skills that they list.
         if !shares_catalog_root || self.found.is_empty() || listed.iter().any(String::is_empty) {
-            for folder in in_manifest("skills").iter().map(String::as_str).chain(["skills"]) {
+            for folder in in_manifest("skills")
+                .iter()
+                .map(String::as_str)
+                .chain(["skills"])
+            {
                 self.skills_at(folder)?;
             }
         }
@@ -152,25 +206,46 @@ impl<'a> Finder<'a> {
 
     /// `place` is one skill, or a folder of skills.
     fn skills_at(&mut self, place: &str) -> Result<()> {
-        let is_special =
-            |file: &str| self.files.get(file).is_some_and(|(_, kind)| matches!(kind, Kind::Symlink | Kind::Submodule));
+        let is_special = |file: &str| {
+            self.files
+                .get(file)
+                .is_some_and(|(_, kind)| matches!(kind, Kind::Symlink | Kind::Submodule))
+        };
         let mut files: Vec<String> = self.below(place).into_iter().map(str::to_owned).collect();
-        let linked = files.iter().filter(|file| path::parent(file) == place).map(String::as_str).chain([place]);
-        for link in linked.filter(|file| is_special(file)).map(str::to_owned).collect::<Vec<_>>() {
+        let linked = files
+            .iter()
+            .filter(|file| path::parent(file) == place)
+            .map(String::as_str)
+            .chain([place]);
+        for link in linked
+            .filter(|file| is_special(file))
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+        {
             match self.snapshot.follow(&path::join(self.root, &link), "") {
-                Ok((real, nodes)) => files
-                    .extend(nodes.iter().filter_map(|node| Some(path::join(&link, path::strip(&node.path, &real)?)))),
+                Ok((real, nodes)) => {
+                    files.extend(nodes.iter().filter_map(|node| {
+                        Some(path::join(&link, path::strip(&node.path, &real)?))
+                    }))
+                }
                 Err(error) if link == place => return Err(error),
                 // Offered, so that asking for it says why it cannot be had.
                 Err(_) => files.push(path::join(&link, SKILL_FILE)),
             }
         }
-        let folders: Vec<&str> =
-            files.iter().filter(|file| path::file_name(file) == SKILL_FILE).map(|file| path::parent(file)).collect();
+        let folders: Vec<&str> = files
+            .iter()
+            .filter(|file| path::file_name(file) == SKILL_FILE)
+            .map(|file| path::parent(file))
+            .collect();
         let is_one = folders.contains(&place);
-        for folder in
-            folders.into_iter().filter(|folder| if is_one { *folder == place } else { path::parent(folder) == place })
-        {
+        for folder in folders.into_iter().filter(|folder| {
+            if is_one {
+                *folder == place
+            } else {
+                path::parent(folder) == place
+            }
+        }) {
             self.skill(folder);
         }
         Ok(())
@@ -179,21 +254,43 @@ impl<'a> Finder<'a> {
     /// Each place that `manifests` declare is one Markdown file, or a folder of them whose subfolders are kept.
     fn agents_and_commands(&mut self, plugin_root: &str, manifests: &[&Value]) {
         for kind in [Component::Agent, Component::Command] {
-            let declared: BTreeSet<String> = manifests.iter().flat_map(|it| paths_in(&it[kind.folder()])).collect();
-            let places = if declared.is_empty() { BTreeSet::from([kind.folder()]) } else { declared };
+            let declared: BTreeSet<String> = manifests
+                .iter()
+                .flat_map(|it| paths_in(&it[kind.folder()]))
+                .collect();
+            let places = if declared.is_empty() {
+                BTreeSet::from([kind.folder()])
+            } else {
+                declared
+            };
             let (usual, mut seen) = (path::join(plugin_root, &kind.folder()), BTreeSet::new());
             for place in places.iter().map(|place| path::join(plugin_root, place)) {
                 let (files, folder) = match self.files.get(&place) {
                     Some((file, _)) => (vec![*file], path::parent(&place)),
                     None => (self.below(&place), place.as_str()),
                 };
-                let is_document =
-                    |file: &&str| file.ends_with(".md") && !["README.md", SKILL_FILE].contains(&path::file_name(file));
-                for file in files.into_iter().filter(is_document).filter(|file| seen.insert(*file)) {
-                    let inner = path::strip(file, &usual).or(path::strip(file, folder)).unwrap_or(file);
-                    let (name, dest) =
-                        (inner.trim_end_matches(".md").replace('/', "-"), path::join(&kind.folder(), inner));
-                    self.found.insert(Offer { kind, name, path: file.to_owned(), dest: Some(dest) });
+                let is_document = |file: &&str| {
+                    file.ends_with(".md")
+                        && !["README.md", SKILL_FILE].contains(&path::file_name(file))
+                };
+                for file in files
+                    .into_iter()
+                    .filter(is_document)
+                    .filter(|file| seen.insert(*file))
+                {
+                    let inner = path::strip(file, &usual)
+                        .or(path::strip(file, folder))
+                        .unwrap_or(file);
+                    let (name, dest) = (
+                        inner.trim_end_matches(".md").replace('/', "-"),
+                        path::join(&kind.folder(), inner),
+                    );
+                    self.found.insert(Offer {
+                        kind,
+                        name,
+                        path: file.to_owned(),
+                        dest: Some(dest),
+                    });
                 }
             }
         }
@@ -207,7 +304,10 @@ impl<'a> Finder<'a> {
         ];
         let describe = |(key, file, label): (&str, &str, &str)| match path::join(root, file) {
             file if self.has(&file) => Some(format!("{label} ({file})")),
-            _ => manifests.iter().any(|manifest| !manifest[key].is_null()).then(|| label.to_owned()),
+            _ => manifests
+                .iter()
+                .any(|manifest| !manifest[key].is_null())
+                .then(|| label.to_owned()),
         };
         kinds.into_iter().filter_map(describe).collect()
     }
@@ -215,6 +315,11 @@ impl<'a> Finder<'a> {
 
 /// A path or a list of paths. One that leaves the plugin is dropped, as Claude Code drops it.
 fn paths_in(field: &Value) -> Vec<String> {
-    let values = field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice);
-    values.iter().filter_map(|value| path::clean(value.as_str()?).ok()).collect()
+    let values = field
+        .as_array()
+        .map_or(std::slice::from_ref(field), Vec::as_slice);
+    values
+        .iter()
+        .filter_map(|value| path::clean(value.as_str()?).ok())
+        .collect()
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use super::snapshot::{Node, refusal, submodule};
 use super::{Origin, Snapshot};
-use crate::git::Kind;
-use crate::limits::Budget;
-use crate::manifest::{Entry, Include};
-use crate::rules::{self, Globs};
-use crate::state::IdleRule;
-use crate::tree::{File, Mode, Tree};
-use crate::{Error, Result, path};
+use crate::base::limits::Budget;
+use crate::base::path;
+use crate::content::rules::{self, Globs};
+use crate::content::tree::{File, Mode, Tree};
+use crate::model::manifest::{Entry, Include};
+use crate::model::state::IdleRule;
+use crate::source::git::Kind;
+use crate::{Error, Result};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
@@ -25,7 +26,11 @@ pub struct Selection {
 
 impl Selection {
     pub fn of(entry: &Entry, path: &str) -> Self {
-        Self { path: path.to_owned(), include: entry.include.clone(), exclude: entry.exclude.clone() }
+        Self {
+            path: path.to_owned(),
+            include: entry.include.clone(),
+            exclude: entry.exclude.clone(),
+        }
     }
 }
 
@@ -50,7 +55,11 @@ pub(super) struct Picked<'a> {
 
 impl<'a> Picked<'a> {
     /// `None` if there is nothing at the path.
-    pub fn list(snapshot: &'a Snapshot, origin: &Origin, selection: &Selection) -> Result<Option<Self>> {
+    pub fn list(
+        snapshot: &'a Snapshot,
+        origin: &Origin,
+        selection: &Selection,
+    ) -> Result<Option<Self>> {
         let wanted = path::join(&origin.root, &selection.path);
         let (real, nodes) = snapshot.follow(&wanted, "")?;
         if nodes.is_empty() {
@@ -74,18 +83,35 @@ impl<'a> Picked<'a> {
             (Some(_), None) => origin.root.as_str(),
             (None, _) => real.as_str(),
         };
-        picked.take(&real, nodes, if is_file { path::file_name(&wanted) } else { "" }, boundary)?;
+        picked.take(
+            &real,
+            nodes,
+            if is_file {
+                path::file_name(&wanted)
+            } else {
+                ""
+            },
+            boundary,
+        )?;
 
         for include in &selection.include {
-            let from = include.source(&selection.path).filter(|_| !is_file).ok_or_else(|| {
-                Error::failed(format!(
-                    "cannot include `{}`: it must be in the same source, and go into a folder",
-                    include.from()
-                ))
-            })?;
-            let (real, nodes) = snapshot.follow(&path::join(&origin.root, &path::clean(&from)?), &origin.root)?;
+            let from = include
+                .source(&selection.path)
+                .filter(|_| !is_file)
+                .ok_or_else(|| {
+                    Error::failed(format!(
+                        "cannot include `{}`: it must be in the same source, and go into a folder",
+                        include.from()
+                    ))
+                })?;
+            let (real, nodes) = snapshot.follow(
+                &path::join(&origin.root, &path::clean(&from)?),
+                &origin.root,
+            )?;
             if nodes.is_empty() {
-                picked.idle_rules.push(IdleRule::Include(include.from().to_owned()));
+                picked
+                    .idle_rules
+                    .push(IdleRule::Include(include.from().to_owned()));
             }
             picked.take(&real, nodes, include.to(), &origin.root)?;
         }
@@ -111,7 +137,9 @@ impl<'a> Picked<'a> {
             match node.kind {
                 Kind::Submodule => return Err(submodule(&node.path)),
                 Kind::Symlink => match self.snapshot.follow(&node.path, boundary)? {
-                    (_, nodes) if nodes.is_empty() => return Err(refusal(&node.path, "is a symlink to nothing")),
+                    (_, nodes) if nodes.is_empty() => {
+                        return Err(refusal(&node.path, "is a symlink to nothing"));
+                    }
                     (real, _) if path::strip(&node.path, &real).is_some() => {
                         return Err(refusal(&node.path, "is a loop of symlinks"));
                     }
@@ -129,7 +157,9 @@ impl<'a> Picked<'a> {
     pub fn read(self) -> Result<Upstream> {
         self.snapshot.fetch(self.nodes.values())?;
         let mut budget = Budget::default();
-        self.nodes.iter().try_for_each(|(place, node)| budget.spend(place, self.snapshot.size(node)?))?;
+        self.nodes
+            .iter()
+            .try_for_each(|(place, node)| budget.spend(place, self.snapshot.size(node)?))?;
         let mut tree = Tree::default();
         for (place, node) in self.nodes {
             let bytes = self.snapshot.bytes(&node)?;
@@ -138,13 +168,24 @@ impl<'a> Picked<'a> {
             }
             tree.insert(
                 place,
-                File::new(bytes, if node.kind == Kind::Executable { Mode::Executable } else { Mode::Plain }),
+                File::new(
+                    bytes,
+                    if node.kind == Kind::Executable {
+                        Mode::Executable
+                    } else {
+                        Mode::Plain
+                    },
+                ),
             );
         }
         tree.check()?;
         if tree.is_empty() {
             return Err(Error::failed("`exclude` leaves no file"));
         }
-        Ok(Upstream { tree, is_file: self.is_file, idle_rules: self.idle_rules })
+        Ok(Upstream {
+            tree,
+            is_file: self.is_file,
+            idle_rules: self.idle_rules,
+        })
     }
 }

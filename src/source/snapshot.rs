@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use crate::git::{Kind, ObjectId, Repository};
-use crate::platform::Platform;
-use crate::tree::Mode;
-use crate::{Error, Result, document, limits, live, path};
+use crate::base::fs;
+use crate::base::platform::Platform;
+use crate::base::{document, limits, path};
+use crate::content::tree::Mode;
+use crate::source::git::{Kind, ObjectId, Repository};
+use crate::{Error, Result};
 
 const LINK_HOPS: usize = 16;
 
@@ -33,7 +35,13 @@ impl Snapshot {
         match self {
             Self::Commit(repository, commit) => {
                 let listed = repository.list(commit, under)?.into_iter();
-                Ok(listed.map(|listed| Node { path: listed.path, kind: listed.kind, id: Some(listed.id) }).collect())
+                Ok(listed
+                    .map(|listed| Node {
+                        path: listed.path,
+                        kind: listed.kind,
+                        id: Some(listed.id),
+                    })
+                    .collect())
             }
             Self::Folder(root, platform) => {
                 let mut nodes = Vec::new();
@@ -47,8 +55,12 @@ impl Snapshot {
 
     /// Gets the contents ready in one request.
     pub fn fetch<'a>(&self, nodes: impl IntoIterator<Item = &'a Node>) -> Result<()> {
-        let Self::Commit(repository, _) = self else { return Ok(()) };
-        let blobs = nodes.into_iter().filter(|node| node.kind != Kind::Submodule);
+        let Self::Commit(repository, _) = self else {
+            return Ok(());
+        };
+        let blobs = nodes
+            .into_iter()
+            .filter(|node| node.kind != Kind::Submodule);
         repository.fetch_blobs(&blobs.filter_map(|node| node.id.clone()).collect::<Vec<_>>())
     }
 
@@ -62,9 +74,9 @@ impl Snapshot {
     pub fn bytes(&self, node: &Node) -> Result<Vec<u8>> {
         match (self, &node.id) {
             (Self::Commit(repository, _), Some(id)) => repository.blob(id),
-            _ if node.kind == Kind::Symlink => {
-                Ok(fs_err::read_link(self.on_disk(node))?.into_os_string().into_encoded_bytes())
-            }
+            _ if node.kind == Kind::Symlink => Ok(fs_err::read_link(self.on_disk(node))?
+                .into_os_string()
+                .into_encoded_bytes()),
             _ => Ok(fs_err::read(self.on_disk(node))?),
         }
     }
@@ -92,9 +104,13 @@ impl Snapshot {
                     let inside = path::resolve(path::parent(&link.path), &target)
                         .filter(|inside| path::strip(inside, boundary).is_some())
                         .filter(|inside| inside.is_empty() || path::clean(inside).is_ok());
-                    let inside =
-                        inside.ok_or_else(|| refusal(&link.path, "is a symlink that leads outside the skill"))?;
-                    current = path::join(&inside, path::strip(&current, &link.path).unwrap_or_default());
+                    let inside = inside.ok_or_else(|| {
+                        refusal(&link.path, "is a symlink that leads outside the skill")
+                    })?;
+                    current = path::join(
+                        &inside,
+                        path::strip(&current, &link.path).unwrap_or_default(),
+                    );
                 }
                 Some(node) if node.kind == Kind::Submodule => return Err(submodule(&node.path)),
                 _ => return Ok((current, nodes)),
@@ -115,20 +131,28 @@ impl Snapshot {
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {
         let (real, nodes) = self.follow(path, "")?;
-        let Some(node) = nodes.first().filter(|node| node.path == real) else { return Ok(None) };
+        let Some(node) = nodes.first().filter(|node| node.path == real) else {
+            return Ok(None);
+        };
         self.fetch([node])?;
         limits::check_size(path, self.size(node)?, limits::DOCUMENT_BYTES)?;
-        Ok(Some(String::from_utf8_lossy(&self.bytes(node)?).into_owned()))
+        Ok(Some(
+            String::from_utf8_lossy(&self.bytes(node)?).into_owned(),
+        ))
     }
 
     pub fn json<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
-        self.text(path)?.map(|source| document::parse_json(&source, path)).transpose()
+        self.text(path)?
+            .map(|source| document::parse_json(&source, path))
+            .transpose()
     }
 }
 
 pub(super) fn refusal(path: &str, why: &str) -> Error {
-    Error::failed(format!("{path} {why}, so the skill cannot be vendored whole"))
-        .hint("to do without it, use `exclude` in the manifest, or `add --exclude`")
+    Error::failed(format!(
+        "{path} {why}, so the skill cannot be vendored whole"
+    ))
+    .hint("to do without it, use `exclude` in the manifest, or `add --exclude`")
 }
 
 pub(super) fn submodule(path: &str) -> Error {
@@ -137,9 +161,11 @@ pub(super) fn submodule(path: &str) -> Error {
 
 /// A working folder's litter and secrets are not part of what it offers.
 fn walk(root: &Path, under: &str, platform: Platform, nodes: &mut Vec<Node>) -> Result<()> {
-    let Some(metadata) = document::optional(fs_err::symlink_metadata(root.join(under)))? else { return Ok(()) };
+    let Some(metadata) = fs::optional(fs_err::symlink_metadata(root.join(under)))? else {
+        return Ok(());
+    };
     if metadata.is_dir() {
-        for (name, _) in live::children(&root.join(under))? {
+        for (name, _) in fs::children(&root.join(under))? {
             let child = path::join(under, &name);
             if !path::is_litter(&name) && name != crate::harness::STATE_FOLDER {
                 path::check(&child)?;
@@ -156,6 +182,10 @@ fn walk(root: &Path, under: &str, platform: Platform, nodes: &mut Vec<Node>) -> 
         Mode::Executable => Kind::Executable,
         _ => Kind::File,
     };
-    nodes.push(Node { path: under.to_owned(), kind, id: None });
+    nodes.push(Node {
+        path: under.to_owned(),
+        kind,
+        id: None,
+    });
     Ok(())
 }

@@ -6,24 +6,36 @@ use crate::scene::{PATHS, Paused, SYNC, Scene, assert_whole, each_step, is_updat
 use crate::world::{World, skill};
 
 fn add_at_once(world: &World, names: &[&str], flags: &str) {
-    let children: Vec<_> =
-        names.iter().map(|name| spawn(world, &format!("add acme/kit {name} {flags}"), &[])).collect();
+    let children: Vec<_> = names
+        .iter()
+        .map(|name| spawn(world, &format!("add acme/kit {name} {flags}"), &[]))
+        .collect();
     for child in children {
         let run = world.ended("add", child.wait_with_output().unwrap());
         // Windows cannot lock a folder, so there the first runs do not queue.
-        assert!(run.code == 0 || (cfg!(windows) && run.stderr.contains("busy")), "{run}");
+        assert!(
+            run.code == 0 || (cfg!(windows) && run.stderr.contains("busy")),
+            "{run}"
+        );
     }
     for name in names {
         world.run(&format!("add acme/kit {name} {flags}")).ok();
     }
     world.run("status --check").ok();
-    world.run("history").ok().says(&format!("{} transactions", names.len()));
+    world
+        .run("history")
+        .ok()
+        .says(&format!("{} transactions", names.len()));
 }
 
 #[test]
 fn runs_at_once_queue_even_in_an_empty_home() {
     let (scene, names) = (Scene::empty(false), ["a", "b", "c", "d", "e", "f"]);
-    names.iter().for_each(|name| scene.upstream.write(&format!("skills/{name}/SKILL.md"), skill(name)));
+    names.iter().for_each(|name| {
+        scene
+            .upstream
+            .write(&format!("skills/{name}/SKILL.md"), skill(name))
+    });
     scene.upstream.commit("Add more");
     scene.world.run("add acme/kit --all --dry-run").ok();
     for flags in ["--offline", "--offline --project"] {
@@ -35,7 +47,11 @@ fn runs_at_once_queue_even_in_an_empty_home() {
 fn a_run_that_cannot_get_its_turn_says_busy_and_a_killed_one_blocks_nothing() {
     let world = Scene::outdated(false).copy();
     let paused = Paused::at(&world, "set brew model=small", 0).unwrap();
-    world.run("remove tidy --timeout 1").exits(1).says("Waiting for another").says("is busy");
+    world
+        .run("remove tidy --timeout 1")
+        .exits(1)
+        .says("Waiting for another")
+        .says("is busy");
     paused.kill();
     world.run("remove tidy --timeout 1").ok();
 }
@@ -49,9 +65,13 @@ fn an_edit_at_any_step_of_a_sync_is_kept() {
             let paused = Paused::at(&world, SYNC, step)?;
             let was_swapped = is_updated(&world, "tidy");
             let file = "skills/tidy/SKILL.md";
-            let text = fs::read_to_string(world.path(file)).unwrap_or_else(|_| scene.world.read(file));
+            let text =
+                fs::read_to_string(world.path(file)).unwrap_or_else(|_| scene.world.read(file));
             world.write(file, text.replace("do the work", "do the work well"));
-            let run = paused.resume(&world).exits(i32::from(!was_swapped)).never_says("are kept in");
+            let run = paused
+                .resume(&world)
+                .exits(i32::from(!was_swapped))
+                .never_says("are kept in");
             assert_eq!(assert_whole(&world, &scene, &run), was_swapped);
             assert!(world.read(file).contains("work well"), "step {step}: {run}");
             Some(())
@@ -65,17 +85,29 @@ fn a_manifest_saved_or_a_secret_written_at_any_step_is_kept() {
     each_step(|step| {
         let world = scene.copy();
         let paused = Paused::at(&world, "set brew model=small", step)?;
-        let text = fs::read_to_string(world.path("skills.toml")).unwrap_or_else(|_| scene.world.read("skills.toml"));
+        let text = fs::read_to_string(world.path("skills.toml"))
+            .unwrap_or_else(|_| scene.world.read("skills.toml"));
         world.write("skills.toml", format!("# Mine\n\n{text}"));
         let has_folder = world.path("skills/brew").exists();
         if has_folder && step % 2 == 0 {
             world.write("skills/brew/.env", "KEY=2\n");
         }
         let run = paused.resume(&world).never_says("are kept in");
-        assert!(world.read("skills.toml").starts_with("# Mine"), "step {step}: {run}");
-        assert_eq!(world.path("skills/brew/.env").exists(), has_folder && step % 2 == 0, "step {step}: {run}");
+        assert!(
+            world.read("skills.toml").starts_with("# Mine"),
+            "step {step}: {run}"
+        );
+        assert_eq!(
+            world.path("skills/brew/.env").exists(),
+            has_folder && step % 2 == 0,
+            "step {step}: {run}"
+        );
         for file in ["skills.toml", "skills.lock", "skills/brew/SKILL.md"] {
-            assert_eq!(world.read(file).contains("small"), run.code == 0, "step {step}, {file}: {run}");
+            assert_eq!(
+                world.read(file).contains("small"),
+                run.code == 0,
+                "step {step}, {file}: {run}"
+            );
         }
         Some(())
     });
@@ -91,7 +123,11 @@ fn a_folder_made_where_a_skill_is_about_to_go_is_left_alone() {
         world.write("skills/extra/notes.md", "Mine\n");
         let run = paused.resume(&world).exits(i32::from(is_free));
         assert_eq!(world.read("skills/extra/notes.md"), "Mine\n");
-        assert_eq!(world.path("skills/extra/SKILL.md").exists(), !is_free, "step {step}: {run}");
+        assert_eq!(
+            world.path("skills/extra/SKILL.md").exists(),
+            !is_free,
+            "step {step}: {run}"
+        );
         Some(())
     });
 }
@@ -100,7 +136,9 @@ fn a_folder_made_where_a_skill_is_about_to_go_is_left_alone() {
 fn status_never_reports_a_half_done_run() {
     let (world, _upstream) = World::with_skills(&["brew", "tidy"]);
     std::thread::scope(|scope| {
-        let writer = scope.spawn(|| (0..10).for_each(|size| drop(world.run(&format!("set brew size={size}")).ok())));
+        let writer = scope.spawn(|| {
+            (0..10).for_each(|size| drop(world.run(&format!("set brew size={size}")).ok()))
+        });
         while !writer.is_finished() {
             world.run("status --check").ok().never_says("interrupted");
         }
@@ -112,10 +150,19 @@ fn status_never_reports_a_half_done_run() {
 fn a_reader_never_finds_a_skill_missing_or_half_written() {
     let scene = Scene::outdated(false);
     let (world, file) = (&scene.world, "skills/tidy/SKILL.md");
-    let versions = [world.read(file), world.read(file).replace("report back", "report back briefly")];
+    let versions = [
+        world.read(file),
+        world
+            .read(file)
+            .replace("report back", "report back briefly"),
+    ];
     std::thread::scope(|scope| {
         let lines = [SYNC, "undo", "redo", "undo"].repeat(3);
-        let writer = scope.spawn(|| lines.into_iter().for_each(|line| drop(world.run(line).ok())));
+        let writer = scope.spawn(|| {
+            lines
+                .into_iter()
+                .for_each(|line| drop(world.run(line).ok()))
+        });
         while !writer.is_finished() {
             assert!(versions.contains(&world.read(file)));
             std::thread::yield_now();
@@ -132,11 +179,20 @@ fn status_is_not_blocked_by_a_sync_that_waits_at_its_question() {
 
     let scene = Scene::outdated(false);
     let world = &scene.world;
-    let mut terminal = fs::File::from(pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap());
+    let mut terminal =
+        fs::File::from(pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap());
     pty::unlockpt(&terminal).unwrap();
-    let device = || pty::ioctl_tiocgptpeer(&terminal, pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
-    let mut sync =
-        world.command(&["sync", "--offline"]).stdin(device()).stdout(device()).stderr(device()).spawn().unwrap();
+    let device = || {
+        pty::ioctl_tiocgptpeer(&terminal, pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY)
+            .unwrap()
+    };
+    let mut sync = world
+        .command(&["sync", "--offline"])
+        .stdin(device())
+        .stdout(device())
+        .stderr(device())
+        .spawn()
+        .unwrap();
     let mut shown = Vec::new();
     while !shown.ends_with(b"[s]elect") {
         let mut byte = [0];

@@ -1,7 +1,7 @@
 //! `skills import`, for the lock files of Vercel's tool.
 
 use serde_json::{Value, json};
-use skillsync::tree::Digest;
+use skillsync::content::tree::Digest;
 
 use crate::adopt::{copy, edited, kit};
 use crate::world::{World, files, write};
@@ -12,11 +12,17 @@ fn row(hash_key: &str, hash: &str) -> Value {
 
 /// A row for the second version, as a project's lock has it.
 fn project_row() -> Value {
-    row("computedHash", &Digest::of(format!("SKILL.md{}", copy())).to_string())
+    row(
+        "computedHash",
+        &Digest::of(format!("SKILL.md{}", copy())).to_string(),
+    )
 }
 
 fn user_lock(world: &World, rows: Value) {
-    write(&world.home.join(".agents/.skill-lock.json"), json!({"version": 3, "skills": rows}).to_string());
+    write(
+        &world.home.join(".agents/.skill-lock.json"),
+        json!({"version": 3, "skills": rows}).to_string(),
+    );
 }
 
 const IMPORT: &str = "import ../home/.agents/.skill-lock.json";
@@ -24,26 +30,41 @@ const IMPORT: &str = "import ../home/.agents/.skill-lock.json";
 #[test]
 fn a_projects_lock_goes_into_that_project_and_can_be_read_again() {
     let (world, _, commits) = kit();
-    let lock =
-        format!("\u{feff}{:#}\n", json!({"version": 1, "skills": {"Tidy": project_row()}})).replace('\n', "\r\n");
+    let lock = format!(
+        "\u{feff}{:#}\n",
+        json!({"version": 1, "skills": {"Tidy": project_row()}})
+    )
+    .replace('\n', "\r\n");
     write(&world.cwd.join("skills-lock.json"), lock);
     write(&world.cwd.join(".claude/skills/tidy/SKILL.md"), edited());
     let before = files(&world.cwd);
-    world.run("import . --dry-run").ok().says("Would import 1 skill");
+    world
+        .run("import . --dry-run")
+        .ok()
+        .says("Would import 1 skill");
     assert_eq!(files(&world.cwd), before);
 
-    world.run("import skills-lock.json").ok().says("Imported 1 skill");
+    world
+        .run("import skills-lock.json")
+        .ok()
+        .says("Imported 1 skill");
     let after = files(&world.cwd);
     assert!(before.iter().all(|(file, content)| after[file] == *content));
     assert!(String::from_utf8_lossy(&after[".claude/skills.lock"]).contains(&commits[1]));
-    assert_eq!(world.run("import . --json").ok().json()["managed"], json!(["tidy"]));
+    assert_eq!(
+        world.run("import . --json").ok().json()["managed"],
+        json!(["tidy"])
+    );
     assert_eq!(files(&world.cwd), after);
 }
 
 #[test]
 fn the_recorded_hash_tells_an_edit_from_an_older_version() {
     let (world, kit, commits) = kit();
-    user_lock(&world, json!({"tidy": row("skillFolderHash", &kit.git(&["rev-parse", "HEAD:skills/tidy"]))}));
+    user_lock(
+        &world,
+        json!({"tidy": row("skillFolderHash", &kit.git(&["rev-parse", "HEAD:skills/tidy"]))}),
+    );
     // The user put back what the last commit changed.
     world.write("skills/tidy/SKILL.md", copy());
     world.run(IMPORT).ok();
@@ -55,7 +76,10 @@ fn the_recorded_hash_tells_an_edit_from_an_older_version() {
 #[test]
 fn a_stale_hash_gives_way_to_the_content() {
     let (world, kit, commits) = kit();
-    user_lock(&world, json!({"tidy": row("skillFolderHash", &kit.git(&["rev-parse", "HEAD~2:skills/tidy"]))}));
+    user_lock(
+        &world,
+        json!({"tidy": row("skillFolderHash", &kit.git(&["rev-parse", "HEAD~2:skills/tidy"]))}),
+    );
     world.write("skills/tidy/SKILL.md", edited());
     world.run(IMPORT).ok();
     assert!(world.read("skills.lock").contains(&commits[1]));
@@ -89,19 +113,33 @@ fn a_link_into_the_shared_folder_stays_a_link_and_an_omitted_file_is_no_deletion
         let (world, kit, _) = kit();
         kit.write("skills/tidy/metadata.json", "{}\n");
         kit.commit("Add metadata");
-        user_lock(&world, json!({"tidy": row("skillFolderHash", &kit.git(&["rev-parse", "HEAD:skills/tidy"]))}));
+        user_lock(
+            &world,
+            json!({"tidy": row("skillFolderHash", &kit.git(&["rev-parse", "HEAD:skills/tidy"]))}),
+        );
         let shared = world.home.join(".agents/skills/tidy");
-        write(&shared.join("SKILL.md"), edited().replace("Step 8", "Stage 8"));
+        write(
+            &shared.join("SKILL.md"),
+            edited().replace("Step 8", "Stage 8"),
+        );
         std::fs::create_dir_all(world.path("skills")).unwrap();
         std::os::unix::fs::symlink("../../.agents/skills/tidy", world.path("skills/tidy")).unwrap();
         kit.change("tidy", "Step 1", "Stage 1");
 
         world.run(command).ok();
         assert_eq!(files(&shared).len(), 1);
-        assert!(!world.read("patches/tidy/0001-local-edits.patch").contains("metadata.json"));
+        assert!(
+            !world
+                .read("patches/tidy/0001-local-edits.patch")
+                .contains("metadata.json")
+        );
         world.run("sync --yes").ok();
         assert!(world.path("skills/tidy").is_symlink() && shared.join("metadata.json").exists());
-        assert!(["Stage 1", "My step 5"].iter().all(|text| world.read("skills/tidy/SKILL.md").contains(text)));
+        assert!(
+            ["Stage 1", "My step 5"]
+                .iter()
+                .all(|text| world.read("skills/tidy/SKILL.md").contains(text))
+        );
     }
 }
 
@@ -123,20 +161,38 @@ fn every_row_that_cannot_be_placed_is_listed_with_its_reason() {
     user_lock(&world, rows);
     let report = world.run(&format!("{IMPORT} --json")).ok().json();
     let unplaced = report["unplaced"].as_array().unwrap();
-    let expected = [("gone", "cannot fetch"), ("odd", "no source"), ("other", "not a copy"), ("web", "well-known")];
-    assert_eq!((unplaced.len(), &report["changes"]), (expected.len(), &json!(1)));
+    let expected = [
+        ("gone", "cannot fetch"),
+        ("odd", "no source"),
+        ("other", "not a copy"),
+        ("web", "well-known"),
+    ];
+    assert_eq!(
+        (unplaced.len(), &report["changes"]),
+        (expected.len(), &json!(1))
+    );
     for (row, (name, why)) in unplaced.iter().zip(expected) {
-        assert!(row["name"] == name && row["reason"]["message"].as_str().unwrap().contains(why), "{row}");
+        assert!(
+            row["name"] == name && row["reason"]["message"].as_str().unwrap().contains(why),
+            "{row}"
+        );
     }
 }
 
 #[test]
 fn what_is_no_record_is_refused() {
     let world = World::new();
-    world.run("import nothing.json").exits(1).says("there is no file or folder");
+    world
+        .run("import nothing.json")
+        .exits(1)
+        .says("there is no file or folder");
     world.run("import .").exits(1).says("skills-lock.json");
     write(&world.cwd.join("skills-lock.json"), "{\"skills\": {");
-    world.run("import .").exits(1).says("skills-lock.json").says("line 1");
+    world
+        .run("import .")
+        .exits(1)
+        .says("skills-lock.json")
+        .says("line 1");
 }
 
 #[test]
@@ -145,7 +201,11 @@ fn files_that_the_user_added_stay_out_of_the_patch_and_are_named() {
     user_lock(&world, json!({"tidy": project_row()}));
     world.write("skills/tidy/SKILL.md", edited());
     world.write("skills/tidy/output/notes.md", "Mine.\n");
-    world.run(IMPORT).ok().says("stay unsaved edits").says("output/notes.md");
+    world
+        .run(IMPORT)
+        .ok()
+        .says("stay unsaved edits")
+        .says("output/notes.md");
     let patch = world.read("patches/tidy/0001-local-edits.patch");
     assert!(patch.contains("My step 5") && !patch.contains("notes.md"));
     world.run("sync --yes").ok();

@@ -32,7 +32,9 @@ fn an_empty_home_gets_the_locked_bytes_though_upstream_and_its_tag_have_moved() 
     upstream.git(&["tag", "v1"]);
     world.run("add acme/kit#v1 brew --as pinned").ok();
     let before = world.harness_files();
-    ["brew", "tidy"].iter().for_each(|name| drop(upstream.change(name, "report back", "report")));
+    ["brew", "tidy"]
+        .iter()
+        .for_each(|name| drop(upstream.change(name, "report back", "report")));
     upstream.git(&["tag", "-f", "v1"]);
     world.clone_harness_to("a home, é");
     world.run("status --check").exits(4).says("missing");
@@ -46,10 +48,17 @@ fn lock_and_patches_do_not_depend_on_git_settings_locale_or_an_outer_repository(
     let (mut world, _) = patched();
     let expected = world.harness_files();
     world.move_to_new_home("second");
-    for (key, value) in
-        [("core.autocrlf", "true"), ("diff.noprefix", "true"), ("diff.external", "false"), ("diff.context", "0")]
-    {
-        git(&world.home, &world.home, &["config", "--global", key, value]);
+    for (key, value) in [
+        ("core.autocrlf", "true"),
+        ("diff.noprefix", "true"),
+        ("diff.external", "false"),
+        ("diff.context", "0"),
+    ] {
+        git(
+            &world.home,
+            &world.home,
+            &["config", "--global", key, value],
+        );
     }
     git(&world.home, &world.home, &["init", "-q"]);
     world.env.insert("LC_ALL".into(), "tr_TR.UTF-8".into());
@@ -57,7 +66,11 @@ fn lock_and_patches_do_not_depend_on_git_settings_locale_or_an_outer_repository(
     world.edit("skills/tidy/SKILL.md", "a plan", "a short plan");
     world.run("patch save tidy -m Short").ok();
     assert_eq!(world.harness_files(), expected);
-    assert!(!world.read("skills.lock").contains(&*world.root.to_string_lossy()));
+    assert!(
+        !world
+            .read("skills.lock")
+            .contains(&*world.root.to_string_lossy())
+    );
 }
 
 #[test]
@@ -66,11 +79,26 @@ fn a_windows_checkout_of_the_harness_reads_like_a_clean_one() {
         let (mut world, upstream) = patched();
         let clean = world.harness_files();
         world.move_to_new_home("windows");
-        for (path, content) in clean.iter().filter(|(path, _)| with_skills || !path.starts_with("skills/")) {
-            let bom = if path.starts_with("skills/") { "" } else { "\u{feff}" };
-            world.write(path, format!("{bom}{}", String::from_utf8_lossy(content).replace('\n', "\r\n")));
+        for (path, content) in clean
+            .iter()
+            .filter(|(path, _)| with_skills || !path.starts_with("skills/"))
+        {
+            let bom = if path.starts_with("skills/") {
+                ""
+            } else {
+                "\u{feff}"
+            };
+            world.write(
+                path,
+                format!(
+                    "{bom}{}",
+                    String::from_utf8_lossy(content).replace('\n', "\r\n")
+                ),
+            );
         }
-        world.run("status --check").exits(if with_skills { 0 } else { 4 });
+        world
+            .run("status --check")
+            .exits(if with_skills { 0 } else { 4 });
         let lock = world.read("skills.lock");
         world.run("install --locked").ok();
         world.run("status --check").ok();
@@ -80,7 +108,9 @@ fn a_windows_checkout_of_the_harness_reads_like_a_clean_one() {
         world.run("sync --yes").ok();
         assert_eq!(
             world.read("skills/tidy/SKILL.md"),
-            skill("tidy").replace("a plan", "a short plan").replace("report back", "report")
+            skill("tidy")
+                .replace("a plan", "a short plan")
+                .replace("report back", "report")
         );
     }
 }
@@ -89,15 +119,24 @@ fn a_windows_checkout_of_the_harness_reads_like_a_clean_one() {
 fn litter_passes_the_check_and_a_changed_byte_fails_it() {
     let (world, _) = patched();
     world.write("skills/brew/__pycache__/a.pyc", "x");
-    world.run("status --check").ok().says("not tracked: __pycache__");
+    world
+        .run("status --check")
+        .ok()
+        .says("not tracked: __pycache__");
     world.edit("skills/brew/SKILL.md", "First", "first");
-    world.run("status --check").exits(4).says("unsaved    brew   SKILL.md");
+    world
+        .run("status --check")
+        .exits(4)
+        .says("unsaved    brew   SKILL.md");
 }
 
 #[test]
 fn line_endings_alone_are_reported_and_never_saved() {
     let (world, _) = patched();
-    world.write("skills/tidy/SKILL.md", world.read("skills/tidy/SKILL.md").replace('\n', "\r\n"));
+    world.write(
+        "skills/tidy/SKILL.md",
+        world.read("skills/tidy/SKILL.md").replace('\n', "\r\n"),
+    );
     let before = world.harness_files();
     world.run("status --check").ok().says("only line endings");
     world.run("patch save tidy").ok().says("No unsaved edits");
@@ -116,11 +155,15 @@ fn after_a_pull_the_live_copy_is_stale_and_not_edited() {
         pull(&world, &committed, false);
         world.run("status --check").exits(4).says("stale");
         world.run(command).ok();
-        let expected =
-            String::from_utf8_lossy(&committed["skills/tidy/SKILL.md"]).replace("the task", "the whole task");
+        let expected = String::from_utf8_lossy(&committed["skills/tidy/SKILL.md"])
+            .replace("the task", "the whole task");
         assert_eq!(world.read("skills/tidy/SKILL.md"), expected);
         if command.starts_with("patch") {
-            assert!(!world.read("patches/tidy/0002-whole.patch").contains("report"));
+            assert!(
+                !world
+                    .read("patches/tidy/0002-whole.patch")
+                    .contains("report")
+            );
         }
     }
 }
@@ -148,20 +191,37 @@ fn a_differing_folder_with_no_install_record_is_kept_until_it_is_named() {
     }
     world.run("patch save brew").ok();
     world.run("sync --yes").ok();
-    assert_eq!(world.read("skills/brew/SKILL.md"), skill("brew").replace("the task", "the brief") + "Whose?\n");
+    assert_eq!(
+        world.read("skills/brew/SKILL.md"),
+        skill("brew").replace("the task", "the brief") + "Whose?\n"
+    );
 }
 
 #[test]
 fn a_patch_changed_by_hand_is_merged_into_live_and_fails_locked() {
     let (world, _) = patched();
     world.append("skills/tidy/SKILL.md", "Mine.\n");
-    world.edit("patches/tidy/0001-short.patch", "a short plan", "a long plan");
-    world.run("install --locked").exits(1).says("patches/tidy/0001-short.patch");
+    world.edit(
+        "patches/tidy/0001-short.patch",
+        "a short plan",
+        "a long plan",
+    );
+    world
+        .run("install --locked")
+        .exits(1)
+        .says("patches/tidy/0001-short.patch");
     world.run("install").ok();
-    assert_eq!(world.read("skills/tidy/SKILL.md"), skill("tidy").replace("a plan", "a long plan") + "Mine.\n");
+    assert_eq!(
+        world.read("skills/tidy/SKILL.md"),
+        skill("tidy").replace("a plan", "a long plan") + "Mine.\n"
+    );
 
     world.edit("skills/tidy/SKILL.md", "a long plan", "a fine plan");
-    world.edit("patches/tidy/0001-short.patch", "a long plan", "a bold plan");
+    world.edit(
+        "patches/tidy/0001-short.patch",
+        "a long plan",
+        "a bold plan",
+    );
     world.run("install").exits(3);
     world.run("resolve tidy --keep-local").ok();
     assert!(world.read("skills/tidy/SKILL.md").contains("a fine plan"));
@@ -187,9 +247,15 @@ fn a_new_skills_folder_gets_the_skills_with_their_edits() {
     world.append("skills/brew/SKILL.md", "Mine.\n");
     world.write("skills/brew/.env", "TOKEN=x\n");
     let before = files(&world.path("skills"));
-    world.write("skills.toml", format!("skills-dir = 'vendored'\n{}", world.read("skills.toml")));
+    world.write(
+        "skills.toml",
+        format!("skills-dir = 'vendored'\n{}", world.read("skills.toml")),
+    );
     world.run("install").ok();
-    assert_eq!((files(&world.path("vendored")), files(&world.path("skills"))), (before, Files::new()));
+    assert_eq!(
+        (files(&world.path("vendored")), files(&world.path("skills"))),
+        (before, Files::new())
+    );
 }
 
 #[test]
@@ -212,7 +278,10 @@ fn a_hand_typed_entry_needs_only_its_source() {
     let (mut world, _) = World::with_skills(&["tidy"]);
     world.move_to_new_home("second");
     world.write("skills.toml", "[skills.tidy]\nsource = 'acme/kit'\n");
-    world.run("install --locked").exits(1).says("not in skills.lock");
+    world
+        .run("install --locked")
+        .exits(1)
+        .says("not in skills.lock");
     world.run("install").ok();
     assert_eq!(world.read("skills/tidy/SKILL.md"), skill("tidy"));
 }
@@ -225,11 +294,27 @@ fn a_broken_manifest_lock_or_patch_is_named_and_nothing_changes() {
     for (file, broken, cause) in [
         ("skills.toml", "[skills.tidy\n".to_owned(), "skills.toml:1"),
         ("skills.lock", String::new(), "skills.lock"),
-        ("skills.lock", lock[..lock.find("[skills.tidy]").unwrap()].to_owned(), "truncated"),
-        ("skills.lock", format!("<<<<<<< HEAD\n{lock}=======\n>>>>>>> theirs\n"), "merge conflict markers"),
-        ("skills.lock", lock.replace("version = 1", "version = 2\nnovelty = true"), "upgrade skills"),
+        (
+            "skills.lock",
+            lock[..lock.find("[skills.tidy]").unwrap()].to_owned(),
+            "truncated",
+        ),
+        (
+            "skills.lock",
+            format!("<<<<<<< HEAD\n{lock}=======\n>>>>>>> theirs\n"),
+            "merge conflict markers",
+        ),
+        (
+            "skills.lock",
+            lock.replace("version = 1", "version = 2\nnovelty = true"),
+            "upgrade skills",
+        ),
         (patch, "not a patch\n".to_owned(), patch),
-        (patch, world.read(patch).replace("-Second", "-Secondly"), "0001-short.patch"),
+        (
+            patch,
+            world.read(patch).replace("-Second", "-Secondly"),
+            "0001-short.patch",
+        ),
     ] {
         let sound = world.read(file);
         world.write(file, broken);
@@ -248,8 +333,17 @@ fn a_lock_whose_hash_is_not_what_builds_is_refused() {
     for key in ["upstream-sha256", "installed-sha256"] {
         world.move_to_new_home("home");
         world.clone_harness_to(key);
-        let line = world.read("skills.lock").lines().find(|line| line.starts_with(key)).unwrap().to_owned();
-        world.edit("skills.lock", &line, &format!("{key} = \"{}\"", "0".repeat(64)));
+        let line = world
+            .read("skills.lock")
+            .lines()
+            .find(|line| line.starts_with(key))
+            .unwrap()
+            .to_owned();
+        world.edit(
+            "skills.lock",
+            &line,
+            &format!("{key} = \"{}\"", "0".repeat(64)),
+        );
         world.run("install --locked").exits(1).says("hash");
         assert!(!world.path("skills").exists());
     }
@@ -270,10 +364,18 @@ fn an_edit_made_after_the_skills_were_pulled_is_kept() {
     for arguments in [["init", "-q"], ["add", "-A"]] {
         git(&world.path(""), &world.home, &arguments);
     }
-    world.edit("skills/tidy/SKILL.md", "Last, report.", "Last, report back.");
+    world.edit(
+        "skills/tidy/SKILL.md",
+        "Last, report.",
+        "Last, report back.",
+    );
     world.run("status").says("unsaved").never_says("stale");
     world.run("patch save tidy -m Back").ok();
-    assert!(world.read("patches/tidy/0002-back.patch").contains("+Last, report back."));
+    assert!(
+        world
+            .read("patches/tidy/0002-back.patch")
+            .contains("+Last, report back.")
+    );
     assert!(world.read("skills/tidy/SKILL.md").contains("report back"));
 }
 
@@ -295,16 +397,27 @@ fn a_renamed_entry_or_patch_folder_does_not_lose_its_patches() {
     let (world, upstream) = patched();
     upstream.change("tidy", "the task", "the brief");
     world.edit("skills.toml", "[skills.tidy]", "[skills.neat]");
-    world.run("sync --yes").exits(1).says("still in patches/tidy");
+    world
+        .run("sync --yes")
+        .exits(1)
+        .says("still in patches/tidy");
     std::fs::rename(world.path("patches/tidy"), world.path("patches/neat")).unwrap();
     world.run("sync --yes").ok();
     assert_eq!(
         world.read("skills/neat/SKILL.md"),
-        skill("tidy").replace("a plan", "a short plan").replace("the task", "the brief")
+        skill("tidy")
+            .replace("a plan", "a short plan")
+            .replace("the task", "the brief")
     );
 
-    world.write("skills.toml", format!("patches-dir = 'mods'\n{}", world.read("skills.toml")));
-    world.run("install").exits(1).says("move that folder to mods/neat");
+    world.write(
+        "skills.toml",
+        format!("patches-dir = 'mods'\n{}", world.read("skills.toml")),
+    );
+    world
+        .run("install")
+        .exits(1)
+        .says("move that folder to mods/neat");
     std::fs::remove_dir_all(world.path("patches")).unwrap();
     world.run("install").ok().says("dropped 0001-short.patch");
 }
@@ -313,9 +426,17 @@ fn a_renamed_entry_or_patch_folder_does_not_lose_its_patches() {
 fn only_sync_and_install_follow_a_changed_source_and_never_past_a_hold() {
     let (world, upstream) = patched();
     upstream.change("brew", "the task", "the brief");
-    world.edit("skills.toml", "\"acme/kit\"", "\"https://github.com/acme/kit\"");
+    world.edit(
+        "skills.toml",
+        "\"acme/kit\"",
+        "\"https://github.com/acme/kit\"",
+    );
     world.run("install").ok();
-    world.edit("skills.toml", "[skills.brew]", "[skills.brew]\nref = 'main'");
+    world.edit(
+        "skills.toml",
+        "[skills.brew]",
+        "[skills.brew]\nref = 'main'",
+    );
     for line in ["patch save brew", "set brew a=b", "restore brew"] {
         world.run(line).exits(1).says("skills sync brew");
     }
@@ -330,9 +451,15 @@ fn only_sync_and_install_follow_a_changed_source_and_never_past_a_hold() {
 fn a_skill_does_not_move_onto_another_folder() {
     let (world, _) = patched();
     world.write("vendored/brew/SKILL.md", "mine\n");
-    world.write("skills.toml", format!("skills-dir = 'vendored'\n{}", world.read("skills.toml")));
+    world.write(
+        "skills.toml",
+        format!("skills-dir = 'vendored'\n{}", world.read("skills.toml")),
+    );
     for line in ["install", "restore brew"] {
-        world.run(line).exits(1).says("from skills/brew to vendored/brew");
+        world
+            .run(line)
+            .exits(1)
+            .says("from skills/brew to vendored/brew");
     }
     assert_eq!(world.read("vendored/brew/SKILL.md"), "mine\n");
 }
@@ -351,7 +478,10 @@ fn a_second_manifest_cannot_share_a_harness() {
     let (world, _) = patched();
     world.write("other.toml", "");
     world
-        .run(&format!("install --manifest '{}'", world.path("other.toml").display()))
+        .run(&format!(
+            "install --manifest '{}'",
+            world.path("other.toml").display()
+        ))
         .exits(1)
         .says("a folder of its own");
 }

@@ -25,16 +25,29 @@ fn torn_out() -> (World, Upstream) {
 fn following_each_fix_clears_its_finding() {
     let (world, _upstream) = torn_out();
     assert_snapshot!(world.run("lint"));
-    for finding in world.run("lint --json").exits(4).json()["findings"].as_array().unwrap() {
+    for finding in world.run("lint --json").exits(4).json()["findings"]
+        .as_array()
+        .unwrap()
+    {
         let fix = finding["fix"].as_str().unwrap();
         if let Some(command) = fix.strip_prefix("skills ") {
             world.run(command).ok();
         }
-        if let Some((include, _)) = fix.strip_prefix("add ").and_then(|rest| rest.split_once(" to [skills.tidy]")) {
-            world.edit("skills.toml", "[skills.tidy]\n", &format!("[skills.tidy]\n{include}\n"));
+        if let Some((include, _)) = fix
+            .strip_prefix("add ")
+            .and_then(|rest| rest.split_once(" to [skills.tidy]"))
+        {
+            world.edit(
+                "skills.toml",
+                "[skills.tidy]\n",
+                &format!("[skills.tidy]\n{include}\n"),
+            );
         }
         if let Some((_, keys)) = fix.split_once("[[replace]] rule with ") {
-            world.append("skills.toml", &format!("\n[[replace]]\n{}\n", keys.replace(", ", "\n")));
+            world.append(
+                "skills.toml",
+                &format!("\n[[replace]]\n{}\n", keys.replace(", ", "\n")),
+            );
         }
     }
     world.run("install").ok();
@@ -44,17 +57,28 @@ fn following_each_fix_clears_its_finding() {
 #[test]
 fn an_accepted_finding_passes_and_an_idle_acceptance_is_pointed_out() {
     let (world, _upstream) = World::with_skills(&["tidy"]);
-    world.append("skills.toml", "\n[[accept]]\nskill = 'tidy'\nkind = 'dangling-path'\nreason = 'Made later'\n");
+    world.append(
+        "skills.toml",
+        "\n[[accept]]\nskill = 'tidy'\nkind = 'dangling-path'\nreason = 'Made later'\n",
+    );
     world.run("lint").ok().says("covers no finding");
     world.append("skills/tidy/SKILL.md", "See [notes](notes.md).\n");
-    world.run("lint").ok().says("1 accepted").never_says("covers no finding");
+    world
+        .run("lint")
+        .ok()
+        .says("1 accepted")
+        .never_says("covers no finding");
 }
 
 #[test]
 fn a_sync_reports_only_the_findings_that_it_introduces() {
     let (world, upstream) = torn_out();
     upstream.change("tidy", "First,", "See [more](more.md).\n\nFirst,");
-    world.run("sync --dry-run").ok().says("more.md").never_says("list.md");
+    world
+        .run("sync --dry-run")
+        .ok()
+        .says("more.md")
+        .never_says("list.md");
 }
 
 #[test]
@@ -62,30 +86,55 @@ fn skills_are_checked_without_a_manifest_by_name_or_in_any_folder() {
     let world = World::new();
     world.run("lint").exits(1).says("`skills lint FOLDER`");
     world.write("skills/mine/SKILL.md", skill("other"));
-    world.run("lint mine").exits(4).says("differs from the folder's");
+    world
+        .run("lint mine")
+        .exits(4)
+        .says("differs from the folder's");
     world.run("lint mien").exits(1).says("did you mean `mine`?");
 
-    write(&world.cwd.join("repo/a/brew/SKILL.md"), skill("brew") + "Invoke `tidy`.\n");
-    write(&world.cwd.join("repo/b/brew/SKILL.md"), skill("brew") + "See [gone](gone.md).\n");
+    write(
+        &world.cwd.join("repo/a/brew/SKILL.md"),
+        skill("brew") + "Invoke `tidy`.\n",
+    );
+    write(
+        &world.cwd.join("repo/b/brew/SKILL.md"),
+        skill("brew") + "See [gone](gone.md).\n",
+    );
     write(&world.cwd.join("repo/b/tidy/SKILL.md"), skill("tidy"));
     assert_snapshot!(world.run("lint repo"));
-    world.run("lint repo/b/tidy/SKILL.md").ok().says("Checked 1 skill");
+    world
+        .run("lint repo/b/tidy/SKILL.md")
+        .ok()
+        .says("Checked 1 skill");
     assert!(!world.path(".skills").exists());
 }
 
 #[test]
 fn links_in_a_vendored_file_start_from_where_it_lies() {
     let (world, _upstream) = torn_out();
-    world.run("add kit@acme --path shared/list.md --dest shared/list.md").ok();
-    world.append("shared/list.md", "See [tidy](../skills/tidy/SKILL.md) and [more](more.md).\n");
-    world.run("lint list").exits(4).says("`more.md` does not exist").says("1 finding");
+    world
+        .run("add kit@acme --path shared/list.md --dest shared/list.md")
+        .ok();
+    world.append(
+        "shared/list.md",
+        "See [tidy](../skills/tidy/SKILL.md) and [more](more.md).\n",
+    );
+    world
+        .run("lint list")
+        .exits(4)
+        .says("`more.md` does not exist")
+        .says("1 finding");
 }
 
 #[test]
 fn a_skill_that_is_missing_fails_the_check() {
     let (world, _upstream) = World::with_skills(&["brew", "tidy"]);
     std::fs::remove_dir_all(world.path("skills/brew")).unwrap();
-    world.run("lint").exits(1).says("brew: it is not installed").says("Checked 1 skill");
+    world
+        .run("lint")
+        .exits(1)
+        .says("brew: it is not installed")
+        .says("Checked 1 skill");
 }
 
 #[test]
@@ -93,9 +142,20 @@ fn a_change_that_breaks_an_unchanged_sibling_says_so() {
     let (world, upstream) = World::with_skills(&["brew", "tidy"]);
     world.append("skills/tidy/SKILL.md", "\nUse the `brew` skill.\n");
     let manual = "hands off to `brew`, which the model may not invoke";
-    world.run("set brew disable-model-invocation=true --dry-run").ok().says("../tidy/SKILL.md:").says(manual);
-    world.run("remove brew --dry-run").ok().says("hands off to `brew`, which is not installed");
-    upstream.change("brew", "name: brew\n", "name: brew\ndisable-model-invocation: true\n");
+    world
+        .run("set brew disable-model-invocation=true --dry-run")
+        .ok()
+        .says("../tidy/SKILL.md:")
+        .says(manual);
+    world
+        .run("remove brew --dry-run")
+        .ok()
+        .says("hands off to `brew`, which is not installed");
+    upstream.change(
+        "brew",
+        "name: brew\n",
+        "name: brew\ndisable-model-invocation: true\n",
+    );
     world.run("diff").ok().says(manual);
     world.run("sync --yes").ok().says(manual);
     upstream.change("brew", "check the result", "taste it");
@@ -106,15 +166,28 @@ fn a_change_that_breaks_an_unchanged_sibling_says_so() {
 fn upstream_decides_what_a_fence_means_and_what_can_be_added() {
     let world = World::new();
     let upstream = world.upstream("acme/kit");
-    let steps = "\nInvoke `elsewhere`.\n\n```sh\n../brew/pour.sh ../made/up.sh scripts/old.sh\n```\n";
+    let steps =
+        "\nInvoke `elsewhere`.\n\n```sh\n../brew/pour.sh ../made/up.sh scripts/old.sh\n```\n";
     upstream.write("skills/tidy/SKILL.md", skill("tidy") + steps);
     upstream.write("skills/tidy/scripts/old.sh", "true\n");
     upstream.write("skills/brew/SKILL.md", skill("brew"));
     upstream.write("skills/brew/pour.sh", "true\n");
     upstream.commit("Add skills");
-    world.run("add acme/kit tidy").ok().says("../brew/pour.sh").never_says("made/up");
-    world.run("lint").exits(4).says("skills add acme/kit brew").says("source has no elsewhere").never_says("made/up");
+    world
+        .run("add acme/kit tidy")
+        .ok()
+        .says("../brew/pour.sh")
+        .never_says("made/up");
+    world
+        .run("lint")
+        .exits(4)
+        .says("skills add acme/kit brew")
+        .says("source has no elsewhere")
+        .never_says("made/up");
     std::fs::remove_file(upstream.path.join("skills/tidy/scripts/old.sh")).unwrap();
     upstream.commit("Drop a script");
-    world.run("sync --yes").ok().says("`scripts/old.sh` does not exist here");
+    world
+        .run("sync --yes")
+        .ok()
+        .says("`scripts/old.sh` does not exist here");
 }

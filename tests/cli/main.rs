@@ -26,7 +26,7 @@ mod resync_apply;
 mod resync_script;
 mod resync_tools;
 mod risk;
-mod status;
+
 mod sync;
 mod undo;
 mod untrusted;

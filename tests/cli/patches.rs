@@ -23,12 +23,20 @@ fn patch_names(world: &World) -> Vec<String> {
 fn a_series_is_listed_with_its_reasons_and_git_can_apply_it() {
     let (world, upstream) = with_two_patches();
     assert_snapshot!(
-        world.run("patch list").ok().to_string() + &world.read("patches/tidy/0001-keep-plans-short.patch")
+        world.run("patch list").ok().to_string()
+            + &world.read("patches/tidy/0001-keep-plans-short.patch")
     );
     for name in patch_names(&world) {
-        upstream.git(&["apply", "--directory=skills/tidy", &world.path("patches").join(name).to_string_lossy()]);
+        upstream.git(&[
+            "apply",
+            "--directory=skills/tidy",
+            &world.path("patches").join(name).to_string_lossy(),
+        ]);
     }
-    assert_eq!(files(&upstream.path.join("skills")), files(&world.path("skills")));
+    assert_eq!(
+        files(&upstream.path.join("skills")),
+        files(&world.path("skills"))
+    );
 }
 
 #[test]
@@ -36,7 +44,10 @@ fn a_patch_that_upstream_took_is_retired_and_the_other_stays() {
     let (world, upstream) = with_two_patches();
     let before = world.read(TIDY);
     upstream.change("tidy", "a plan", "a short plan");
-    world.run("sync --yes").ok().says("1 patch replayed; patch \"Keep plans short\" is now upstream: retired");
+    world
+        .run("sync --yes")
+        .ok()
+        .says("1 patch replayed; patch \"Keep plans short\" is now upstream: retired");
     assert_eq!(world.read(TIDY), before);
     assert_eq!(patch_names(&world), ["tidy/0002-aim-higher.patch"]);
 }
@@ -59,7 +70,10 @@ fn dropping_a_patch_keeps_the_others_and_the_unsaved_edits() {
     world.append(TIDY, "Mine.\n");
     world.run("patch drop tidy 3").exits(1).says("patch list");
     world.run("patch drop tidy 1").ok();
-    assert_eq!(world.read(TIDY), skill("tidy").replace("the work", "the work well") + "Mine.\n");
+    assert_eq!(
+        world.read(TIDY),
+        skill("tidy").replace("the work", "the work well") + "Mine.\n"
+    );
     world.run("restore tidy").ok();
     world.run("status --check").ok();
 }
@@ -70,7 +84,10 @@ fn a_patch_that_another_builds_on_cannot_be_dropped() {
     world.edit(TIDY, "a short plan", "a tiny plan");
     world.run("patch save tidy -m Tiny").ok();
     let before = world.harness_files();
-    world.run("patch drop tidy 0001").exits(3).says("0003-tiny.patch");
+    world
+        .run("patch drop tidy 0001")
+        .exits(3)
+        .says("0003-tiny.patch");
     assert_eq!(world.harness_files(), before);
 }
 
@@ -81,8 +98,15 @@ fn amending_changes_the_last_patch_and_naming_files_saves_only_those() {
     world.write("skills/tidy/b.md", "b\n");
     world.run("patch save tidy a.md --amend").ok();
     assert_eq!(patch_names(&world).len(), 2);
-    assert!(world.read("patches/tidy/0002-aim-higher.patch").contains("+++ b/a.md"));
-    assert_eq!(world.run("status --json").json()["skills"][0]["unsaved"], serde_json::json!(["b.md"]));
+    assert!(
+        world
+            .read("patches/tidy/0002-aim-higher.patch")
+            .contains("+++ b/a.md")
+    );
+    assert_eq!(
+        world.run("status --json").json()["skills"][0]["unsaved"],
+        serde_json::json!(["b.md"])
+    );
 }
 
 #[test]
@@ -91,9 +115,15 @@ fn restore_drops_the_named_edits_only() {
     let saved = world.read(TIDY);
     world.append(TIDY, "Mine.\n");
     world.write("skills/tidy/new.md", "new\n");
-    world.run("restore tidy SKIL.md").exits(1).says("did you mean `SKILL.md`?");
+    world
+        .run("restore tidy SKIL.md")
+        .exits(1)
+        .says("did you mean `SKILL.md`?");
     world.run("restore tidy SKILL.md").ok();
-    assert_eq!((world.read(TIDY), world.read("skills/tidy/new.md")), (saved, "new\n".into()));
+    assert_eq!(
+        (world.read(TIDY), world.read("skills/tidy/new.md")),
+        (saved, "new\n".into())
+    );
     world.run("restore tidy").ok();
     assert!(!world.path("skills/tidy/new.md").exists());
 }
@@ -102,7 +132,11 @@ fn restore_drops_the_named_edits_only() {
 fn an_exported_patch_applies_upstream_without_our_rules_or_other_patches() {
     let (world, upstream) = with_two_patches();
     world.run("set tidy model=small").ok();
-    let exported = world.run("patch export tidy 2").ok().says("Aim higher").stdout;
+    let exported = world
+        .run("patch export tidy 2")
+        .ok()
+        .says("Aim higher")
+        .stdout;
     std::fs::write(world.cwd.join("out.patch"), exported).unwrap();
     upstream.git(&["apply", &world.cwd.join("out.patch").to_string_lossy()]);
     assert_eq!(
@@ -119,24 +153,55 @@ fn patches_written_by_git_are_taken_in_and_carried() {
     scratch.commit("Start");
     scratch.write("SKILL.md", skill("tidy").replace("a plan", "a short plan"));
     scratch.commit("Keep plans short");
-    git(&scratch.path, &world.home, &["format-patch", "-1", "-o", &world.path("patches/tidy").to_string_lossy()]);
+    git(
+        &scratch.path,
+        &world.home,
+        &[
+            "format-patch",
+            "-1",
+            "-o",
+            &world.path("patches/tidy").to_string_lossy(),
+        ],
+    );
     upstream.change("tidy", "the task", "the brief");
     world.run("sync --yes").ok();
-    assert_eq!(world.read(TIDY), skill("tidy").replace("a plan", "a short plan").replace("the task", "the brief"));
+    assert_eq!(
+        world.read(TIDY),
+        skill("tidy")
+            .replace("a plan", "a short plan")
+            .replace("the task", "the brief")
+    );
     world.run("patch list").says("Keep plans short");
 }
 
 #[test]
 fn a_frontmatter_rule_outlasts_upstream_s_own_value_and_position() {
     let (world, upstream) = World::with_skills(&["tidy"]);
-    world.edit(TIDY, "name: tidy\n", "disable-model-invocation: true\nname: tidy\n");
-    world.run("patch save tidy").ok().says("`skills set tidy disable-model-invocation=true`");
-    world.run("set tidy disable-model-invocation=true").ok().says("retired");
+    world.edit(
+        TIDY,
+        "name: tidy\n",
+        "disable-model-invocation: true\nname: tidy\n",
+    );
+    world
+        .run("patch save tidy")
+        .ok()
+        .says("`skills set tidy disable-model-invocation=true`");
+    world
+        .run("set tidy disable-model-invocation=true")
+        .ok()
+        .says("retired");
     world.run("status --check").ok();
 
-    upstream.change("tidy", "description:", "disable-model-invocation: false\ndescription:");
+    upstream.change(
+        "tidy",
+        "description:",
+        "disable-model-invocation: false\ndescription:",
+    );
     world.run("sync --yes").ok();
-    assert_eq!(world.read(TIDY).matches("disable-model-invocation").count(), 1);
+    assert_eq!(
+        world.read(TIDY).matches("disable-model-invocation").count(),
+        1
+    );
     assert!(world.read(TIDY).contains("disable-model-invocation: true"));
     world.run("set tidy --unset disable-model-invocation").ok();
     assert!(
@@ -156,20 +221,35 @@ fn rules_cover_what_upstream_adds_later_and_are_reported_once_idle() {
         "[skills.tidy]\n",
         "[skills.tidy]\nexclude = ['*.png']\ninclude = ['../brew/guide.md']\n",
     );
-    world.append("skills.toml", "\n[[replace]]\nskills = ['tidy']\nfind = 'kit:'\nwith = ''\n");
+    world.append(
+        "skills.toml",
+        "\n[[replace]]\nskills = ['tidy']\nfind = 'kit:'\nwith = ''\n",
+    );
     world.run("sync --yes").ok().never_says("matches nothing");
 
     upstream.write("skills/brew/guide.md", "new\n");
     upstream.write("skills/tidy/icons/more.png", "png");
     upstream.change("tidy", "the result", "kit:sweep");
     world.run("sync --yes").ok();
-    let expected = skill("tidy").replace("the task", "brew").replace("the result", "sweep");
+    let expected = skill("tidy")
+        .replace("the task", "brew")
+        .replace("the result", "sweep");
     assert_eq!(
         files(&world.path("skills/tidy")),
-        [("SKILL.md".into(), expected.into()), ("guide.md".into(), "new\n".into())].into()
+        [
+            ("SKILL.md".into(), expected.into()),
+            ("guide.md".into(), "new\n".into())
+        ]
+        .into()
     );
 
-    upstream.git(&["rm", "-rq", "skills/brew/guide.md", "skills/tidy/logo.png", "skills/tidy/icons"]);
+    upstream.git(&[
+        "rm",
+        "-rq",
+        "skills/brew/guide.md",
+        "skills/tidy/logo.png",
+        "skills/tidy/icons",
+    ]);
     upstream.write(TIDY, skill("tidy"));
     upstream.commit("Simplify");
     world
@@ -186,7 +266,10 @@ fn a_rule_typed_by_hand_applies_offline_under_patches_and_edits() {
     world.append(TIDY, "Mine.\n");
     std::fs::remove_dir_all(&upstream.path).unwrap();
     let before = world.read(TIDY);
-    world.append("skills.toml", "\n[[replace]]\nfind = '(?m)^Last,'\nwith = 'Finally,'\nregex = true\n");
+    world.append(
+        "skills.toml",
+        "\n[[replace]]\nfind = '(?m)^Last,'\nwith = 'Finally,'\nregex = true\n",
+    );
     world.run("install --locked").exits(1).says("skills.toml");
     world.run("install").ok();
     assert_eq!(world.read(TIDY), before.replace("Last,", "Finally,"));

@@ -20,8 +20,16 @@ fn shop(world: &World) -> Upstream {
 }
 
 fn offered(world: &World, source: &str) -> Vec<String> {
-    let listing = world.run(&format!("add {source} --list --json")).ok().json();
-    listing["skills"].as_array().unwrap().iter().map(|skill| skill["path"].as_str().unwrap().to_owned()).collect()
+    let listing = world
+        .run(&format!("add {source} --list --json"))
+        .ok()
+        .json();
+    listing["skills"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|skill| skill["path"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -31,8 +39,16 @@ fn each_kind_of_entry_resolves_to_its_own_repository_and_path() {
     for name in ["one", "two"] {
         shop.write(&format!("skills/{name}/SKILL.md"), skill(name));
     }
-    for path in ["skills/three", "skills/four", "skills/five", "kit/skills/six"] {
-        far.write(&format!("{path}/SKILL.md"), skill(path.rsplit('/').next().unwrap()));
+    for path in [
+        "skills/three",
+        "skills/four",
+        "skills/five",
+        "kit/skills/six",
+    ] {
+        far.write(
+            &format!("{path}/SKILL.md"),
+            skill(path.rsplit('/').next().unwrap()),
+        );
     }
     let pin = far.commit("Add");
     let url = "https://github.com/acme/far.git";
@@ -69,7 +85,14 @@ fn each_kind_of_entry_resolves_to_its_own_repository_and_path() {
 fn a_plugin_offers_the_skills_that_claude_code_would_load() {
     let world = World::new();
     let shop = shop(&world);
-    for path in ["a/skills/x", "a/skills/group/y", "a/skills/group/z", "a/extra/w", "a/examples/v", "pkgs/solo"] {
+    for path in [
+        "a/skills/x",
+        "a/skills/group/y",
+        "a/skills/group/z",
+        "a/extra/w",
+        "a/examples/v",
+        "pkgs/solo",
+    ] {
         shop.write(&format!("{path}/SKILL.md"), skill("any"));
     }
     shop.write(
@@ -77,8 +100,14 @@ fn a_plugin_offers_the_skills_that_claude_code_would_load() {
         json!({"name": "a", "skills": ["./skills/group/y", "./extra/", "../pkgs"]}).to_string(),
     );
     let plugins = json!([{"name": "a", "source": "./a"}, {"name": "solo", "source": "solo"}]);
-    publish(&shop, json!({"name": "shop", "metadata": {"pluginRoot": "./pkgs"}, "plugins": plugins}));
-    assert_eq!(offered(&world, "a@shop"), ["extra/w", "skills/x", "skills/group/y"]);
+    publish(
+        &shop,
+        json!({"name": "shop", "metadata": {"pluginRoot": "./pkgs"}, "plugins": plugins}),
+    );
+    assert_eq!(
+        offered(&world, "a@shop"),
+        ["extra/w", "skills/x", "skills/group/y"]
+    );
     assert_eq!(offered(&world, "solo@shop"), [""]);
     world.run("add solo@shop").ok();
     assert!(world.path("skills/solo/SKILL.md").exists());
@@ -94,10 +123,19 @@ fn other_kinds_of_source_are_refused_by_name_and_nothing_runs() {
     );
     publish(&shop(&world), json!({"name": "shop", "plugins": plugins}));
     for kind in ["npm", "archive", "command"] {
-        world.run(&format!("add {kind}@shop --all")).exits(1).says(&format!("of the kind `{kind}`"));
+        world
+            .run(&format!("add {kind}@shop --all"))
+            .exits(1)
+            .says(&format!("of the kind `{kind}`"));
     }
-    world.run("add npn@shop --all").exits(1).says("did you mean `npm`?");
-    world.run("add x@nowhere --all").exits(1).says("--marketplace");
+    world
+        .run("add npn@shop --all")
+        .exits(1)
+        .says("did you mean `npm`?");
+    world
+        .run("add x@nowhere --all")
+        .exits(1)
+        .says("--marketplace");
     assert!(!marker.exists());
 }
 
@@ -106,10 +144,13 @@ fn content_decides_and_neither_a_version_nor_claude_code_s_stale_clone() {
     let world = World::new();
     let shop = shop(&world);
     shop.write("skills/tidy/SKILL.md", skill("tidy"));
-    publish(&shop, json!({"name": "shop", "plugins": [{"name": "kit", "version": "1.0.0", "source": "./"}]}));
-    files(&shop.path)
-        .into_iter()
-        .for_each(|(path, content)| world.write(&format!("plugins/marketplaces/shop/{path}"), content));
+    publish(
+        &shop,
+        json!({"name": "shop", "plugins": [{"name": "kit", "version": "1.0.0", "source": "./"}]}),
+    );
+    files(&shop.path).into_iter().for_each(|(path, content)| {
+        world.write(&format!("plugins/marketplaces/shop/{path}"), content)
+    });
     let clone = files(&world.path("plugins"));
     world.run("add kit@shop tidy").ok();
     shop.change("tidy", "report back", "report");
@@ -122,19 +163,28 @@ fn a_renamed_plugin_is_followed_and_a_withdrawn_one_is_kept() {
     let world = World::new();
     let shop = shop(&world);
     shop.write("skills/tidy/SKILL.md", skill("tidy"));
-    publish(&shop, json!({"name": "shop", "plugins": [{"name": "kit", "source": "./"}]}));
+    publish(
+        &shop,
+        json!({"name": "shop", "plugins": [{"name": "kit", "source": "./"}]}),
+    );
     world.run("add kit@shop tidy").ok();
 
     publish(
         &shop,
         json!({"name": "shop", "renames": {"kit": "box", "box": "crate"}, "plugins": [{"name": "crate", "source": "./"}]}),
     );
-    world.run("sync --yes").ok().says("its plugin is now called crate");
+    world
+        .run("sync --yes")
+        .ok()
+        .says("its plugin is now called crate");
     assert!(world.read("skills.toml").contains("crate@shop"));
     world.run("status --check").ok();
 
     for renames in [json!({"crate": null}), json!({"crate": "a", "a": "crate"})] {
-        publish(&shop, json!({"name": "shop", "renames": renames, "plugins": []}));
+        publish(
+            &shop,
+            json!({"name": "shop", "renames": renames, "plugins": []}),
+        );
         world.run("sync --yes").ok().says("orphaned");
     }
     assert_eq!(world.read("skills/tidy/SKILL.md"), skill("tidy"));
@@ -144,16 +194,37 @@ fn a_renamed_plugin_is_followed_and_a_withdrawn_one_is_kept() {
 fn agents_and_commands_come_along_and_hooks_are_only_named() {
     let world = World::new();
     let shop = world.upstream("acme/shop");
-    for file in ["skills/tidy/SKILL.md", "agents/tidy.md", "agents/critic.md", "commands/go.md"] {
+    for file in [
+        "skills/tidy/SKILL.md",
+        "agents/tidy.md",
+        "agents/critic.md",
+        "commands/go.md",
+    ] {
         shop.write(&format!("kit/{file}"), skill("tidy"));
     }
     shop.write("kit/hooks/hooks.json", "{}");
     shop.write("kit/.mcp.json", "{}");
-    publish(&shop, json!({"name": "shop", "plugins": [{"name": "kit", "source": "./kit"}]}));
-    assert_snapshot!(world.run("add kit@shop --marketplace acme/shop --all --with agents,commands").ok());
-    let expected =
-        ["agents/critic.md", "agents/tidy.md", "commands/go.md", "skills.lock", "skills.toml", "skills/tidy/SKILL.md"];
-    assert_eq!(world.harness_files().into_keys().collect::<Vec<_>>(), expected);
+    publish(
+        &shop,
+        json!({"name": "shop", "plugins": [{"name": "kit", "source": "./kit"}]}),
+    );
+    assert_snapshot!(
+        world
+            .run("add kit@shop --marketplace acme/shop --all --with agents,commands")
+            .ok()
+    );
+    let expected = [
+        "agents/critic.md",
+        "agents/tidy.md",
+        "commands/go.md",
+        "skills.lock",
+        "skills.toml",
+        "skills/tidy/SKILL.md",
+    ];
+    assert_eq!(
+        world.harness_files().into_keys().collect::<Vec<_>>(),
+        expected
+    );
     world.run("sync").ok().says("up to date");
 }
 
@@ -167,10 +238,17 @@ fn a_plugin_s_links_into_its_marketplace_become_copies() {
     std::fs::create_dir_all(shop.path.join("kit/skills")).unwrap();
     std::os::unix::fs::symlink("../../shared/tidy", shop.path.join("kit/skills/tidy")).unwrap();
     std::os::unix::fs::symlink("../../LICENSE", shop.path.join("shared/tidy/LICENSE")).unwrap();
-    publish(&shop, json!({"name": "shop", "plugins": [{"name": "kit", "source": "./kit"}]}));
+    publish(
+        &shop,
+        json!({"name": "shop", "plugins": [{"name": "kit", "source": "./kit"}]}),
+    );
     world.run("add kit@shop tidy").ok();
     assert_eq!(
         files(&world.path("skills/tidy")),
-        [("LICENSE".into(), "MIT\n".into()), ("SKILL.md".into(), skill("tidy").into())].into()
+        [
+            ("LICENSE".into(), "MIT\n".into()),
+            ("SKILL.md".into(), skill("tidy").into())
+        ]
+        .into()
     );
 }

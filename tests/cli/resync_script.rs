@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use skillsync::bash_engine::hash;
+use skillsync::resync::hash;
 
 use crate::world::{self, Files, Upstream, World, skill};
 
@@ -36,10 +36,18 @@ impl Script {
     pub fn with_skills(names: &[&str]) -> Self {
         let mut world = World::new();
         fs::create_dir(world.root.join("tmp")).unwrap();
-        world.env.insert("TMPDIR".into(), world.root.join("tmp").display().to_string());
+        world.env.insert(
+            "TMPDIR".into(),
+            world.root.join("tmp").display().to_string(),
+        );
         world.write(INVENTORY, "# name, source, path, baseline\n");
-        let script = Self { kit: world.upstream("acme/kit"), world };
-        names.iter().for_each(|name| script.kit.write(&live(name), skill(name)));
+        let script = Self {
+            kit: world.upstream("acme/kit"),
+            world,
+        };
+        names
+            .iter()
+            .for_each(|name| script.kit.write(&live(name), skill(name)));
         script.kit.commit("Add skills");
         names.iter().for_each(|name| script.vendor(name, SOURCE));
         script
@@ -55,7 +63,9 @@ impl Script {
     }
 
     pub fn baseline(&self, folder: &str) -> String {
-        hash::of_folder(&self.kit.path.join(folder)).unwrap().unwrap()
+        hash::of_folder(&self.kit.path.join(folder))
+            .unwrap()
+            .unwrap()
     }
 
     pub fn row(&self, fields: &[&str]) {
@@ -63,7 +73,10 @@ impl Script {
     }
 
     pub fn write_patch(&self, name: &str, patch: impl AsRef<[u8]>) {
-        self.write(&format!("skills/skills-resync/scripts/patches/{name}.patch"), patch);
+        self.write(
+            &format!("skills/skills-resync/scripts/patches/{name}.patch"),
+            patch,
+        );
     }
 
     /// Writes the patch as the newer script does: without the flag on either side.
@@ -71,13 +84,24 @@ impl Script {
         let stage = tempfile::tempdir_in(&self.root).unwrap();
         for (side, root) in [("a", self.kit.path.clone()), ("b", self.path(""))] {
             for (file, content) in world::files(&root.join("skills").join(name)) {
-                let text = String::from_utf8(content.clone()).map(|text| text.replacen(FLAG, "", 1).into_bytes());
+                let text = String::from_utf8(content.clone())
+                    .map(|text| text.replacen(FLAG, "", 1).into_bytes());
                 world::write(&stage.path().join(side).join(file), text.unwrap_or(content));
             }
         }
         let mut git = std::process::Command::new("git");
-        git.args(["diff", "--no-index", "--no-prefix", "--no-ext-diff", "--no-color", "a", "b"]);
-        git.env("HOME", &self.home).env("GIT_CONFIG_NOSYSTEM", "1").current_dir(stage.path());
+        git.args([
+            "diff",
+            "--no-index",
+            "--no-prefix",
+            "--no-ext-diff",
+            "--no-color",
+            "a",
+            "b",
+        ]);
+        git.env("HOME", &self.home)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .current_dir(stage.path());
         self.write_patch(name, git.output().unwrap().stdout);
     }
 
@@ -89,13 +113,23 @@ impl Script {
     #[track_caller]
     pub fn state(&self, name: &str) -> String {
         let report = self.run("resync --check").ok();
-        let row = report.stdout.lines().find(|line| line.split(' ').next() == Some(name));
-        row.unwrap_or_else(|| panic!("{report}")).split_whitespace().nth(2).unwrap().to_owned()
+        let row = report
+            .stdout
+            .lines()
+            .find(|line| line.split(' ').next() == Some(name));
+        row.unwrap_or_else(|| panic!("{report}"))
+            .split_whitespace()
+            .nth(2)
+            .unwrap()
+            .to_owned()
     }
 
     /// The harness's own patches.
     pub fn patches(&self) -> String {
-        world::files(&self.path("patches")).into_values().map(|patch| String::from_utf8(patch).unwrap()).collect()
+        world::files(&self.path("patches"))
+            .into_values()
+            .map(|patch| String::from_utf8(patch).unwrap())
+            .collect()
     }
 
     pub fn take_upstream_away(&self) {

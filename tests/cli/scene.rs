@@ -24,10 +24,15 @@ impl Scene {
         let mut world = World::new();
         world.cwd = world.home.join("project");
         write(&world.cwd.join(".git/HEAD"), "");
-        world.env.insert("SKILLS_CACHE_DIR".into(), world.root.join("cache").display().to_string());
+        world.env.insert(
+            "SKILLS_CACHE_DIR".into(),
+            world.root.join("cache").display().to_string(),
+        );
         // One thread takes the steps in one order.
         world.env.insert("RAYON_NUM_THREADS".into(), "1".into());
-        world.env.extend(portable.then(|| ("SKILLS_TEST_PORTABLE".into(), "1".into())));
+        world
+            .env
+            .extend(portable.then(|| ("SKILLS_TEST_PORTABLE".into(), "1".into())));
         let upstream = world.upstream("acme/kit");
         for name in ["brew", "tidy", "extra"] {
             upstream.write(&format!("skills/{name}/SKILL.md"), skill(name));
@@ -45,11 +50,19 @@ impl Scene {
         world.run("add acme/kit brew tidy --offline").ok();
         world.edit("skills/tidy/SKILL.md", "make a plan", "make a short plan");
         world.run("patch save tidy -m Shorter").ok();
-        world.edit("skills/brew/SKILL.md", "read the task", "read the task twice");
+        world.edit(
+            "skills/brew/SKILL.md",
+            "read the task",
+            "read the task twice",
+        );
         world.write("skills/tidy/__pycache__/a.pyc", "litter");
         world.write("skills/tidy/.env", "KEY=1\n");
         #[cfg(unix)]
-        for private in ["skills/tidy/.env", "skills/tidy/docs/old.md", "patches/tidy/0001-shorter.patch"] {
+        for private in [
+            "skills/tidy/.env",
+            "skills/tidy/docs/old.md",
+            "patches/tidy/0001-shorter.patch",
+        ] {
             crate::world::chmod(&world.path(private), 0o600);
         }
         fs::remove_file(upstream.path.join("skills/tidy/docs/old.md")).unwrap();
@@ -77,10 +90,13 @@ pub fn copy_of(original: &World) -> World {
 pub fn copy(from: &Path, to: &Path) {
     let metadata = from.symlink_metadata().unwrap();
     if metadata.is_symlink() {
-        skillsync::platform::symlink(&fs::read_link(from).unwrap(), to, from).unwrap();
+        skillsync::base::platform::symlink(&fs::read_link(from).unwrap(), to, from).unwrap();
     } else if metadata.is_dir() {
         fs::create_dir_all(to).unwrap();
-        fs::read_dir(from).unwrap().flatten().for_each(|entry| copy(&entry.path(), &to.join(entry.file_name())));
+        fs::read_dir(from)
+            .unwrap()
+            .flatten()
+            .for_each(|entry| copy(&entry.path(), &to.join(entry.file_name())));
         fs::set_permissions(to, metadata.permissions()).unwrap();
     } else {
         let mut file = fs::File::create(to).unwrap();
@@ -114,9 +130,18 @@ impl Snapshot {
         let content = if metadata.is_symlink() {
             // Links to another filesystem differ from one copy of a scene to the next.
             let way = fs::read_link(path).unwrap();
-            format!("-> {:?}", way.file_name().filter(|_| way.is_absolute()).unwrap_or(way.as_os_str()))
+            format!(
+                "-> {:?}",
+                way.file_name()
+                    .filter(|_| way.is_absolute())
+                    .unwrap_or(way.as_os_str())
+            )
         } else if metadata.is_file() {
-            format!("{:?} {}", metadata.permissions(), String::from_utf8_lossy(&fs::read(path).unwrap()))
+            format!(
+                "{:?} {}",
+                metadata.permissions(),
+                String::from_utf8_lossy(&fs::read(path).unwrap())
+            )
         } else {
             for entry in fs::read_dir(path).unwrap().flatten() {
                 let inner = format!("{name}/{}", entry.file_name().display());
@@ -140,7 +165,9 @@ impl Snapshot {
                 "installed.json" => self.add(&entry.path(), &format!("{name}/installed.json")),
                 part @ ("history" | "trees" | "rescued") => {
                     let entries = fs::read_dir(entry.path()).unwrap().flatten();
-                    self.state.extend(entries.map(|entry| format!("{part}/{}", entry.file_name().display())));
+                    self.state.extend(
+                        entries.map(|entry| format!("{part}/{}", entry.file_name().display())),
+                    );
                 }
                 // A project's state lies under the machine's name.
                 part if part.len() == 16 => self.add_state(&entry.path(), name),
@@ -151,18 +178,30 @@ impl Snapshot {
 
     pub fn differences(&self, other: &Self) -> Vec<String> {
         let names: BTreeSet<&String> = self.files.keys().chain(other.files.keys()).collect();
-        let files = names.into_iter().filter(|name| self.files.get(*name) != other.files.get(*name));
-        files.chain(self.state.symmetric_difference(&other.state)).cloned().collect()
+        let files = names
+            .into_iter()
+            .filter(|name| self.files.get(*name) != other.files.get(*name));
+        files
+            .chain(self.state.symmetric_difference(&other.state))
+            .cloned()
+            .collect()
     }
 
     /// Without what only grows.
     pub fn of_files(world: &World) -> Self {
-        Self { state: BTreeSet::new(), ..Self::of(world) }
+        Self {
+            state: BTreeSet::new(),
+            ..Self::of(world)
+        }
     }
 
     #[track_caller]
     pub fn assert_is(&self, expected: &Self, context: impl std::fmt::Display) {
-        assert!(self == expected, "{context}\ndiffers in {:?}", self.differences(expected));
+        assert!(
+            self == expected,
+            "{context}\ndiffers in {:?}",
+            self.differences(expected)
+        );
     }
 }
 
@@ -185,7 +224,11 @@ pub fn each_step(trial: impl Fn(usize) -> Option<()> + Sync) -> usize {
 
 pub fn spawn(world: &World, line: &str, env: &[(&str, &str)]) -> Child {
     let mut command = world.command(&line.split(' ').collect::<Vec<_>>());
-    command.envs(env.iter().copied()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .envs(env.iter().copied())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     command.spawn().unwrap()
 }
 
@@ -203,11 +246,20 @@ impl Paused {
 
     fn start(world: &World, line: &str, fault: &str) -> Option<Self> {
         let mut child = spawn(world, line, &[(FAULT, fault)]);
-        Self { stderr: BufReader::new(child.stderr.take().unwrap()), child }.await_stop()
+        Self {
+            stderr: BufReader::new(child.stderr.take().unwrap()),
+            child,
+        }
+        .await_stop()
     }
 
     fn await_stop(mut self) -> Option<Self> {
-        if self.stderr.by_ref().lines().any(|line| line.unwrap() == "injected stop") {
+        if self
+            .stderr
+            .by_ref()
+            .lines()
+            .any(|line| line.unwrap() == "injected stop")
+        {
             return Some(self);
         }
         self.child.wait().unwrap();
@@ -230,7 +282,13 @@ impl Paused {
 pub fn killed_where(world: World, line: &str, is_there: impl Fn(&World) -> bool) -> World {
     let mut paused = Paused::start(&world, line, "stop:0-9999").unwrap();
     while !is_there(&world) {
-        paused.child.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
+        paused
+            .child
+            .stdin
+            .as_ref()
+            .unwrap()
+            .write_all(b"\n")
+            .unwrap();
         paused = paused.await_stop().expect("no such step");
     }
     paused.kill();
@@ -244,17 +302,34 @@ pub fn is_between(world: &World) -> bool {
 
 /// Whether `skill` has upstream's update.
 pub fn is_updated(world: &World, skill: &str) -> bool {
-    fs::read_to_string(world.path(&format!("skills/{skill}/SKILL.md"))).is_ok_and(|text| text.contains("briefly"))
+    fs::read_to_string(world.path(&format!("skills/{skill}/SKILL.md")))
+        .is_ok_and(|text| text.contains("briefly"))
 }
 
 /// Asserts that both skills and the lock are old, or all are new, and that nothing is left over. Returns which.
 #[track_caller]
 pub fn assert_whole(world: &World, scene: &Scene, context: impl std::fmt::Display) -> bool {
     let is_new = world.read("skills.lock") != scene.world.read("skills.lock");
-    assert_eq!([is_updated(world, "brew"), is_updated(world, "tidy")], [is_new; 2], "{context}");
-    assert_eq!(world.read(".skills/installed.json") != scene.world.read(".skills/installed.json"), is_new, "{context}");
-    assert_eq!(world.path(".skills/history/3.json").exists(), is_new, "{context}");
-    assert_eq!(world.path("skills/tidy/docs/old.md").exists(), !is_new, "{context}");
+    assert_eq!(
+        [is_updated(world, "brew"), is_updated(world, "tidy")],
+        [is_new; 2],
+        "{context}"
+    );
+    assert_eq!(
+        world.read(".skills/installed.json") != scene.world.read(".skills/installed.json"),
+        is_new,
+        "{context}"
+    );
+    assert_eq!(
+        world.path(".skills/history/3.json").exists(),
+        is_new,
+        "{context}"
+    );
+    assert_eq!(
+        world.path("skills/tidy/docs/old.md").exists(),
+        !is_new,
+        "{context}"
+    );
     assert_eq!(world.read("skills/tidy/.env"), "KEY=1\n", "{context}");
     assert!(!world.path(".skills/work").exists(), "{context}");
     is_new

@@ -9,7 +9,11 @@ fn a_sync_carries_patches_and_unsaved_edits() {
     let (world, upstream) = World::with_skills(&["brew", "sweep", "tidy"]);
     world.edit("skills/tidy/SKILL.md", "make a plan", "make a short plan");
     world.run("patch save tidy -m 'Plans run long'").ok();
-    world.edit("skills/brew/SKILL.md", "read the task", "read the task twice");
+    world.edit(
+        "skills/brew/SKILL.md",
+        "read the task",
+        "read the task twice",
+    );
     for name in ["brew", "tidy"] {
         upstream.change(name, "report back", "report back briefly");
     }
@@ -17,8 +21,14 @@ fn a_sync_carries_patches_and_unsaved_edits() {
     assert_snapshot!(world.run("sync --yes"));
 
     let updated = |name| skill(name).replace("report back", "report back briefly");
-    assert_eq!(world.read("skills/tidy/SKILL.md"), updated("tidy").replace("a plan", "a short plan"));
-    assert_eq!(world.read("skills/brew/SKILL.md"), updated("brew").replace("the task", "the task twice"));
+    assert_eq!(
+        world.read("skills/tidy/SKILL.md"),
+        updated("tidy").replace("a plan", "a short plan")
+    );
+    assert_eq!(
+        world.read("skills/brew/SKILL.md"),
+        updated("brew").replace("the task", "the task twice")
+    );
     assert_snapshot!(world.run("status"));
 }
 
@@ -33,11 +43,17 @@ fn a_dry_run_changes_nothing_and_foretells_the_real_run() {
     let foretold = world.run("sync --dry-run --json").ok().json();
     world.run("sync --dry-run --exit-code").exits(4);
     world.run("sync").exits(2).says("update").says("--yes");
-    assert_eq!((world.harness_files(), files(&world.path(".skills"))), (before, state));
+    assert_eq!(
+        (world.harness_files(), files(&world.path(".skills"))),
+        (before, state)
+    );
 
     let real = world.run("sync --yes --json").ok().json();
     assert_eq!(foretold["skills"], real["skills"]);
-    assert_eq!((&foretold["applied"], &real["applied"]), (&false.into(), &true.into()));
+    assert_eq!(
+        (&foretold["applied"], &real["applied"]),
+        (&false.into(), &true.into())
+    );
     world.run("sync --exit-code").ok().says("up to date");
 }
 
@@ -56,7 +72,10 @@ fn one_conflict_stops_everything_unless_told_to_keep_going() {
 
     world.run("sync --yes --keep-going").exits(3);
     assert!(!world.read("skills/brew/SKILL.md").contains("report back"));
-    assert_eq!(world.read("skills/tidy/SKILL.md").as_bytes(), before["skills/tidy/SKILL.md"]);
+    assert_eq!(
+        world.read("skills/tidy/SKILL.md").as_bytes(),
+        before["skills/tidy/SKILL.md"]
+    );
 }
 
 #[test]
@@ -64,7 +83,11 @@ fn an_unsaved_edit_to_the_line_that_upstream_changed_is_a_conflict() {
     let (world, upstream) = World::with_skills(&["tidy"]);
     world.edit("skills/tidy/SKILL.md", "make a plan", "make a list");
     upstream.change("tidy", "make a plan", "make a sketch");
-    world.run("sync --yes").exits(3).says("SKILL.md").says("your unsaved edit");
+    world
+        .run("sync --yes")
+        .exits(3)
+        .says("SKILL.md")
+        .says("your unsaved edit");
     assert!(world.read("skills/tidy/SKILL.md").contains("make a list"));
 }
 
@@ -111,13 +134,22 @@ fn files_that_a_skill_wrote_survive_and_secrets_stay_out_of_patches_and_output()
     world.write("skills/tidy/templates/mine.md", "mine\n");
     world.write("skills/tidy/.env", "TOKEN=hunter2\n");
     upstream.change("tidy", "report back", "report");
-    for line in ["sync --yes", "undo", "patch save --all", "status", "diff --local"] {
+    for line in [
+        "sync --yes",
+        "undo",
+        "patch save --all",
+        "status",
+        "diff --local",
+    ] {
         world.run(line).ok().never_says("hunter2");
         assert_eq!(world.read("skills/tidy/templates/mine.md"), "mine\n");
         assert_eq!(world.read("skills/tidy/.env"), "TOKEN=hunter2\n");
     }
     let patches = || {
-        files(&world.path("patches")).into_values().map(|patch| String::from_utf8(patch).unwrap()).collect::<String>()
+        files(&world.path("patches"))
+            .into_values()
+            .map(|patch| String::from_utf8(patch).unwrap())
+            .collect::<String>()
     };
     assert!(!patches().contains("hunter2"));
     world.run("patch save tidy .env").ok();
@@ -134,7 +166,9 @@ fn an_edit_lands_on_its_own_paragraph_and_not_on_a_new_look_alike() {
     if world.run("sync --yes").code != 3 {
         assert_eq!(
             world.read("skills/tidy/SKILL.md"),
-            skill("tidy").replace("the work", "the work well").replace("# tidy\n", example)
+            skill("tidy")
+                .replace("the work", "the work well")
+                .replace("# tidy\n", example)
         );
     }
 }
@@ -145,7 +179,13 @@ fn a_change_elsewhere_in_the_repository_rewrites_nothing() {
     use std::os::unix::fs::MetadataExt;
     let (world, upstream) = World::with_skills(&["tidy"]);
     let stamps = || {
-        ["skills.lock", "skills.toml", "skills/tidy", "skills/tidy/SKILL.md"].map(|file| {
+        [
+            "skills.lock",
+            "skills.toml",
+            "skills/tidy",
+            "skills/tidy/SKILL.md",
+        ]
+        .map(|file| {
             let metadata = world.path(file).metadata().unwrap();
             (metadata.ino(), metadata.modified().unwrap())
         })
@@ -162,14 +202,25 @@ fn a_change_elsewhere_in_the_repository_rewrites_nothing() {
 #[test]
 fn a_held_skill_is_reported_and_left_and_its_group_waits() {
     let (world, upstream) = World::with_skills(&["brew", "sweep", "tidy"]);
-    world.edit("skills.toml", "[skills.brew]\n", "[skills.brew]\nhold = true\ngroup = 'pair'\n");
-    world.edit("skills.toml", "[skills.sweep]\n", "[skills.sweep]\ngroup = 'pair'\n");
+    world.edit(
+        "skills.toml",
+        "[skills.brew]\n",
+        "[skills.brew]\nhold = true\ngroup = 'pair'\n",
+    );
+    world.edit(
+        "skills.toml",
+        "[skills.sweep]\n",
+        "[skills.sweep]\ngroup = 'pair'\n",
+    );
     for name in ["brew", "sweep", "tidy"] {
         upstream.change(name, "report back", "report");
     }
     assert_snapshot!(world.run("sync --yes").ok());
     assert_eq!(
-        [world.read("skills/brew/SKILL.md"), world.read("skills/sweep/SKILL.md")],
+        [
+            world.read("skills/brew/SKILL.md"),
+            world.read("skills/sweep/SKILL.md")
+        ],
         [skill("brew"), skill("sweep")]
     );
 
@@ -190,10 +241,16 @@ fn a_moved_skill_is_followed_with_its_patch_and_a_deleted_one_is_kept() {
     assert_snapshot!(world.run("sync --yes").ok());
     assert_eq!(
         world.read("skills/tidy/SKILL.md"),
-        skill("tidy").replace("a plan", "a short plan").replace("report back", "report")
+        skill("tidy")
+            .replace("a plan", "a short plan")
+            .replace("report back", "report")
     );
     assert_eq!(world.read("skills/brew/SKILL.md"), skill("brew"));
-    assert!(world.read("skills.toml").contains("path = \"skills/tidying\""));
+    assert!(
+        world
+            .read("skills.toml")
+            .contains("path = \"skills/tidying\"")
+    );
     world.run("install --locked").ok();
 }
 
@@ -203,7 +260,11 @@ fn two_equally_likely_successors_are_listed_and_neither_is_followed() {
     upstream.git(&["mv", "skills/tidy", "skills/tidy-a"]);
     upstream.write("skills/tidy-b/SKILL.md", skill("tidy"));
     upstream.commit("Split");
-    world.run("sync --yes").ok().says("orphaned").says("skills/tidy-a or skills/tidy-b");
+    world
+        .run("sync --yes")
+        .ok()
+        .says("orphaned")
+        .says("skills/tidy-a or skills/tidy-b");
 }
 
 #[test]
@@ -233,11 +294,22 @@ fn an_unreachable_origin_is_a_failure_and_never_current() {
     let before = world.harness_files();
 
     let report = world.run("sync --yes --json").exits(1).json();
-    assert_eq!((&report["skills"][0]["action"], &report["error"]["kind"]), (&"failed".into(), &"unreachable".into()));
+    assert_eq!(
+        (&report["skills"][0]["action"], &report["error"]["kind"]),
+        (&"failed".into(), &"unreachable".into())
+    );
     assert_eq!(world.harness_files(), before);
 
-    world.run("sync --yes --keep-going").exits(1).says("Updated 1 skill").never_says("up to date");
-    world.run("sync --offline").ok().says("as of the last fetch").never_says("up to date");
+    world
+        .run("sync --yes --keep-going")
+        .exits(1)
+        .says("Updated 1 skill")
+        .never_says("up to date");
+    world
+        .run("sync --offline")
+        .ok()
+        .says("as of the last fetch")
+        .never_says("up to date");
 }
 
 #[test]
@@ -253,10 +325,15 @@ fn rewritten_history_is_reported_and_the_kept_base_still_merges() {
     world.run("sync --yes").ok().says("history was rewritten");
     assert_eq!(
         world.read("skills/tidy/SKILL.md"),
-        skill("tidy").replace("a plan", "a short plan").replace("report back", "report")
+        skill("tidy")
+            .replace("a plan", "a short plan")
+            .replace("report back", "report")
     );
     world.run("undo").ok();
-    assert_eq!(world.read("skills/tidy/SKILL.md"), skill("tidy").replace("a plan", "a short plan"));
+    assert_eq!(
+        world.read("skills/tidy/SKILL.md"),
+        skill("tidy").replace("a plan", "a short plan")
+    );
 }
 
 #[test]
@@ -268,7 +345,10 @@ fn without_any_base_for_its_patches_a_sync_stops() {
     upstream.squash();
     world.clone_harness_to("second");
     let before = world.harness_files();
-    world.run("sync --yes").exits(1).says("the locked version cannot be had");
+    world
+        .run("sync --yes")
+        .exits(1)
+        .says("the locked version cannot be had");
     assert_eq!(world.harness_files(), before);
 }
 
@@ -281,13 +361,19 @@ fn a_saved_plan_applies_the_reviewed_commit_and_only_to_the_reviewed_harness() {
     upstream.change("brew", "report back", "report twice");
 
     world.append("skills/brew/SKILL.md", "Mine.\n");
-    world.run("sync --plan plan.json").exits(1).says("skills/brew has changed since the plan was made");
+    world
+        .run("sync --plan plan.json")
+        .exits(1)
+        .says("skills/brew has changed since the plan was made");
     world.run("restore brew").ok();
 
     world.run("sync --plan plan.json").ok();
     assert!(world.read("skills/tidy/SKILL.md").contains("report once"));
     assert_eq!(world.read("skills/brew/SKILL.md"), skill("brew"));
-    world.run("sync --plan plan.json").exits(1).says("has changed since");
+    world
+        .run("sync --plan plan.json")
+        .exits(1)
+        .says("has changed since");
 }
 
 #[test]
@@ -298,9 +384,17 @@ fn a_risky_update_is_called_out_and_can_be_denied() {
     world.run("sync --yes --deny-risk").exits(1);
     assert_eq!(world.read("skills/tidy/SKILL.md"), skill("tidy"));
     for line in ["sync --dry-run", "sync --dry-run --json", "diff --stat"] {
-        world.run(line).ok().never_says("\u{1b}").never_says("\u{202e}");
+        world
+            .run(line)
+            .ok()
+            .never_says("\u{1b}")
+            .never_says("\u{202e}");
     }
-    world.run("sync --dry-run").says("new script").says("allowed-tools gains Bash").says("U+202E");
+    world
+        .run("sync --dry-run")
+        .says("new script")
+        .says("allowed-tools gains Bash")
+        .says("U+202E");
 }
 
 #[test]
@@ -311,8 +405,17 @@ fn a_hook_s_git_variables_do_not_reach_our_git() {
     upstream.change("tidy", "report back", "report");
     let git_dir = bystander.path.join(".git");
     let before = files(&git_dir);
-    let (dir, index) = (git_dir.display().to_string(), git_dir.join("index").display().to_string());
-    world.run_with("sync --yes", &[("GIT_DIR", &dir), ("GIT_INDEX_FILE", &index)]).ok().says("Updated 1 skill");
+    let (dir, index) = (
+        git_dir.display().to_string(),
+        git_dir.join("index").display().to_string(),
+    );
+    world
+        .run_with(
+            "sync --yes",
+            &[("GIT_DIR", &dir), ("GIT_INDEX_FILE", &index)],
+        )
+        .ok()
+        .says("Updated 1 skill");
     assert_eq!(files(&git_dir), before);
 }
 
@@ -323,7 +426,10 @@ fn after_a_fetch_the_origin_is_not_needed_to_diff_or_update() {
     world.run("sync --dry-run").ok();
     std::fs::remove_dir_all(&upstream.path).unwrap();
     world.run("diff --offline").ok().says("+Last, report.");
-    world.run("sync --offline --yes").ok().says("Updated 1 skill");
+    world
+        .run("sync --offline --yes")
+        .ok()
+        .says("Updated 1 skill");
 }
 
 #[test]
@@ -333,7 +439,10 @@ fn a_preview_is_enough_for_an_offline_diff_and_sync_across_many_commits() {
     (0..3).for_each(|_| drop(upstream.commit("Other")));
     world.run("sync --dry-run").ok();
     world.run("diff --offline").ok().says("Reword tidy");
-    world.run("sync --offline --yes").ok().says("Updated 1 skill");
+    world
+        .run("sync --offline --yes")
+        .ok()
+        .says("Updated 1 skill");
 }
 
 #[test]
@@ -351,8 +460,14 @@ fn a_filled_in_secret_does_not_follow_upstream_s_rename() {
             && !world.read("skills/tidy/.env.example").contains("hunter2")
     );
 
-    world.write("skills/tidy/config.json", "{\"token\": \"made0up0for0a0test\"}");
-    world.run("patch save --all").ok().says("config.json looks like a secret");
+    world.write(
+        "skills/tidy/config.json",
+        "{\"token\": \"made0up0for0a0test\"}",
+    );
+    world
+        .run("patch save --all")
+        .ok()
+        .says("config.json looks like a secret");
     assert!(!world.path("patches").exists());
 }
 
@@ -365,7 +480,10 @@ fn litter_in_the_way_of_a_new_file_fails_that_skill_alone_and_in_the_dry_run() {
     upstream.write("skills/brew/.DS_Store", "theirs");
     upstream.commit("Add");
     world.run("sync --dry-run").exits(1).says("in the way");
-    world.run("sync --yes --keep-going").exits(1).says("Updated 1 skill");
+    world
+        .run("sync --yes --keep-going")
+        .exits(1)
+        .says("Updated 1 skill");
 }
 
 #[test]
@@ -375,7 +493,10 @@ fn an_update_behind_a_folder_of_unknown_origin_is_a_finding() {
     world.append("skills/tidy/SKILL.md", "Whose?\n");
     world.run("sync --dry-run --exit-code").ok();
     upstream.change("tidy", "report back", "report");
-    world.run("sync --dry-run --exit-code").exits(4).says("an update is waiting");
+    world
+        .run("sync --dry-run --exit-code")
+        .exits(4)
+        .says("an update is waiting");
 }
 
 #[test]
@@ -386,7 +507,11 @@ fn a_moved_tag_is_called_out() {
     world.run("add acme/kit#main tidy --as branch").ok();
     upstream.change("tidy", "report back", "report");
     upstream.git(&["tag", "-f", "v1"]);
-    world.run("sync --dry-run").ok().says("has moved the tag v1").never_says("tag main");
+    world
+        .run("sync --dry-run")
+        .ok()
+        .says("has moved the tag v1")
+        .never_says("tag main");
 }
 
 #[test]
@@ -395,7 +520,9 @@ fn a_plan_or_a_page_is_not_written_over_the_harness() {
     let before = world.harness_files();
     for file in ["skills.lock", "skills/tidy/SKILL.md"] {
         for command in ["sync --out", "diff --html"] {
-            world.run(&format!("{command} '{}'", world.path(file).display())).exits(2);
+            world
+                .run(&format!("{command} '{}'", world.path(file).display()))
+                .exits(2);
         }
     }
     assert_eq!(world.harness_files(), before);

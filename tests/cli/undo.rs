@@ -11,7 +11,9 @@ fn go_offline(scene: &Scene) {
 }
 
 fn stored(world: &World, part: &str) -> usize {
-    fs::read_dir(world.path(".skills").join(part)).unwrap().count()
+    fs::read_dir(world.path(".skills").join(part))
+        .unwrap()
+        .count()
 }
 
 #[test]
@@ -22,10 +24,16 @@ fn twenty_transactions_of_every_kind_are_undone_and_redone_exactly_and_offline()
         world.write("skills/brew/private/notes.md", "Untracked\n");
         world.write("skills/brew/logo.bin", [0, 159, 146, 150]);
         #[cfg(unix)]
-        for (file, mode) in [("private/notes.md", 0o600), ("private", 0o700), ("SKILL.md", 0o744)] {
+        for (file, mode) in [
+            ("private/notes.md", 0o600),
+            ("private", 0o700),
+            ("SKILL.md", 0o744),
+        ] {
             crate::world::chmod(&world.path("skills/brew").join(file), mode);
         }
-        scene.upstream.change("tidy", "make a plan", "draw up a list");
+        scene
+            .upstream
+            .change("tidy", "make a plan", "draw up a list");
         world.run("sync --yes").exits(3);
         let kinds = [
             "resolve tidy --keep-local",
@@ -39,7 +47,10 @@ fn twenty_transactions_of_every_kind_are_undone_and_redone_exactly_and_offline()
             "link --remove",
             "remove extra --keep",
         ];
-        let lines = kinds.map(str::to_owned).into_iter().chain((0..10).map(|size| format!("set brew size={size}")));
+        let lines = kinds
+            .map(str::to_owned)
+            .into_iter()
+            .chain((0..10).map(|size| format!("set brew size={size}")));
         // Another agent's folder may stay behind, empty.
         fs::create_dir_all(world.home.join(".agents/skills")).unwrap();
         let mut states = vec![Snapshot::of_files(world)];
@@ -67,10 +78,18 @@ fn twenty_transactions_of_every_kind_are_undone_and_redone_exactly_and_offline()
 fn the_first_add_and_an_install_can_be_undone() {
     let world = Scene::empty(false).world;
     for flags in ["--global", "--project"] {
-        let before = files(&world.home).into_keys().filter(|path| !path.starts_with(".local")).collect::<Vec<_>>();
+        let before = files(&world.home)
+            .into_keys()
+            .filter(|path| !path.starts_with(".local"))
+            .collect::<Vec<_>>();
         world.run(&format!("add acme/kit brew {flags}")).ok();
         world.run("undo").ok();
-        assert!(files(&world.home).into_keys().filter(|path| !path.starts_with(".local")).eq(before));
+        assert!(
+            files(&world.home)
+                .into_keys()
+                .filter(|path| !path.starts_with(".local"))
+                .eq(before)
+        );
         world.run("redo").ok();
     }
     fs::remove_dir_all(world.path("skills/brew")).unwrap();
@@ -89,14 +108,35 @@ fn edits_made_since_are_kept_in_skills_and_in_the_manifest() {
     world.edit("skills/tidy/SKILL.md", "do the work", "do the work well");
     world.write("skills/tidy/new.md", "New\n");
     world.write("skills/tidy/.env", "KEY=2\n");
-    world.edit("skills.toml", "[skills.brew]", "# Mine\n[skills.brew]\nhold = true");
+    world.edit(
+        "skills.toml",
+        "[skills.brew]",
+        "# Mine\n[skills.brew]\nhold = true",
+    );
 
-    world.run("undo").ok().says("kept the edits made since in skills.toml");
-    world.run("undo").ok().says("kept the edits made since in skills/tidy");
-    assert_eq!(world.read("skills.toml"), manifest.replace("[skills.brew]", "# Mine\n[skills.brew]\nhold = true"));
-    let expected = crate::world::skill("tidy").replace("a plan", "a short plan").replace("the work", "the work well");
+    world
+        .run("undo")
+        .ok()
+        .says("kept the edits made since in skills.toml");
+    world
+        .run("undo")
+        .ok()
+        .says("kept the edits made since in skills/tidy");
+    assert_eq!(
+        world.read("skills.toml"),
+        manifest.replace("[skills.brew]", "# Mine\n[skills.brew]\nhold = true")
+    );
+    let expected = crate::world::skill("tidy")
+        .replace("a plan", "a short plan")
+        .replace("the work", "the work well");
     assert_eq!(world.read("skills/tidy/SKILL.md"), expected);
-    assert_eq!([world.read("skills/tidy/new.md"), world.read("skills/tidy/.env")], ["New\n", "KEY=2\n"]);
+    assert_eq!(
+        [
+            world.read("skills/tidy/new.md"),
+            world.read("skills/tidy/.env")
+        ],
+        ["New\n", "KEY=2\n"]
+    );
 }
 
 #[test]
@@ -167,7 +207,9 @@ fn damage_to_the_store_or_the_history_does_not_spread() {
     let scene = Scene::outdated(false);
     let world = &scene.world;
     let old = Snapshot::of_files(world);
-    files(&world.path(".skills/trees")).keys().for_each(|tree| world.write(&format!(".skills/trees/{tree}"), "x"));
+    files(&world.path(".skills/trees"))
+        .keys()
+        .for_each(|tree| world.write(&format!(".skills/trees/{tree}"), "x"));
     world.write(".skills/history/1.json", "{");
     world.run("remove tidy").ok();
     go_offline(&scene);
@@ -192,7 +234,10 @@ fn clean_removes_only_what_is_ours_and_keeps_the_bases_of_merges() {
     ];
     strangers.iter().for_each(|path| write(path, "Not ours\n"));
     let before = Snapshot::of(world);
-    let run = world.run("clean --cache --keep 0 --dry-run").ok().says("Would free");
+    let run = world
+        .run("clean --cache --keep 0 --dry-run")
+        .ok()
+        .says("Would free");
     Snapshot::of(world).assert_is(&before, run);
 
     world.run("clean --cache --keep 0").ok();

@@ -13,9 +13,21 @@ fn with_marker() -> World {
 
 #[track_caller]
 fn assert_refused(world: &World, line: &str) {
-    let before = [files(&world.root.join("private")), files(&world.cwd), world.harness_files()];
+    let before = [
+        files(&world.root.join("private")),
+        files(&world.cwd),
+        world.harness_files(),
+    ];
     world.run(line).exits(1).never_says("MARKER");
-    assert_eq!([files(&world.root.join("private")), files(&world.cwd), world.harness_files()], before, "{line}");
+    assert_eq!(
+        [
+            files(&world.root.join("private")),
+            files(&world.cwd),
+            world.harness_files()
+        ],
+        before,
+        "{line}"
+    );
 }
 
 #[cfg(unix)]
@@ -23,7 +35,11 @@ fn assert_refused(world: &World, line: &str) {
 fn a_link_out_of_the_skill_is_refused_and_one_within_it_is_copied() {
     let world = with_marker();
     let upstream = world.upstream("acme/kit");
-    let absolute = world.root.join("private/tidy/SKILL.md").display().to_string();
+    let absolute = world
+        .root
+        .join("private/tidy/SKILL.md")
+        .display()
+        .to_string();
     let links = [
         ("absolute", absolute.as_str()),
         ("climbing", "../../../../private/tidy"),
@@ -41,7 +57,10 @@ fn a_link_out_of_the_skill_is_refused_and_one_within_it_is_copied() {
         assert_refused(&world, &format!("add {} {name}", upstream.path.display()));
     }
     world.run("add acme/kit inside").ok();
-    assert_eq!(files(&world.path("skills/inside"))["link"], skill("inside").as_bytes());
+    assert_eq!(
+        files(&world.path("skills/inside"))["link"],
+        skill("inside").as_bytes()
+    );
 }
 
 #[test]
@@ -50,7 +69,10 @@ fn a_catalog_cannot_point_outside_itself_or_pass_options_to_git() {
     let private = world.upstream("acme/private");
     private.write("SKILL.md", "MARKER\n");
     private.commit("Add");
-    let option = format!("--upload-pack=touch {}", world.root.join("private/ran").display());
+    let option = format!(
+        "--upload-pack=touch {}",
+        world.root.join("private/ran").display()
+    );
     let sources = [
         json!("./../../../private"),
         json!({"source": "url", "url": format!("file://{}", private.path.display())}),
@@ -66,10 +88,17 @@ fn a_catalog_cannot_point_outside_itself_or_pass_options_to_git() {
         .enumerate()
         .map(|(index, source)| json!({"name": format!("p{index}"), "source": source}))
         .collect();
-    shop.write(".claude-plugin/marketplace.json", json!({"plugins": plugins}).to_string());
+    shop.write(
+        ".claude-plugin/marketplace.json",
+        json!({"plugins": plugins}).to_string(),
+    );
     shop.commit("Publish");
-    (0..sources.len())
-        .for_each(|index| assert_refused(&world, &format!("add p{index}@shop --marketplace acme/shop --all")));
+    (0..sources.len()).for_each(|index| {
+        assert_refused(
+            &world,
+            &format!("add p{index}@shop --marketplace acme/shop --all"),
+        )
+    });
 }
 
 #[test]
@@ -78,12 +107,20 @@ fn a_name_destination_or_patch_cannot_climb_out() {
     let upstream = world.upstream("acme/kit");
     upstream.write("tidy/SKILL.md", skill("tidy"));
     upstream.commit("Add");
-    for options in ["--as ../../../private/new", "--dest ../../private/new", "--dest settings.json", "--path ../x"] {
+    for options in [
+        "--as ../../../private/new",
+        "--dest ../../private/new",
+        "--dest settings.json",
+        "--path ../x",
+    ] {
         assert_refused(&world, &format!("add acme/kit tidy {options}"));
     }
     world.run("add acme/kit tidy").ok();
     for path in ["../../../../private/new", ".git/config"] {
-        world.write("patches/tidy/0001-x.patch", format!("--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n"));
+        world.write(
+            "patches/tidy/0001-x.patch",
+            format!("--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n"),
+        );
         assert_refused(&world, "install");
     }
 }
@@ -114,7 +151,11 @@ fn a_cloned_project_reads_and_writes_only_inside_itself() {
     #[cfg(unix)]
     for linked in ["skills", "skills.lock", ".skills"] {
         write(&world.cwd.join(".claude/skills.toml"), entry);
-        let target = world.root.join(if linked == "skills.lock" { "private/tidy/SKILL.md" } else { "private" });
+        let target = world.root.join(if linked == "skills.lock" {
+            "private/tidy/SKILL.md"
+        } else {
+            "private"
+        });
         std::os::unix::fs::symlink(target, world.cwd.join(".claude").join(linked)).unwrap();
         assert_refused(&world, "install");
         std::fs::remove_file(world.cwd.join(".claude").join(linked)).unwrap();
@@ -124,7 +165,10 @@ fn a_cloned_project_reads_and_writes_only_inside_itself() {
 #[test]
 fn a_project_may_read_an_outside_folder_only_where_the_user_named_it() {
     let mut world = with_marker();
-    world.run("add --project ../private tidy").ok().says("will not travel");
+    world
+        .run("add --project ../private tidy")
+        .ok()
+        .says("will not travel");
     world.run("sync").ok();
     world.move_to_new_home("teammate");
     std::fs::remove_dir_all(world.cwd.join(".claude/skills")).unwrap();
@@ -134,9 +178,16 @@ fn a_project_may_read_an_outside_folder_only_where_the_user_named_it() {
 #[test]
 fn a_lock_cannot_swap_in_another_repository_than_the_manifest_names() {
     let (mut world, _) = World::with_skills(&["tidy"]);
-    world.edit("skills.lock", "github.com/acme/kit", "github.com/acme/other");
+    world.edit(
+        "skills.lock",
+        "github.com/acme/kit",
+        "github.com/acme/other",
+    );
     world.clone_harness_to("second");
-    world.run("install --locked").exits(1).says("differ from skills.lock");
+    world
+        .run("install --locked")
+        .exits(1)
+        .says("differ from skills.lock");
 }
 
 #[test]
@@ -149,10 +200,19 @@ fn a_token_in_a_url_reaches_no_file_and_no_message() {
     crate::world::git(
         &world.home,
         &world.home,
-        &["config", "--global", "--add", &rewrite, "https://me:hunter2@git.example/"],
+        &[
+            "config",
+            "--global",
+            "--add",
+            &rewrite,
+            "https://me:hunter2@git.example/",
+        ],
     );
     let url = "https://me:hunter2@git.example/acme";
-    world.run(&format!("add {url}/kit.git tidy")).ok().never_says("hunter2");
+    world
+        .run(&format!("add {url}/kit.git tidy"))
+        .ok()
+        .never_says("hunter2");
     for line in [
         format!("add {url}/none.git tidy"),
         format!("add {url}/kit.git none --json"),
@@ -160,10 +220,18 @@ fn a_token_in_a_url_reaches_no_file_and_no_message() {
     ] {
         world.run(&line).exits(1).never_says("hunter2");
     }
-    let written =
-        [world.harness_files(), files(&world.path(".skills")), files(&world.home.join(".cache"))].into_iter().flatten();
+    let written = [
+        world.harness_files(),
+        files(&world.path(".skills")),
+        files(&world.home.join(".cache")),
+    ]
+    .into_iter()
+    .flatten();
     for (path, content) in written {
-        assert!(!path.contains("hunter2") && !String::from_utf8_lossy(&content).contains("hunter2"), "{path}");
+        assert!(
+            !path.contains("hunter2") && !String::from_utf8_lossy(&content).contains("hunter2"),
+            "{path}"
+        );
     }
 }
 
@@ -171,11 +239,19 @@ fn a_token_in_a_url_reaches_no_file_and_no_message() {
 fn a_skill_past_a_limit_is_refused_with_that_limit() {
     let world = World::new();
     let upstream = world.upstream("acme/kit");
-    ["deep", "large"].iter().for_each(|name| upstream.write(&format!("{name}/SKILL.md"), skill(name)));
+    ["deep", "large"]
+        .iter()
+        .for_each(|name| upstream.write(&format!("{name}/SKILL.md"), skill(name)));
     upstream.write(&format!("deep/{}x", "d/".repeat(40)), "x");
-    std::fs::File::create(upstream.path.join("large/zeros")).unwrap().set_len(65 << 20).unwrap();
+    std::fs::File::create(upstream.path.join("large/zeros"))
+        .unwrap()
+        .set_len(65 << 20)
+        .unwrap();
     upstream.commit("Add");
     world.run("add acme/kit deep").exits(1).says("limit of 32");
-    world.run("add acme/kit large").exits(1).says("limit of 64 MiB");
+    world
+        .run("add acme/kit large")
+        .exits(1)
+        .says("limit of 64 MiB");
     assert!(!world.path("").exists());
 }

@@ -29,8 +29,13 @@ impl World {
     pub fn new() -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let root = dunce::canonicalize(scratch.path()).unwrap();
-        let mut world =
-            Self { _scratch: scratch, home: root.clone(), cwd: root.join("work"), root, env: BTreeMap::new() };
+        let mut world = Self {
+            _scratch: scratch,
+            home: root.clone(),
+            cwd: root.join("work"),
+            root,
+            env: BTreeMap::new(),
+        };
         fs::create_dir(&world.cwd).unwrap();
         world.move_to_new_home("home");
         world
@@ -40,7 +45,9 @@ impl World {
     pub fn with_skills(names: &[&str]) -> (Self, Upstream) {
         let world = Self::new();
         let upstream = world.upstream("acme/kit");
-        names.iter().for_each(|name| upstream.write(&format!("skills/{name}/SKILL.md"), skill(name)));
+        names
+            .iter()
+            .for_each(|name| upstream.write(&format!("skills/{name}/SKILL.md"), skill(name)));
         upstream.commit("Add skills");
         world.run("add acme/kit --all").ok();
         (world, upstream)
@@ -49,7 +56,12 @@ impl World {
     /// Another machine, with the same upstreams and an empty home.
     pub fn move_to_new_home(&mut self, name: &str) {
         self.home = self.root.join(name);
-        let upstreams = self.root.join("upstreams").display().to_string().replace('\\', "/");
+        let upstreams = self
+            .root
+            .join("upstreams")
+            .display()
+            .to_string()
+            .replace('\\', "/");
         let config = format!(
             "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n\
              [uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n\
@@ -61,14 +73,20 @@ impl World {
 
     /// Moves to a new home that has only the manifest, lock and patches of this one.
     pub fn clone_harness_to(&mut self, name: &str) {
-        let committed = self.harness_files().into_iter().filter(|(path, _)| !path.starts_with("skills/"));
+        let committed = self
+            .harness_files()
+            .into_iter()
+            .filter(|(path, _)| !path.starts_with("skills/"));
         self.move_to_new_home(name);
         committed.for_each(|(path, content)| self.write(&path, content));
     }
 
     /// A repository that the binary reaches as `https://github.com/<name>.git`.
     pub fn upstream(&self, name: &str) -> Upstream {
-        let upstream = Upstream { path: self.root.join(format!("upstreams/{name}.git")), home: self.home.clone() };
+        let upstream = Upstream {
+            path: self.root.join(format!("upstreams/{name}.git")),
+            home: self.home.clone(),
+        };
         fs::create_dir_all(&upstream.path).unwrap();
         upstream.git(&["init", "-q"]);
         upstream
@@ -76,7 +94,11 @@ impl World {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = isolated(env!("CARGO_BIN_EXE_skills"), &self.home);
-        command.args(arguments).current_dir(&self.cwd).envs(&self.env).stdin(Stdio::null());
+        command
+            .args(arguments)
+            .current_dir(&self.cwd)
+            .envs(&self.env)
+            .stdin(Stdio::null());
         command
     }
 
@@ -109,7 +131,8 @@ impl World {
     }
 
     pub fn read(&self, location: &str) -> String {
-        fs::read_to_string(self.path(location)).unwrap_or_else(|error| panic!("{location}: {error}"))
+        fs::read_to_string(self.path(location))
+            .unwrap_or_else(|error| panic!("{location}: {error}"))
     }
 
     pub fn write(&self, location: &str, content: impl AsRef<[u8]>) {
@@ -161,26 +184,47 @@ impl Upstream {
 
     /// Changes a skill's SKILL.md in a commit of its own.
     pub fn change(&self, skill: &str, from: &str, to: &str) -> String {
-        replace(&self.path.join(format!("skills/{skill}/SKILL.md")), from, to);
+        replace(
+            &self.path.join(format!("skills/{skill}/SKILL.md")),
+            from,
+            to,
+        );
         self.commit(&format!("Reword {skill}"))
     }
 }
 
 pub fn git(folder: &Path, home: &Path, arguments: &[&str]) -> String {
     // Fixed dates give fixed commit ids, which snapshots can hold.
-    let dates = ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2026-03-04T05:06:07Z"));
-    let output = isolated("git", home).args(arguments).current_dir(folder).envs(dates).output().unwrap();
-    assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let dates =
+        ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2026-03-04T05:06:07Z"));
+    let output = isolated("git", home)
+        .args(arguments)
+        .current_dir(folder)
+        .envs(dates)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "git {arguments:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
 fn isolated(program: &str, home: &Path) -> Command {
     let mut command = Command::new(program);
+    command.env_clear().envs(
+        std::env::vars()
+            .filter(|(name, _)| ["PATH", "SYSTEMROOT"].contains(&name.to_uppercase().as_str())),
+    );
     command
-        .env_clear()
-        .envs(std::env::vars().filter(|(name, _)| ["PATH", "SYSTEMROOT"].contains(&name.to_uppercase().as_str())));
-    command.env("HOME", home).env("USERPROFILE", home).env("GIT_CONFIG_NOSYSTEM", "1").env("TZ", "UTC");
-    command.env("APPDATA", home.join(".local/state")).env("LOCALAPPDATA", home.join(".cache"));
+        .env("HOME", home)
+        .env("USERPROFILE", home)
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .env("TZ", "UTC");
+    command
+        .env("APPDATA", home.join(".local/state"))
+        .env("LOCALAPPDATA", home.join(".cache"));
     command
 }
 
@@ -191,7 +235,11 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) {
 
 pub fn replace(path: &Path, from: &str, to: &str) {
     let text = fs::read_to_string(path).unwrap();
-    assert!(text.contains(from), "{} has no {from:?}:\n{text}", path.display());
+    assert!(
+        text.contains(from),
+        "{} has no {from:?}:\n{text}",
+        path.display()
+    );
     fs::write(path, text.replacen(from, to, 1)).unwrap();
 }
 
@@ -204,18 +252,32 @@ pub fn chmod(path: &Path, mode: u32) {
 pub fn files(root: &Path) -> Files {
     let mut found = Files::new();
     for entry in fs::read_dir(root).into_iter().flatten().map(Result::unwrap) {
-        let (name, metadata) = (entry.file_name().to_string_lossy().into_owned(), entry.metadata().unwrap());
+        let (name, metadata) = (
+            entry.file_name().to_string_lossy().into_owned(),
+            entry.metadata().unwrap(),
+        );
         if metadata.is_symlink() {
-            found.insert(name, format!("->{}", fs::read_link(entry.path()).unwrap().display()).into());
-        } else if metadata.is_file() {
-            let is_executable =
-                skillsync::platform::Platform::NATIVE.mode_of(&metadata) == skillsync::tree::Mode::Executable;
             found.insert(
                 name,
-                [if is_executable { &b"x:"[..] } else { b"" }, &fs::read(entry.path()).unwrap()].concat(),
+                format!("->{}", fs::read_link(entry.path()).unwrap().display()).into(),
+            );
+        } else if metadata.is_file() {
+            let is_executable = skillsync::base::platform::Platform::NATIVE.mode_of(&metadata)
+                == skillsync::content::tree::Mode::Executable;
+            found.insert(
+                name,
+                [
+                    if is_executable { &b"x:"[..] } else { b"" },
+                    &fs::read(entry.path()).unwrap(),
+                ]
+                .concat(),
             );
         } else if metadata.is_dir() && name != ".skills" && name != ".git" {
-            found.extend(files(&entry.path()).into_iter().map(|(path, content)| (format!("{name}/{path}"), content)));
+            found.extend(
+                files(&entry.path())
+                    .into_iter()
+                    .map(|(path, content)| (format!("{name}/{path}"), content)),
+            );
         }
     }
     found
@@ -245,13 +307,19 @@ impl Run {
     /// On either stream.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no {text:?} in:\n{self}");
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in:\n{self}"
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.stdout.contains(text) && !self.stderr.contains(text), "{text:?} in:\n{self}");
+        assert!(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            "{text:?} in:\n{self}"
+        );
         self
     }
 
@@ -263,8 +331,19 @@ impl Run {
 
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ending = if self.code == 0 { String::new() } else { format!("[exit {}]\n", self.code) };
-        let transcript = format!("$ skills {}\n{}{}{ending}", self.line, self.stdout, self.stderr);
-        f.write_str(&transcript.replace(&*self.root.to_string_lossy(), "ROOT").replace("~\\", "~/"))
+        let ending = if self.code == 0 {
+            String::new()
+        } else {
+            format!("[exit {}]\n", self.code)
+        };
+        let transcript = format!(
+            "$ skills {}\n{}{}{ending}",
+            self.line, self.stdout, self.stderr
+        );
+        f.write_str(
+            &transcript
+                .replace(&*self.root.to_string_lossy(), "ROOT")
+                .replace("~\\", "~/"),
+        )
     }
 }

@@ -1,11 +1,14 @@
 //! Ranges of commits and ancestry.
 
-use skillsync::git::{Commit, ObjectId};
+use skillsync::source::git::{Commit, ObjectId};
 
 use crate::world::{Transport, World, on_every_transport};
 
 fn subjects(commits: &[Commit]) -> Vec<&str> {
-    commits.iter().map(|commit| commit.subject.as_str()).collect()
+    commits
+        .iter()
+        .map(|commit| commit.subject.as_str())
+        .collect()
 }
 
 #[test]
@@ -15,10 +18,20 @@ fn history_is_whole_and_has_trees_but_no_blobs() {
         let repository = world.run();
         repository.fetch_commits(&commits[4..]).unwrap();
         let history = repository.history(&commits[4]).unwrap();
-        assert_eq!(subjects(&history), ["step 4", "step 3", "step 2", "step 1", "step 0"]);
-        assert_eq!((history[0].time, &history[0].parents[..]), (1_600_000_004, &commits[3..4]));
+        assert_eq!(
+            subjects(&history),
+            ["step 4", "step 3", "step 2", "step 1", "step 0"]
+        );
+        assert_eq!(
+            (history[0].time, &history[0].parents[..]),
+            (1_600_000_004, &commits[3..4])
+        );
         let offline = world.offline_run();
-        assert!(offline.blob(&offline.id_at(&commits[0], "counter").unwrap().unwrap()).is_err());
+        assert!(
+            offline
+                .blob(&offline.id_at(&commits[0], "counter").unwrap().unwrap())
+                .is_err()
+        );
     });
 }
 
@@ -26,8 +39,15 @@ fn history_is_whole_and_has_trees_but_no_blobs() {
 fn a_shallow_upstream_gives_the_history_that_it_has() {
     on_every_transport(|world| {
         let commits = world.commit_many(5);
-        std::fs::write(world.path("upstream/.git/shallow"), format!("{}\n", commits[3])).unwrap();
-        assert_eq!(subjects(&world.run().history(&commits[4]).unwrap()), ["step 4", "step 3"]);
+        std::fs::write(
+            world.path("upstream/.git/shallow"),
+            format!("{}\n", commits[3]),
+        )
+        .unwrap();
+        assert_eq!(
+            subjects(&world.run().history(&commits[4]).unwrap()),
+            ["step 4", "step 3"]
+        );
     });
 }
 
@@ -54,17 +74,34 @@ fn ancestry_is_told_across_long_gaps_and_rewrites() {
     on_every_transport(|world| {
         let commits = world.commit_many(100);
         let repository = world.run();
-        repository.fetch_commits(&[commits[1].clone(), commits[99].clone()]).unwrap();
-        assert_eq!(world.offline_run().descends_from(&commits[99], &commits[1]), None);
-        assert_eq!(repository.descends_from(&commits[99], &commits[1]), Some(true));
-        assert_eq!(repository.descends_from(&commits[1], &commits[99]), Some(false));
+        repository
+            .fetch_commits(&[commits[1].clone(), commits[99].clone()])
+            .unwrap();
+        assert_eq!(
+            world.offline_run().descends_from(&commits[99], &commits[1]),
+            None
+        );
+        assert_eq!(
+            repository.descends_from(&commits[99], &commits[1]),
+            Some(true)
+        );
+        assert_eq!(
+            repository.descends_from(&commits[1], &commits[99]),
+            Some(false)
+        );
         assert!(repository.id_at(&commits[50], "counter").unwrap().is_some());
 
         world.git(&["commit", "--amend", "--message=amended"]);
         world.collect_garbage();
         let (repository, amended) = (world.run(), world.id("HEAD"));
-        assert_eq!(repository.descends_from(&amended, &commits[99]), Some(false));
-        assert_eq!(subjects(&repository.commits_between(&commits[99], &amended).unwrap()), ["amended"]);
+        assert_eq!(
+            repository.descends_from(&amended, &commits[99]),
+            Some(false)
+        );
+        assert_eq!(
+            subjects(&repository.commits_between(&commits[99], &amended).unwrap()),
+            ["amended"]
+        );
     });
 }
 
@@ -73,7 +110,10 @@ fn a_range_from_a_lost_commit_is_all_of_the_new_history() {
     on_every_transport(|world| {
         let commits = world.commit_many(2);
         let lost: ObjectId = "1".repeat(40).parse().unwrap();
-        assert_eq!(subjects(&world.run().commits_between(&lost, &commits[1]).unwrap()), ["step 1", "step 0"]);
+        assert_eq!(
+            subjects(&world.run().commits_between(&lost, &commits[1]).unwrap()),
+            ["step 1", "step 0"]
+        );
     });
 }
 
@@ -84,6 +124,9 @@ fn ancestry_that_the_cache_shows_costs_no_request() {
     let repository = world.run();
     repository.fetch_commits(&commits[1..]).unwrap();
     world.server.take_log();
-    assert_eq!(repository.descends_from(&commits[2], &commits[1]), Some(true));
+    assert_eq!(
+        repository.descends_from(&commits[2], &commits[1]),
+        Some(true)
+    );
     assert_eq!(world.server.take_log().requests, 0);
 }

@@ -4,8 +4,8 @@ use std::fs;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use skillsync::error::ErrorKind;
-use skillsync::git::Progress;
+use skillsync::base::error::ErrorKind;
+use skillsync::source::git::Progress;
 
 use crate::server::{Manner, authority};
 use crate::world::{Transport, World, noise, on_both_https_transports, read};
@@ -22,7 +22,10 @@ fn a_sync_takes_three_requests_on_one_connection_and_no_git() {
     world.set("PATH", world.path("empty"));
     for requests in [3, 1] {
         let repository = world.run();
-        assert_eq!(read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(), "1");
+        assert_eq!(
+            read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(),
+            "1"
+        );
         let log = world.server.take_log();
         assert_eq!((log.connections, log.requests), (1, requests));
     }
@@ -54,17 +57,29 @@ fn limited_servers_still_serve_old_commits() {
         world.git(&["update-server-info"]);
         world.server.behave(manner);
         let repository = world.run();
-        assert_eq!(read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(), "2", "{key}");
+        assert_eq!(
+            read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(),
+            "2",
+            "{key}"
+        );
         assert_eq!(read(&repository, &first, "a").unwrap(), "1", "{key}");
         fs::remove_dir_all(&world.settings.cache_dir).unwrap();
-        assert_eq!(world.run().commits_between(&first, &second).unwrap().len(), 1, "{key}");
+        assert_eq!(
+            world.run().commits_between(&first, &second).unwrap().len(),
+            1,
+            "{key}"
+        );
     }
 }
 
 #[test]
 fn instead_of_is_honoured_in_process() {
     let mut world = in_process();
-    fs::write(world.path("more"), format!("[url \"{}\"]\ninsteadOf = short:name\n", world.url)).unwrap();
+    fs::write(
+        world.path("more"),
+        format!("[url \"{}\"]\ninsteadOf = short:name\n", world.url),
+    )
+    .unwrap();
     world.configure("include.path", "more");
     world.configure("url./nowhere/.insteadOf", "short:");
     world.url = "short:name".to_owned();
@@ -100,11 +115,22 @@ fn settings_that_only_git_knows_go_to_git() {
 fn a_forbidden_protocol_is_not_used() {
     let (in_file, mut in_environment) = (in_process(), in_process());
     in_file.configure("protocol.allow", "never");
-    for (name, value) in [("COUNT", "1"), ("KEY_0", "protocol.https.allow"), ("VALUE_0", "never")] {
+    for (name, value) in [
+        ("COUNT", "1"),
+        ("KEY_0", "protocol.https.allow"),
+        ("VALUE_0", "never"),
+    ] {
         in_environment.set(&format!("GIT_CONFIG_{name}"), value);
     }
     for world in [in_file, in_environment] {
-        assert!(world.run().resolve(None).unwrap_err().message.contains("not allowed"));
+        assert!(
+            world
+                .run()
+                .resolve(None)
+                .unwrap_err()
+                .message
+                .contains("not allowed")
+        );
         assert_eq!(world.server.take_log().connections, 0);
     }
 }
@@ -126,9 +152,15 @@ fn an_untrusted_server_gets_no_request() {
     on_both_https_transports(|mut world| {
         fs::write(world.path("authority.pem"), authority("Another").pem()).unwrap();
         let error = world.run().resolve(None).unwrap_err();
-        assert!(error.message.contains("certificate") && error.hints[0].contains("sslCAInfo"), "{error:?}");
+        assert!(
+            error.message.contains("certificate") && error.hints[0].contains("sslCAInfo"),
+            "{error:?}"
+        );
         world.set("PATH", world.path("empty"));
-        assert_eq!(world.run().resolve(None).unwrap_err().kind, ErrorKind::Unreachable);
+        assert_eq!(
+            world.run().resolve(None).unwrap_err().kind,
+            ErrorKind::Unreachable
+        );
         assert_eq!(world.server.take_log().requests, 0);
     });
 }
@@ -138,8 +170,18 @@ fn a_private_repository_uses_the_credential_helper_and_never_prompts() {
     on_both_https_transports(|world| {
         let commit = world.commit("first", &[("a", "1")]);
         world.server.behave(Manner::Private);
-        assert!(world.run().resolve(None).unwrap_err().message.contains("authentication is needed"));
-        world.configure("credential.helper", "!f() { echo username=me; echo password=hunter22; }; f");
+        assert!(
+            world
+                .run()
+                .resolve(None)
+                .unwrap_err()
+                .message
+                .contains("authentication is needed")
+        );
+        world.configure(
+            "credential.helper",
+            "!f() { echo username=me; echo password=hunter22; }; f",
+        );
         assert_eq!(read(&world.run(), &commit, "a").unwrap(), "1");
     });
 }
@@ -169,15 +211,30 @@ fn a_token_in_the_url_is_used_but_never_stored_or_shown() {
     world.url = plain.replace("//", "//me:hunter22@");
     world.server.behave(Manner::Private);
     let repository = world.run();
-    assert_eq!(read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(), "1");
+    assert_eq!(
+        read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(),
+        "1"
+    );
     assert_eq!(
         *heard.0.lock().unwrap(),
-        [(); 3].map(|()| [format!("started {plain}"), format!("finished {plain}")]).concat()
+        [(); 3]
+            .map(|()| [format!("started {plain}"), format!("finished {plain}")])
+            .concat()
     );
     for file in world.cached_files() {
-        assert!(!format!("{file:?} {}", String::from_utf8_lossy(&fs::read(&file).unwrap())).contains("hunter22"));
+        assert!(
+            !format!(
+                "{file:?} {}",
+                String::from_utf8_lossy(&fs::read(&file).unwrap())
+            )
+            .contains("hunter22")
+        );
     }
-    for url in [plain.replace("//", "//hunter23@"), plain.replace("//", "//me:hunter23@"), plain + "?token=hunter23"] {
+    for url in [
+        plain.replace("//", "//hunter23@"),
+        plain.replace("//", "//me:hunter23@"),
+        plain + "?token=hunter23",
+    ] {
         world.url = url;
         assert!(!format!("{:?}", world.run().resolve(None).unwrap_err()).contains("hunter23"));
     }
@@ -192,7 +249,10 @@ fn a_silent_server_is_waited_for_once() {
             world.server.behave(manner);
             let repository = world.run();
             let error = read(&repository, &commit, "a").unwrap_err();
-            assert!(error.kind == ErrorKind::Unreachable && error.message.contains("timed out"), "{error}");
+            assert!(
+                error.kind == ErrorKind::Unreachable && error.message.contains("timed out"),
+                "{error}"
+            );
             world.server.behave(Manner::Modern);
             assert_eq!(repository.resolve(None).unwrap_err(), error);
         });
@@ -203,7 +263,10 @@ fn a_silent_server_is_waited_for_once() {
 fn a_delta_bomb_is_refused_and_not_handed_to_git() {
     let world = in_process();
     world.server.behave(Manner::SendsBomb);
-    let error = world.run().fetch_blobs(&["1".repeat(64).parse().unwrap()]).unwrap_err();
+    let error = world
+        .run()
+        .fetch_blobs(&["1".repeat(64).parse().unwrap()])
+        .unwrap_err();
     assert!(error.message.contains("larger than the limit"), "{error}");
     assert_eq!(world.server.take_log().from_git, 0);
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 use std::time::Duration;
 
-use skillsync::error::ErrorKind;
+use skillsync::base::error::ErrorKind;
 
 use crate::world::{Transport, World, files_under, read};
 
@@ -28,22 +28,40 @@ fn by_ssh(script: &str) -> World {
 fn ssh_goes_through_the_users_command() {
     let world = by_ssh("exec sh -c \"git ${2#git-}\"");
     let repository = world.run();
-    assert_eq!(read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(), "1");
+    assert_eq!(
+        read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(),
+        "1"
+    );
 }
 
 #[test]
 fn a_stalled_transport_is_ended() {
     let mut world = by_ssh("echo 'waiting for the gateway' >&2; exec sleep 60");
     world.settings.timeout = Duration::from_millis(500);
-    assert!(world.run().resolve(None).unwrap_err().message.contains("timed out after 0.5 s"));
+    assert!(
+        world
+            .run()
+            .resolve(None)
+            .unwrap_err()
+            .message
+            .contains("timed out after 0.5 s")
+    );
 }
 
 #[test]
 fn only_an_interactive_run_is_retried_with_prompts() {
     let denial = "echo 'git@stub: Permission denied (publickey).' >&2; exit 255";
-    let mut world =
-        by_ssh(&format!("[ \"$GIT_TERMINAL_PROMPT\" = 0 ] && {{ {denial}; }}; exec sh -c \"git ${{2#git-}}\""));
-    assert!(world.run().resolve(None).unwrap_err().message.contains("Permission denied (publickey)"));
+    let mut world = by_ssh(&format!(
+        "[ \"$GIT_TERMINAL_PROMPT\" = 0 ] && {{ {denial}; }}; exec sh -c \"git ${{2#git-}}\""
+    ));
+    assert!(
+        world
+            .run()
+            .resolve(None)
+            .unwrap_err()
+            .message
+            .contains("Permission denied (publickey)")
+    );
     world.settings.interactive = true;
     assert_eq!(world.run().resolve(None).unwrap(), world.id("HEAD"));
 }
@@ -54,7 +72,12 @@ fn an_absent_repository_gives_gits_cause_in_one_line() {
     world.url += "-absent";
     let error = world.run().resolve(None).unwrap_err();
     assert_eq!(error.kind, ErrorKind::Unreachable);
-    assert!(error.message.contains("does not appear to be a git repository") && !error.message.contains('\n'));
+    assert!(
+        error
+            .message
+            .contains("does not appear to be a git repository")
+            && !error.message.contains('\n')
+    );
     assert!(error.hints[0].contains("git ls-remote"));
 }
 
@@ -63,18 +86,29 @@ fn a_missing_git_is_named() {
     let mut world = by_path();
     world.set("PATH", world.path("empty"));
     let error = world.run().resolve(None).unwrap_err();
-    assert!(error.message.contains("not on the PATH") && error.hints[0].contains("install git"), "{error:?}");
+    assert!(
+        error.message.contains("not on the PATH") && error.hints[0].contains("install git"),
+        "{error:?}"
+    );
 }
 
 #[test]
 fn a_hooks_environment_does_not_reach_its_repository() {
     let mut world = by_path();
     let other = by_path();
-    for (name, path) in [("GIT_DIR", ""), ("GIT_INDEX_FILE", "index"), ("GIT_OBJECT_DIRECTORY", "objects")] {
+    for (name, path) in [
+        ("GIT_DIR", ""),
+        ("GIT_INDEX_FILE", "index"),
+        ("GIT_OBJECT_DIRECTORY", "objects"),
+    ] {
         world.set(name, other.path("upstream/.git").join(path));
     }
     let commit = world.commit("second", &[("a", "2")]);
-    let contents = || files_under(other.root.path()).into_iter().map(|file| (fs::read(&file).unwrap(), file));
+    let contents = || {
+        files_under(other.root.path())
+            .into_iter()
+            .map(|file| (fs::read(&file).unwrap(), file))
+    };
     let before: Vec<_> = contents().collect();
     assert_eq!(read(&world.run(), &commit, "a").unwrap(), "2");
     assert!(contents().eq(before));
@@ -96,7 +130,10 @@ fn strict_and_unusual_settings_do_not_break_a_fetch() {
         world.configure(key, value);
     }
     let repository = world.run();
-    assert_eq!(read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(), "1");
+    assert_eq!(
+        read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(),
+        "1"
+    );
 }
 
 #[test]
@@ -106,8 +143,18 @@ fn an_old_git_is_named() {
     let script = "#!/bin/sh\n[ \"$1\" = --version ] && echo git version 2.25.1 || exit 129";
     // Written by a child, because a file that any of our threads has open cannot be run.
     let install = ["-c", "echo \"$0\" > git && chmod +x git", script];
-    assert!(Command::new("sh").args(install).current_dir(world.path("")).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(install)
+            .current_dir(world.path(""))
+            .status()
+            .unwrap()
+            .success()
+    );
     let commit = world.id("HEAD");
     world.set("PATH", world.path(""));
-    assert_eq!(read(&world.run(), &commit, "a").unwrap_err().message, "git 2.25 is too old");
+    assert_eq!(
+        read(&world.run(), &commit, "a").unwrap_err().message,
+        "git 2.25 is too old"
+    );
 }

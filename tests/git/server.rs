@@ -67,24 +67,33 @@ pub fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
 impl Server {
     pub fn start(repository: PathBuf) -> Self {
         let (authority, key) = (authority("Test authority"), KeyPair::generate().unwrap());
-        let certificate =
-            CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+        let certificate = CertificateParams::new(["127.0.0.1".to_owned()])
+            .unwrap()
+            .signed_by(&key, &authority)
+            .unwrap();
         #[allow(deprecated, reason = "the provider that the product uses")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let tls = rustls::ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .unwrap()
             .with_no_client_auth()
-            .with_single_cert(vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into()));
+            .with_single_cert(
+                vec![certificate.der().clone()],
+                PrivateKeyDer::Pkcs8(key.serialize_der().into()),
+            );
         let tls = Arc::new(tls.unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server =
-            Self { port: listener.local_addr().unwrap().port(), authority_pem: authority.pem(), state: Arc::default() };
+        let server = Self {
+            port: listener.local_addr().unwrap().port(),
+            authority_pem: authority.pem(),
+            state: Arc::default(),
+        };
         let state = Arc::clone(&server.state);
         std::thread::spawn(move || {
             for socket in listener.incoming().flatten() {
                 state.lock().unwrap().log.connections += 1;
-                let (tls, state, repository) = (Arc::clone(&tls), Arc::clone(&state), repository.clone());
+                let (tls, state, repository) =
+                    (Arc::clone(&tls), Arc::clone(&state), repository.clone());
                 std::thread::spawn(move || serve(socket, tls, &state, &repository));
             }
         });
@@ -107,9 +116,17 @@ struct Request {
     body: Vec<u8>,
 }
 
-fn serve(socket: TcpStream, tls: Arc<rustls::ServerConfig>, state: &Mutex<State>, repository: &Path) -> io::Result<()> {
+fn serve(
+    socket: TcpStream,
+    tls: Arc<rustls::ServerConfig>,
+    state: &Mutex<State>,
+    repository: &Path,
+) -> io::Result<()> {
     socket.set_nodelay(true)?;
-    let mut stream = BufReader::new(rustls::StreamOwned::new(rustls::ServerConnection::new(tls).unwrap(), socket));
+    let mut stream = BufReader::new(rustls::StreamOwned::new(
+        rustls::ServerConnection::new(tls).unwrap(),
+        socket,
+    ));
     while let Some(request) = read_request(&mut stream)? {
         let (manner, interruption) = {
             let mut state = state.lock().unwrap();
@@ -123,8 +140,14 @@ fn serve(socket: TcpStream, tls: Arc<rustls::ServerConfig>, state: &Mutex<State>
         let is_pack = body.windows(9).any(|window| window == b"packfile\n");
         let cut = is_pack && matches!(manner, Manner::CutsPacks | Manner::StallsInPacks);
         if manner != Manner::Silent {
-            write!(stream.get_mut(), "HTTP/1.1 {head}\r\nContent-Length: {}\r\n\r\n", body.len())?;
-            stream.get_mut().write_all(&body[..body.len() / if cut { 2 } else { 1 }])?;
+            write!(
+                stream.get_mut(),
+                "HTTP/1.1 {head}\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            )?;
+            stream
+                .get_mut()
+                .write_all(&body[..body.len() / if cut { 2 } else { 1 }])?;
             stream.get_mut().flush()?;
         }
         if cut && manner == Manner::CutsPacks {
@@ -135,20 +158,35 @@ fn serve(socket: TcpStream, tls: Arc<rustls::ServerConfig>, state: &Mutex<State>
 }
 
 fn read_request(stream: &mut impl BufRead) -> io::Result<Option<Request>> {
-    let lines: Vec<String> = stream.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let Some(path) = lines.first().and_then(|line| line.split(' ').nth(1)) else { return Ok(None) };
+    let lines: Vec<String> = stream
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let Some(path) = lines.first().and_then(|line| line.split(' ').nth(1)) else {
+        return Ok(None);
+    };
     let headers: HashMap<String, String> = lines
         .iter()
         .filter_map(|line| line.split_once(": "))
         .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
         .collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+    let mut body = vec![
+        0;
+        headers
+            .get("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     stream.read_exact(&mut body)?;
     if headers.contains_key("content-encoding") {
         let zipped = std::mem::take(&mut body);
         flate2::read::GzDecoder::new(&zipped[..]).read_to_end(&mut body)?;
     }
-    Ok(Some(Request { path: path.to_owned(), headers, body }))
+    Ok(Some(Request {
+        path: path.to_owned(),
+        headers,
+        body,
+    }))
 }
 
 fn answer(request: &Request, manner: Manner, repository: &Path) -> io::Result<(String, Vec<u8>)> {
@@ -159,17 +197,37 @@ fn answer(request: &Request, manner: Manner, repository: &Path) -> io::Result<(S
             return refusal("401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"test\"");
         }
         Manner::Moved if !request.path.starts_with("/moved") => {
-            return refusal(&format!("301 Moved Permanently\r\nLocation: /moved{}", request.path));
+            return refusal(&format!(
+                "301 Moved Permanently\r\nLocation: /moved{}",
+                request.path
+            ));
         }
         Manner::SendsBomb => {
             let pack = delta_bomb()?;
-            let body = [format!("000dpackfile\n{:04x}\x01", pack.len() + 5).as_bytes(), &pack, b"0000"].concat();
-            return Ok(("200 OK\r\nContent-Type: application/x-git-upload-pack-result".to_owned(), body));
+            let body = [
+                format!("000dpackfile\n{:04x}\x01", pack.len() + 5).as_bytes(),
+                &pack,
+                b"0000",
+            ]
+            .concat();
+            return Ok((
+                "200 OK\r\nContent-Type: application/x-git-upload-pack-result".to_owned(),
+                body,
+            ));
         }
         Manner::Plain => {
-            let file = request.path.split('?').next().unwrap().splitn(3, '/').last().unwrap();
+            let file = request
+                .path
+                .split('?')
+                .next()
+                .unwrap()
+                .splitn(3, '/')
+                .last()
+                .unwrap();
             let content = std::fs::read(repository.join(".git").join(file));
-            return content.map_or(refusal("404 Not Found"), |bytes| Ok(("200 OK".to_owned(), bytes)));
+            return content.map_or(refusal("404 Not Found"), |bytes| {
+                Ok(("200 OK".to_owned(), bytes))
+            });
         }
         _ => {}
     }
@@ -177,27 +235,45 @@ fn answer(request: &Request, manner: Manner, repository: &Path) -> io::Result<(S
     let mut child = git_command(repository)
         .args(["upload-pack", "--stateless-rpc", "."])
         .args(greeting.then_some("--advertise-refs"))
-        .env("GIT_PROTOCOL", if manner == Manner::Old { "" } else { header("git-protocol") })
+        .env(
+            "GIT_PROTOCOL",
+            if manner == Manner::Old {
+                ""
+            } else {
+                header("git-protocol")
+            },
+        )
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()?;
     let _ = child.stdin.take().unwrap().write_all(&request.body);
-    let (kind, start) =
-        if greeting { ("advertisement", "001e# service=git-upload-pack\n0000") } else { ("result", "") };
+    let (kind, start) = if greeting {
+        ("advertisement", "001e# service=git-upload-pack\n0000")
+    } else {
+        ("result", "")
+    };
     let body = [start.as_bytes(), &child.wait_with_output()?.stdout].concat();
-    Ok((format!("200 OK\r\nContent-Type: application/x-git-upload-pack-{kind}"), body))
+    Ok((
+        format!("200 OK\r\nContent-Type: application/x-git-upload-pack-{kind}"),
+        body,
+    ))
 }
 
 fn delta_bomb() -> io::Result<Vec<u8>> {
     let deflate = |header: &[u8], bytes: &[u8]| {
-        let mut encoder = flate2::write::ZlibEncoder::new(header.to_vec(), flate2::Compression::best());
+        let mut encoder =
+            flate2::write::ZlibEncoder::new(header.to_vec(), flate2::Compression::best());
         encoder.write_all(bytes)?;
         encoder.finish()
     };
     // A blob of 2^16 bytes, then a delta of 2^14 + 8: the two sizes, and 2^14 copies of the whole blob.
     let blob = deflate(&[0xb0, 0x80, 0x20], &[0; 1 << 16])?;
-    let copies = [&[0x80, 0x80, 0x04, 0x80, 0x80, 0x80, 0x80, 0x04][..], &[0x80; 1 << 14]].concat();
+    let copies = [
+        &[0x80, 0x80, 0x04, 0x80, 0x80, 0x80, 0x80, 0x04][..],
+        &[0x80; 1 << 14],
+    ]
+    .concat();
     let delta = deflate(&[0xe8, 0x80, 0x08, blob.len() as u8], &copies)?;
     let pack = [b"PACK\0\0\0\x02\0\0\0\x02", &blob[..], &delta].concat();
     Ok([&pack[..], &Sha256::digest(&pack)].concat())

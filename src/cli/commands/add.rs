@@ -1,11 +1,11 @@
 //! `skills add`.
 
 use clap::{Args, ValueEnum};
+use skillsync::base::text::{count, shell_word};
+use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::add::{Shop, Typed, Wanted};
 use skillsync::ops::list::{self, Listed, Listing};
 use skillsync::source::{Component, Offer};
-use skillsync::text::{count, shell_word};
-use skillsync::workspace::{Access, Workspace};
 use skillsync::{Error, Result};
 
 use crate::cli::output::Exit;
@@ -63,10 +63,18 @@ enum Extra {
 
 impl Add {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let mut workspace = session.open(if self.list { Access::Read } else { Access::Write })?;
+        let mut workspace = session.open(if self.list {
+            Access::Read
+        } else {
+            Access::Write
+        })?;
         let git = session.git()?;
-        let typed =
-            Typed { source: self.source, reference: self.reference, path: self.path, marketplace: self.marketplace };
+        let typed = Typed {
+            source: self.source,
+            reference: self.reference,
+            path: self.path,
+            marketplace: self.marketplace,
+        };
         if self.list {
             let listing = list::list(&workspace, &git, &typed)?;
             let lines = render(&session.ui, &listing);
@@ -77,10 +85,13 @@ impl Add {
             session.ui.say_all(&lines);
             return session.done(listing);
         }
-        let with = self
-            .with
-            .iter()
-            .map(|extra| if matches!(extra, Extra::Agents) { Component::Agent } else { Component::Command });
+        let with = self.with.iter().map(|extra| {
+            if matches!(extra, Extra::Agents) {
+                Component::Agent
+            } else {
+                Component::Command
+            }
+        });
         let wanted = Wanted {
             names: self.names,
             all: self.all,
@@ -98,8 +109,20 @@ impl Add {
             }
             shop.plan(&workspace, &offers, &wanted)?
         };
-        let idle = if plan.items.is_empty() { "Nothing chosen" } else { "Already in {harness}" };
-        session.carry_out(&mut workspace, &plan, Manner { verb: ("add", "Added"), idle, ..Manner::default() })
+        let idle = if plan.items.is_empty() {
+            "Nothing chosen"
+        } else {
+            "Already in {harness}"
+        };
+        session.carry_out(
+            &mut workspace,
+            &plan,
+            Manner {
+                verb: ("add", "Added"),
+                idle,
+                ..Manner::default()
+            },
+        )
     }
 }
 
@@ -120,17 +143,34 @@ fn pick(session: &Session, workspace: &Workspace, shop: &Shop) -> Result<Vec<Off
         ))
         .hint("name the ones that you want, or pass --all"));
     }
-    let choices: Vec<Listed> =
-        list::of_shop(workspace, shop)?.skills.into_iter().filter(|listed| !listed.added).collect();
-    let width = choices.iter().map(|listed| label(listed).len()).max().unwrap_or(0);
+    let choices: Vec<Listed> = list::of_shop(workspace, shop)?
+        .skills
+        .into_iter()
+        .filter(|listed| !listed.added)
+        .collect();
+    let width = choices
+        .iter()
+        .map(|listed| label(listed).len())
+        .max()
+        .unwrap_or(0);
     let labels: Vec<String> = choices
         .iter()
         .map(|listed| {
-            format!("{:width$}  {}", label(listed), shorten(listed.description.as_deref().unwrap_or_default(), 200))
+            format!(
+                "{:width$}  {}",
+                label(listed),
+                shorten(listed.description.as_deref().unwrap_or_default(), 200)
+            )
         })
         .collect();
-    let picked = session.ui.pick("Which skills?", &labels, false).unwrap_or_default();
-    Ok(picked.into_iter().map(|index| choices[index].offer.clone()).collect())
+    let picked = session
+        .ui
+        .pick("Which skills?", &labels, false)
+        .unwrap_or_default();
+    Ok(picked
+        .into_iter()
+        .map(|index| choices[index].offer.clone())
+        .collect())
 }
 
 fn label(listed: &Listed) -> String {
@@ -141,42 +181,89 @@ fn label(listed: &Listed) -> String {
 }
 
 fn render(ui: &Ui, listing: &Listing) -> Vec<Line> {
-    let labels = listing.skills.iter().map(label).chain(listing.plugins.iter().map(|plugin| plugin.name.clone()));
+    let labels = listing
+        .skills
+        .iter()
+        .map(label)
+        .chain(listing.plugins.iter().map(|plugin| plugin.name.clone()));
     let column = labels.map(|label| label.len()).max().unwrap_or(0).min(40) + 4;
     let room = ui.width().unwrap_or(120).saturating_sub(column + 1).max(30);
-    let row = |name: &str| Line::from("  ").then(BOLD, name).then(PLAIN, "  ").pad(column);
+    let row = |name: &str| {
+        Line::from("  ")
+            .then(BOLD, name)
+            .then(PLAIN, "  ")
+            .pad(column)
+    };
     let below = |style, text: &str| Line::default().pad(column).then(style, text);
     let mut lines = Vec::new();
     if !listing.skills.is_empty() || listing.marketplace.is_none() {
-        let skills = listing.skills.iter().filter(|listed| listed.offer.kind == Component::Skill).count();
-        lines.extend([format!("{} has {}", listing.source, count(skills, "skill")).into(), Line::default()]);
+        let skills = listing
+            .skills
+            .iter()
+            .filter(|listed| listed.offer.kind == Component::Skill)
+            .count();
+        lines.extend([
+            format!("{} has {}", listing.source, count(skills, "skill")).into(),
+            Line::default(),
+        ]);
     }
     for (index, listed) in listing.skills.iter().enumerate() {
         let mark = if listed.added { "added; " } else { "" };
-        let description = shorten(listed.description.as_deref().unwrap_or_default(), room - mark.len());
-        lines.push(row(&label(listed)).then(GREEN, mark).then(PLAIN, description));
+        let description = shorten(
+            listed.description.as_deref().unwrap_or_default(),
+            room - mark.len(),
+        );
+        lines.push(
+            row(&label(listed))
+                .then(GREEN, mark)
+                .then(PLAIN, description),
+        );
         let neighbours = [index.wrapping_sub(1), index + 1].map(|other| listing.skills.get(other));
-        if neighbours.into_iter().flatten().any(|other| label(other) == label(listed)) {
-            lines.push(below(DIM, &format!("--path {}", shell_word(&listed.offer.path))));
+        if neighbours
+            .into_iter()
+            .flatten()
+            .any(|other| label(other) == label(listed))
+        {
+            lines.push(below(
+                DIM,
+                &format!("--path {}", shell_word(&listed.offer.path)),
+            ));
         }
-        lines.extend(listed.warning.as_ref().map(|warning| below(YELLOW, warning)));
+        lines.extend(
+            listed
+                .warning
+                .as_ref()
+                .map(|warning| below(YELLOW, warning)),
+        );
     }
     if !listing.never_installed.is_empty() {
         lines.extend([
             Line::default(),
-            format!("Never installed, since they run code: {}", listing.never_installed.join(", ")).into(),
+            format!(
+                "Never installed, since they run code: {}",
+                listing.never_installed.join(", ")
+            )
+            .into(),
         ]);
     }
     if let Some(marketplace) = &listing.marketplace {
         lines.extend((!lines.is_empty()).then(Line::default));
         lines.extend([
-            format!("The marketplace {marketplace} has {}", count(listing.plugins.len(), "plugin")).into(),
+            format!(
+                "The marketplace {marketplace} has {}",
+                count(listing.plugins.len(), "plugin")
+            )
+            .into(),
             Line::default(),
         ]);
         for plugin in &listing.plugins {
-            lines.push(row(&plugin.name).then(PLAIN, shorten(plugin.description.as_deref().unwrap_or_default(), room)));
+            lines.push(row(&plugin.name).then(
+                PLAIN,
+                shorten(plugin.description.as_deref().unwrap_or_default(), room),
+            ));
             let skills = plugin.skills.as_ref().filter(|skills| !skills.is_empty());
-            lines.extend(skills.map(|skills| below(DIM, &format!("skills: {}", skills.join(", ")))));
+            lines
+                .extend(skills.map(|skills| below(DIM, &format!("skills: {}", skills.join(", ")))));
         }
         let from = if listing.source.starts_with('@') {
             String::new()

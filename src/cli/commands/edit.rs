@@ -2,10 +2,10 @@
 
 use clap::Args;
 use skillsync::Result;
-use skillsync::git::Git;
+use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::edit;
 use skillsync::plan::Plan;
-use skillsync::workspace::{Access, Workspace};
+use skillsync::source::git::Git;
 
 use crate::cli::output::Exit;
 use crate::cli::session::{Manner, Session};
@@ -33,10 +33,19 @@ pub struct Remove {
 
 impl Remove {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let verb = if self.keep { ("stop managing", "No longer managing") } else { ("remove", "Removed") };
-        apply(session, Manner { verb, ..Manner::default() }, |workspace, git| {
-            edit::remove(workspace, git, &self.names, self.keep)
-        })
+        let verb = if self.keep {
+            ("stop managing", "No longer managing")
+        } else {
+            ("remove", "Removed")
+        };
+        apply(
+            session,
+            Manner {
+                verb,
+                ..Manner::default()
+            },
+            |workspace, git| edit::remove(workspace, git, &self.names, self.keep),
+        )
     }
 }
 
@@ -60,7 +69,9 @@ impl Set {
             idle: "Already set in {harness}",
             ..Manner::default()
         };
-        apply(session, manner, |workspace, git| edit::set(workspace, git, &self.name, &self.assignments, &self.unset))
+        apply(session, manner, |workspace, git| {
+            edit::set(workspace, git, &self.name, &self.assignments, &self.unset)
+        })
     }
 }
 
@@ -80,7 +91,9 @@ impl Restore {
             idle: "No unsaved edits to drop in {harness}",
             ..Manner::default()
         };
-        apply(session, manner, |workspace, git| edit::restore(workspace, git, &self.name, &self.files))
+        apply(session, manner, |workspace, git| {
+            edit::restore(workspace, git, &self.name, &self.files)
+        })
     }
 }
 
@@ -96,7 +109,12 @@ pub struct Link {
 
 impl Link {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let manner = Manner { idle: "Already linked from {harness}", ..Manner::default() };
-        apply(session, manner, |workspace, git| edit::link(workspace, git, &self.folders, self.remove))
+        let manner = Manner {
+            idle: "Already linked from {harness}",
+            ..Manner::default()
+        };
+        apply(session, manner, |workspace, git| {
+            edit::link(workspace, git, &self.folders, self.remove)
+        })
     }
 }

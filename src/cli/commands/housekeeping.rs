@@ -2,10 +2,10 @@
 
 use clap::Args;
 use skillsync::Result;
+use skillsync::base::text::count;
+use skillsync::harness::workspace::Access;
 use skillsync::ops::clean::{self, Freed};
 use skillsync::ops::undo::{self, Logged};
-use skillsync::text::count;
-use skillsync::workspace::Access;
 
 use crate::cli::output::Exit;
 use crate::cli::session::Session;
@@ -21,7 +21,13 @@ pub struct Undo {
 impl Undo {
     pub fn run(self, session: &mut Session, redo: bool) -> Result<Exit> {
         let mut claim = session.claim(session.locate()?, Access::Write)?;
-        let (transaction, undone) = undo::plan(&claim.harness, undo::Undo { redo, force: self.force })?;
+        let (transaction, undone) = undo::plan(
+            &claim.harness,
+            undo::Undo {
+                redo,
+                force: self.force,
+            },
+        )?;
         session.commit(&transaction, |transaction| claim.commit(transaction))?;
         let verb = match (redo, session.is_dry_run()) {
             (false, false) => "Undid",
@@ -31,8 +37,16 @@ impl Undo {
         };
         let summary = undone.transaction.summary.trim_start_matches("undo: ");
         let mut lines = vec![format!("{verb} \"{summary}\" in {}", claim.harness.display()).into()];
-        lines.extend(undone.kept.iter().map(|location| format!("  kept the edits made since in {location}").into()));
-        lines.extend((!redo && !session.is_dry_run()).then(|| session.ui.hint("`skills redo` reverses this")));
+        lines.extend(
+            undone
+                .kept
+                .iter()
+                .map(|location| format!("  kept the edits made since in {location}").into()),
+        );
+        lines.extend(
+            (!redo && !session.is_dry_run())
+                .then(|| session.ui.hint("`skills redo` reverses this")),
+        );
         session.ui.say_all(&lines);
         session.done(undone)
     }
@@ -50,7 +64,14 @@ pub fn history(session: &mut Session) -> Result<Exit> {
             .then(PLAIN, &logged.summary)
             .then(DIM, if logged.reversed { "  (reversed)" } else { "" })
     };
-    let mut lines = vec![format!("{} in {}", count(log.transactions.len(), "transaction"), harness.display()).into()];
+    let mut lines = vec![
+        format!(
+            "{} in {}",
+            count(log.transactions.len(), "transaction"),
+            harness.display()
+        )
+        .into(),
+    ];
     lines.extend((!log.transactions.is_empty()).then(Line::default));
     lines.extend(log.transactions.iter().map(row));
     session.ui.say_all(&lines);
@@ -70,14 +91,26 @@ pub struct Clean {
 impl Clean {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         let workspace = session.open(Access::Write)?;
-        let options = clean::Clean { whole_cache: self.cache, keep: self.keep, dry_run: session.is_dry_run() };
+        let options = clean::Clean {
+            whole_cache: self.cache,
+            keep: self.keep,
+            dry_run: session.is_dry_run(),
+        };
         let cleaned = clean::clean(&workspace, &session.git()?, options)?;
-        let size = |freed: &[Freed]| indicatif::DecimalBytes(freed.iter().map(|freed| freed.bytes).sum());
-        let (cache, history, harness) =
-            (size(&cleaned.repositories), size(&cleaned.history), workspace.harness().display());
+        let size =
+            |freed: &[Freed]| indicatif::DecimalBytes(freed.iter().map(|freed| freed.bytes).sum());
+        let (cache, history, harness) = (
+            size(&cleaned.repositories),
+            size(&cleaned.history),
+            workspace.harness().display(),
+        );
         session.ui.say(format!(
             "{} {cache} in the cache and {history} in the history of {harness}",
-            if options.dry_run { "Would free" } else { "Freed" }
+            if options.dry_run {
+                "Would free"
+            } else {
+                "Freed"
+            }
         ));
         session.done(cleaned)
     }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 use schemars::JsonSchema;
 use serde::Serialize;
+use skillsync::base::text::count;
 use skillsync::harness::Choice;
+use skillsync::harness::workspace::Access;
 use skillsync::ops::import::{self, Foreign, Format, Imported};
-use skillsync::text::count;
-use skillsync::workspace::Access;
 use skillsync::{Error, Result};
 
 use crate::cli::output::{Exit, PlanReport};
@@ -16,7 +16,9 @@ use crate::cli::session::{Manner, Outcome, Session};
 use crate::cli::ui::{BOLD, Line, PLAIN, YELLOW};
 
 #[derive(Args)]
-#[command(after_help = "Examples:\n  skills import skills-lock.json\n  skills import ~/.agents/.skill-lock.json")]
+#[command(
+    after_help = "Examples:\n  skills import skills-lock.json\n  skills import ~/.agents/.skill-lock.json"
+)]
 pub struct Import {
     /// A skills-lock.json, .skill-lock.json or inventory.tsv, or the folder that holds it
     path: PathBuf,
@@ -34,7 +36,10 @@ impl Import {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         let foreign = Foreign::find(&self.path)?;
         let global = &mut session.global;
-        match foreign.harness().filter(|_| global.manifest.is_none() && !global.user && !global.project) {
+        match foreign
+            .harness()
+            .filter(|_| global.manifest.is_none() && !global.user && !global.project)
+        {
             Some(Choice::Manifest(folder)) => global.manifest = Some(folder),
             Some(Choice::User) => global.user = true,
             _ => {}
@@ -43,19 +48,44 @@ impl Import {
             Format::BashEngine => super::resync::import(session, foreign.file)?,
             Format::Vercel => {
                 let workspace = session.open(Access::Write)?;
-                (import::from_vercel(&workspace, &session.git()?, &foreign.file)?, workspace)
+                (
+                    import::from_vercel(&workspace, &session.git()?, &foreign.file)?,
+                    workspace,
+                )
             }
         };
-        let Imported { plan, managed, unplaced, file, .. } = &imported;
+        let Imported {
+            plan,
+            managed,
+            unplaced,
+            file,
+            ..
+        } = &imported;
 
         let rows = count(plan.items.len() + managed.len() + unplaced.len(), "row");
-        let known = if managed.is_empty() { String::new() } else { format!("; {} already managed", managed.len()) };
-        session.ui.say_all(&[format!("Read {rows} from {file}{known}").into(), Line::default()]);
+        let known = if managed.is_empty() {
+            String::new()
+        } else {
+            format!("; {} already managed", managed.len())
+        };
+        session.ui.say_all(&[
+            format!("Read {rows} from {file}{known}").into(),
+            Line::default(),
+        ]);
         session.show(plan);
         let mut lines = Vec::new();
         for row in unplaced {
-            lines.push(Line::of(YELLOW, "  unplaced  ").then(BOLD, &row.name).then(PLAIN, format!(": {}", row.reason)));
-            lines.extend(row.reason.hints.iter().map(|hint| Line::default().pad(12).join(&session.ui.hint(hint))));
+            lines.push(
+                Line::of(YELLOW, "  unplaced  ")
+                    .then(BOLD, &row.name)
+                    .then(PLAIN, format!(": {}", row.reason)),
+            );
+            lines.extend(
+                row.reason
+                    .hints
+                    .iter()
+                    .map(|hint| Line::default().pad(12).join(&session.ui.hint(hint))),
+            );
         }
         lines.extend((!lines.is_empty()).then(Line::default));
         // What was left out is news even under --quiet.
@@ -65,15 +95,28 @@ impl Import {
         session.ui.say_all(&lines);
 
         let outcome = if plan.items.is_empty() && managed.is_empty() && !unplaced.is_empty() {
-            Outcome::unapplied(Some(Error::failed("no row could be placed, so nothing was changed")))
+            Outcome::unapplied(Some(Error::failed(
+                "no row could be placed, so nothing was changed",
+            )))
         } else {
             let idle = "Nothing to import into {harness}";
-            session.apply(&mut workspace, plan, Manner { verb: ("import", "Imported"), idle, ..Manner::default() })
+            session.apply(
+                &mut workspace,
+                plan,
+                Manner {
+                    verb: ("import", "Imported"),
+                    idle,
+                    ..Manner::default()
+                },
+            )
         };
         Ok(session.finish(
             outcome.exit(),
             outcome.error.clone(),
-            Report { imported: &imported, plan: outcome.report(plan) },
+            Report {
+                imported: &imported,
+                plan: outcome.report(plan),
+            },
         ))
     }
 }

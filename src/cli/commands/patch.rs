@@ -2,9 +2,9 @@
 
 use clap::Subcommand;
 use skillsync::Result;
+use skillsync::harness::workspace::Access;
 use skillsync::ops::edit::{self, PatchList};
 use skillsync::plan::Save;
-use skillsync::workspace::Access;
 
 use super::edit::apply;
 use crate::cli::output::Exit;
@@ -56,28 +56,52 @@ pub enum Patch {
 impl Patch {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         match self {
-            Self::Save { name, files, message, amend, all: _ } => {
-                let save =
-                    Save { reason: message.filter(|reason| !reason.trim().is_empty()), files, amend, is_named: false };
+            Self::Save {
+                name,
+                files,
+                message,
+                amend,
+                all: _,
+            } => {
+                let save = Save {
+                    reason: message.filter(|reason| !reason.trim().is_empty()),
+                    files,
+                    amend,
+                    is_named: false,
+                };
                 let manner = Manner {
                     verb: ("save edits to", "Saved edits to"),
                     idle: "No unsaved edits to save in {harness}",
                     ..Manner::default()
                 };
-                apply(session, manner, |workspace, git| edit::save(workspace, git, name.as_deref(), save))
+                apply(session, manner, |workspace, git| {
+                    edit::save(workspace, git, name.as_deref(), save)
+                })
             }
             Self::Drop { name, number } => {
-                let manner = Manner { verb: ("drop a patch from", "Dropped a patch from"), ..Manner::default() };
-                apply(session, manner, |workspace, git| edit::drop_patch(workspace, git, &name, &number))
+                let manner = Manner {
+                    verb: ("drop a patch from", "Dropped a patch from"),
+                    ..Manner::default()
+                };
+                apply(session, manner, |workspace, git| {
+                    edit::drop_patch(workspace, git, &name, &number)
+                })
             }
             Self::List { names } => {
                 let workspace = session.open(Access::Read)?;
                 let list = edit::list_patches(&workspace, &names)?;
-                session.ui.say_all(&render(&list, &workspace.harness().display()));
+                session
+                    .ui
+                    .say_all(&render(&list, &workspace.harness().display()));
                 session.done(list)
             }
             Self::Export { name, number } => {
-                let export = edit::export(&session.open(Access::Read)?, &session.git()?, &name, number.as_deref())?;
+                let export = edit::export(
+                    &session.open(Access::Read)?,
+                    &session.git()?,
+                    &name,
+                    number.as_deref(),
+                )?;
                 if !session.ui.is_json() {
                     session.ui.data(&export.patch);
                 }
@@ -88,19 +112,26 @@ impl Patch {
 }
 
 fn render(list: &PatchList, harness: &str) -> Vec<Line> {
-    let heading = format!("{} in {harness}", skillsync::text::count(list.patches.len(), "patch"));
+    let heading = format!(
+        "{} in {harness}",
+        skillsync::base::text::count(list.patches.len(), "patch")
+    );
     let mut lines = vec![heading.into()];
     for series in list.patches.chunk_by(|a, b| a.skill == b.skill) {
         lines.extend([Line::default(), Line::of(BOLD, &series[0].skill)]);
         for patch in series {
-            let number = patch
-                .number
-                .map_or_else(|| skillsync::path::file_name(&patch.file).to_owned(), |number| format!("{number:04}"));
+            let number = patch.number.map_or_else(
+                || skillsync::base::path::file_name(&patch.file).to_owned(),
+                |number| format!("{number:04}"),
+            );
             let title = patch.reason.lines().next().unwrap_or_default();
             lines.push(
                 Line::of(CYAN, format_args!("  {number}"))
                     .then(PLAIN, format_args!("  {title}  "))
-                    .then(DIM, format_args!("({})", shorten(&patch.paths.join(", "), 60))),
+                    .then(
+                        DIM,
+                        format_args!("({})", shorten(&patch.paths.join(", "), 60)),
+                    ),
             );
         }
     }

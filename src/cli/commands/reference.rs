@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, ValueEnum};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, schema_for};
-use skillsync::{Error, Result, manifest, ops, review};
+use skillsync::model::manifest;
+use skillsync::{Error, Result, ops, review};
 
 use crate::cli::Cli;
 use crate::cli::output::{Document, Exit, PlanReport};
@@ -38,9 +39,8 @@ impl Man {
         let mut page = Vec::new();
         match self.folder {
             Some(_) if session.is_dry_run() => {}
-            Some(folder) => {
-                fs_err::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), folder))?
-            }
+            Some(folder) => fs_err::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))?,
             None => clap_mangen::Man::new(Cli::command()).render(&mut page)?,
         }
         print(session, &page)
@@ -95,7 +95,10 @@ enum Subject {
 impl SchemaOf {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         fn document<T: JsonSchema>() -> Schema {
-            SchemaSettings::default().for_serialize().into_generator().into_root_schema_for::<Document<T>>()
+            SchemaSettings::default()
+                .for_serialize()
+                .into_generator()
+                .into_root_schema_for::<Document<T>>()
         }
         let schema = match self.subject {
             Subject::Manifest => schema_for!(manifest::Manifest),
@@ -116,7 +119,8 @@ impl SchemaOf {
             Subject::History => document::<ops::undo::Log>(),
             Subject::Clean => document::<ops::clean::Cleaned>(),
         };
-        let text = serde_json::to_string_pretty(&schema).map_err(|error| Error::failed(error.to_string()))?;
+        let text = serde_json::to_string_pretty(&schema)
+            .map_err(|error| Error::failed(error.to_string()))?;
         print(session, (text + "\n").as_bytes())
     }
 }

@@ -6,14 +6,14 @@ use std::process::Command;
 use clap::Args;
 use schemars::JsonSchema;
 use serde::Serialize;
-use skillsync::error::ErrorKind;
-use skillsync::git::Git;
-use skillsync::git::merge_tool::merge_tool;
-use skillsync::merge::Side;
+use skillsync::base::error::ErrorKind;
+use skillsync::base::text::shell_word;
+use skillsync::content::merge::Side;
+use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::resolve::{self, Attempt, OpenFile, Round, Step};
 use skillsync::plan::Action;
-use skillsync::text::shell_word;
-use skillsync::workspace::{Access, Workspace};
+use skillsync::source::git::Git;
+use skillsync::source::git::merge_tool::merge_tool;
 use skillsync::{Error, Result};
 
 use crate::cli::output::{Exit, Nothing, PlanReport};
@@ -58,7 +58,11 @@ impl Resolve {
             if !session.is_dry_run() {
                 resolve::abort(&mut workspace, &self.name)?;
             }
-            session.ui.say(format!("{} stays as it is in {}", self.name, workspace.harness().display()));
+            session.ui.say(format!(
+                "{} stays as it is in {}",
+                self.name,
+                workspace.harness().display()
+            ));
             return session.done(Nothing {});
         }
         let step = match (self.resume, self.keep_local, self.take_upstream) {
@@ -80,19 +84,40 @@ impl Resolve {
                 }
                 session.ui.say(session.ui.hint(&next));
             } else {
-                outcome.error =
-                    Some(Error::new(ErrorKind::Conflict, format!("{} has another conflict", self.name)).hint(next));
+                outcome.error = Some(
+                    Error::new(
+                        ErrorKind::Conflict,
+                        format!("{} has another conflict", self.name),
+                    )
+                    .hint(next),
+                );
             }
         }
-        Ok(session.finish(outcome.exit(), outcome.error.clone(), Report { plan: outcome.report(&attempt.plan), work }))
+        Ok(session.finish(
+            outcome.exit(),
+            outcome.error.clone(),
+            Report {
+                plan: outcome.report(&attempt.plan),
+                work,
+            },
+        ))
     }
 }
 
 /// Applies the update if nothing is left to settle; otherwise keeps the answers and lays out what is.
-fn advance(session: &mut Session, workspace: &mut Workspace, attempt: &Attempt) -> Result<(Outcome, Option<Round>)> {
+fn advance(
+    session: &mut Session,
+    workspace: &mut Workspace,
+    attempt: &Attempt,
+) -> Result<(Outcome, Option<Round>)> {
     let (plan, round) = (&attempt.plan, attempt.round(workspace));
-    let waits_for = plan.items.iter().find(|item| item.action == Action::Conflict);
-    let Some(other) = waits_for.filter(|_| plan.items.iter().all(|item| item.action != Action::Failed)) else {
+    let waits_for = plan
+        .items
+        .iter()
+        .find(|item| item.action == Action::Conflict);
+    let Some(other) =
+        waits_for.filter(|_| plan.items.iter().all(|item| item.action != Action::Failed))
+    else {
         session.show(plan);
         let manner = Manner {
             verb: ("update", "Updated"),
@@ -117,26 +142,46 @@ fn advance(session: &mut Session, workspace: &mut Workspace, attempt: &Attempt) 
         .into(),
         None => session
             .ui
-            .aimed(&format!("Settled; its group updates once `skills resolve {}` is done too", shell_word(&other.name)))
+            .aimed(&format!(
+                "Settled; its group updates once `skills resolve {}` is done too",
+                shell_word(&other.name)
+            ))
             .into(),
     });
-    let earlier =
-        round.iter().flat_map(|round| &round.earlier).map(|folder| workspace.harness().machine.abbreviate(folder));
-    lines.extend(earlier.map(|folder| format!("What you typed in the round before is in {folder}").into()));
+    let earlier = round
+        .iter()
+        .flat_map(|round| &round.earlier)
+        .map(|folder| workspace.harness().machine.abbreviate(folder));
+    lines.extend(
+        earlier.map(|folder| format!("What you typed in the round before is in {folder}").into()),
+    );
     session.ui.say_all(&lines);
     Ok((Outcome::unapplied(None), round))
 }
 
 /// Walks a user at a terminal through a conflict. Returns whether the skill was updated.
-pub fn guide(session: &mut Session, workspace: &mut Workspace, git: &Git, name: &str) -> Result<bool> {
+pub fn guide(
+    session: &mut Session,
+    workspace: &mut Workspace,
+    git: &Git,
+    name: &str,
+) -> Result<bool> {
     let mut step = Step::Open;
     loop {
         match resolve::attempt(workspace, git, name, step) {
             Ok(attempt) => match advance(session, workspace, &attempt)? {
-                (Outcome { error: Some(error), .. }, _) => return Err(error),
+                (
+                    Outcome {
+                        error: Some(error), ..
+                    },
+                    _,
+                ) => return Err(error),
                 (outcome, None) => return Ok(outcome.applied),
                 (_, Some(round)) => {
-                    step = match session.ui.ask("[e]dit / keep [l]ocal / take [u]pstream / [q]uit for now", "eluq") {
+                    step = match session.ui.ask(
+                        "[e]dit / keep [l]ocal / take [u]pstream / [q]uit for now",
+                        "eluq",
+                    ) {
                         Some('e') if open(session, &round, None)? => Step::Continue,
                         Some('l') => Step::Prefer(Side::Ours),
                         Some('u') => Step::Prefer(Side::Theirs),
@@ -166,17 +211,29 @@ fn open(session: &mut Session, round: &Round, tool: Option<Option<&str>>) -> Res
     };
     match (tool, editor) {
         (Some(tool), _) => round.files.iter().try_for_each(|file| {
-            launch(words(&tool)?.iter().map(|word| fill_in(word, file, &round.folder)).collect())
+            launch(
+                words(&tool)?
+                    .iter()
+                    .map(|word| fill_in(word, file, &round.folder))
+                    .collect(),
+            )
         })?,
         (None, Some(editor)) => launch(
             words(&editor)?
                 .into_iter()
-                .chain(round.files.iter().map(|file| file.merged.display().to_string()))
+                .chain(
+                    round
+                        .files
+                        .iter()
+                        .map(|file| file.merged.display().to_string()),
+                )
                 .collect(),
         )?,
         (None, None) => {
             if session.ui.can_ask() {
-                session.ui.warn("EDITOR is not set, so open the file yourself".to_owned());
+                session
+                    .ui
+                    .warn("EDITOR is not set, so open the file yourself".to_owned());
             }
             return Ok(false);
         }
@@ -201,19 +258,28 @@ fn fill_in(word: &str, file: &OpenFile, folder: &Path) -> String {
         ("REMOTE", file.upstream.as_ref()),
         ("MERGED", Some(&file.merged)),
     ];
-    sides.into_iter().fold(word.to_owned(), |word, (name, path)| {
-        let path = path.unwrap_or(&nothing).display().to_string();
-        word.replace(&format!("${{{name}}}"), &path).replace(&format!("${name}"), &path)
-    })
+    sides
+        .into_iter()
+        .fold(word.to_owned(), |word, (name, path)| {
+            let path = path.unwrap_or(&nothing).display().to_string();
+            word.replace(&format!("${{{name}}}"), &path)
+                .replace(&format!("${name}"), &path)
+        })
 }
 
 fn launch(words: Vec<String>) -> Result<()> {
-    let Some((program, arguments)) = words.split_first() else { return Ok(()) };
+    let Some((program, arguments)) = words.split_first() else {
+        return Ok(());
+    };
     // Editors such as `code` are batch files on Windows, which are only found by their full name.
     let run = |program: &str| Command::new(program).args(arguments).status();
     match run(program).or_else(|error| run(&format!("{program}.cmd")).map_err(|_| error)) {
         Ok(status) if status.success() => Ok(()),
-        Ok(status) => Err(Error::failed(format!("{program} ended with {status}")).hint("the work folder is kept")),
-        Err(error) => Err(Error::failed(format!("cannot start {program}: {error}")).hint("the work folder is kept")),
+        Ok(status) => {
+            Err(Error::failed(format!("{program} ended with {status}"))
+                .hint("the work folder is kept"))
+        }
+        Err(error) => Err(Error::failed(format!("cannot start {program}: {error}"))
+            .hint("the work folder is kept")),
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::Args;
-use skillsync::git::Git;
+use skillsync::base::text::count;
+use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::sync::{self, SavedPlan};
 use skillsync::plan::{Action, Item, Plan};
-use skillsync::text::count;
-use skillsync::workspace::{Access, Workspace};
+use skillsync::source::git::Git;
 use skillsync::{Error, Result, ops};
 
 use super::{diff, edit, resolve};
@@ -53,9 +53,12 @@ impl Sync {
         loop {
             let mut plan = self.plan(session, &workspace, &git)?;
             let has_work = changes(&plan) > 0
-                || plan.transaction(&workspace, "sync").is_ok_and(|(transaction, _)| transaction.has_visible_steps());
+                || plan
+                    .transaction(&workspace, "sync")
+                    .is_ok_and(|(transaction, _)| transaction.has_visible_steps());
             let is_blocked = obstacle(&plan, self.manner("")).is_some();
-            let needs_consent = !(session.global.yes || session.is_dry_run() || self.plan.is_some());
+            let needs_consent =
+                !(session.global.yes || session.is_dry_run() || self.plan.is_some());
             let answer = if !needs_consent || !(has_work || is_blocked) {
                 Answer::Apply
             } else if session.ui.can_ask() {
@@ -65,14 +68,24 @@ impl Sync {
             } else {
                 let error = Error::usage("there is no terminal to ask on, so nothing was changed")
                     .hint("pass --yes to apply the plan, or --dry-run to only see it");
-                return Ok(session.finish(Exit::Usage, Some(error), Outcome::unapplied(None).report(&plan)));
+                return Ok(session.finish(
+                    Exit::Usage,
+                    Some(error),
+                    Outcome::unapplied(None).report(&plan),
+                ));
             };
             let manner = self.manner(idle_words(session, &plan));
             let outcome = match answer {
                 Answer::Apply => session.apply(&mut workspace, &plan, manner),
                 Answer::Decline => {
                     session.ui.say("Nothing was changed");
-                    Outcome::unapplied(obstacle(&plan, Manner { keep_going: true, ..manner }))
+                    Outcome::unapplied(obstacle(
+                        &plan,
+                        Manner {
+                            keep_going: true,
+                            ..manner
+                        },
+                    ))
                 }
                 Answer::PlanAgain => {
                     workspace = Workspace::open(workspace.claim)?;
@@ -83,14 +96,21 @@ impl Sync {
             let exit = if outcome.error.is_some() {
                 outcome.exit()
             } else {
-                Exit::findings_if(self.exit_code && (has_work || plan.items.iter().any(Item::is_left_behind)))
+                Exit::findings_if(
+                    self.exit_code && (has_work || plan.items.iter().any(Item::is_left_behind)),
+                )
             };
             return Ok(session.finish(exit, outcome.error.clone(), outcome.report(&plan)));
         }
     }
 
     fn manner<'a>(&self, idle: &'a str) -> Manner<'a> {
-        Manner { verb: ("update", "Updated"), idle, keep_going: self.keep_going, resolvable: true }
+        Manner {
+            verb: ("update", "Updated"),
+            idle,
+            keep_going: self.keep_going,
+            resolvable: true,
+        }
     }
 
     /// Makes the plan, shows it, and saves it if asked to.
@@ -106,17 +126,28 @@ impl Sync {
             sync::deny_risks(&mut plan);
         }
         let sources: BTreeSet<&str> = plan.items.iter().map(|item| item.source.as_str()).collect();
-        let (skills, sources) = (count(plan.items.len(), "skill"), count(sources.len(), "source"));
-        let when = if session.global.offline { ", as of the last fetch" } else { "" };
+        let (skills, sources) = (
+            count(plan.items.len(), "skill"),
+            count(sources.len(), "source"),
+        );
+        let when = if session.global.offline {
+            ", as of the last fetch"
+        } else {
+            ""
+        };
         session.ui.say_all(&[
-            format!("Checked {skills} from {sources} in {}{when}", workspace.harness().display()).into(),
+            format!(
+                "Checked {skills} from {sources} in {}{when}",
+                workspace.harness().display()
+            )
+            .into(),
             Line::default(),
         ]);
         session.show(&plan);
         // Without the entries that failed, the file would apply only a part of what was asked for.
-        if let Some(path) =
-            self.out.as_ref().filter(|_| self.keep_going || plan.items.iter().all(|item| item.action != Action::Failed))
-        {
+        if let Some(path) = self.out.as_ref().filter(|_| {
+            self.keep_going || plan.items.iter().all(|item| item.action != Action::Failed)
+        }) {
             let saved = serde_json::to_string_pretty(&SavedPlan::of(workspace, &plan)?)
                 .map_err(|error| Error::failed(error.to_string()))?;
             workspace.check_outside(path)?;
@@ -125,23 +156,41 @@ impl Sync {
         Ok(plan)
     }
 
-    fn ask(&mut self, session: &mut Session, workspace: &mut Workspace, git: &Git, plan: &mut Plan) -> Result<Answer> {
-        let conflict = plan.items.iter().find(|item| item.action == Action::Conflict).map(|item| item.name.clone());
+    fn ask(
+        &mut self,
+        session: &mut Session,
+        workspace: &mut Workspace,
+        git: &Git,
+        plan: &mut Plan,
+    ) -> Result<Answer> {
+        let conflict = plan
+            .items
+            .iter()
+            .find(|item| item.action == Action::Conflict)
+            .map(|item| item.name.clone());
         ops::resolve::remember(workspace, plan)?;
         loop {
             let skills = count(changes(plan), "skill");
             let (question, letters) = match &conflict {
-                Some(name) if changes(plan) == 0 => {
-                    (format!("{name} has a conflict. [r]esolve it / [d]iff / [n]o"), "rdn")
-                }
+                Some(name) if changes(plan) == 0 => (
+                    format!("{name} has a conflict. [r]esolve it / [d]iff / [n]o"),
+                    "rdn",
+                ),
                 Some(name) if !self.keep_going => (
-                    format!("{name} has a conflict. [r]esolve it / [u]pdate the other {skills} / [d]iff / [n]o"),
+                    format!(
+                        "{name} has a conflict. [r]esolve it / [u]pdate the other {skills} / [d]iff / [n]o"
+                    ),
                     "rudn",
                 ),
-                _ if obstacle(plan, self.manner("")).is_some() && (!self.keep_going || changes(plan) == 0) => {
+                _ if obstacle(plan, self.manner("")).is_some()
+                    && (!self.keep_going || changes(plan) == 0) =>
+                {
                     return Ok(Answer::Apply);
                 }
-                _ => (format!("Update {skills}? [y]es / [n]o / [d]iff / [s]elect"), "ynds"),
+                _ => (
+                    format!("Update {skills}? [y]es / [n]o / [d]iff / [s]elect"),
+                    "ynds",
+                ),
             };
             match (session.ui.ask(&question, letters), &conflict) {
                 (Some('y'), _) => return Ok(Answer::Apply),
@@ -158,11 +207,19 @@ impl Sync {
                 }
                 (Some('d'), _) => diff::show(session, workspace, git, plan)?,
                 (Some('s'), _) => {
-                    let names: Vec<String> =
-                        plan.items.iter().filter(|item| item.has_changes()).map(|item| item.name.clone()).collect();
+                    let names: Vec<String> = plan
+                        .items
+                        .iter()
+                        .filter(|item| item.has_changes())
+                        .map(|item| item.name.clone())
+                        .collect();
                     if let Some(picked) = session.ui.pick("Which updates?", &names, true) {
                         plan.select(|item| picked.iter().any(|index| names[*index] == item.name));
-                        return Ok(if changes(plan) == 0 { Answer::Decline } else { Answer::Apply });
+                        return Ok(if changes(plan) == 0 {
+                            Answer::Decline
+                        } else {
+                            Answer::Apply
+                        });
                     }
                 }
                 _ => return Ok(Answer::Decline),
@@ -200,6 +257,8 @@ impl Install {
             keep_going: self.keep_going,
             resolvable: true,
         };
-        edit::apply(session, manner, |workspace, git| sync::install(workspace, git, &self.names, self.locked))
+        edit::apply(session, manner, |workspace, git| {
+            sync::install(workspace, git, &self.names, self.locked)
+        })
     }
 }

@@ -1,11 +1,12 @@
 //! The upstream commits that touch one entry.
 
-use crate::error::ErrorKind;
-use crate::git::{Commit, ObjectId};
-use crate::lock::Locked;
+use crate::Result;
+use crate::base::error::ErrorKind;
+use crate::base::path;
+use crate::model::lock::Locked;
 use crate::review::report::{CommitLine, SkillReview};
+use crate::source::git::{Commit, ObjectId};
 use crate::source::{Origin, Sources};
-use crate::{Result, path};
 
 #[derive(Default)]
 pub struct History {
@@ -17,24 +18,43 @@ impl History {
     /// From `old` to `path` in `new`. The files can be reviewed without it, so a failure is only remarked on.
     pub fn of(sources: &Sources, old: &Locked, new: &Origin, path: &str) -> Self {
         let range = old.commit.as_ref().zip(new.commit.as_ref());
-        let Some((from, to)) = range.filter(|(from, to)| from != to && old.repository == new.repository) else {
+        let Some((from, to)) =
+            range.filter(|(from, to)| from != to && old.repository == new.repository)
+        else {
             return Self::default();
         };
         let mut paths = vec![old.path.clone(), path::join(&new.root, path)];
         paths.dedup();
-        paths.extend(old.include.iter().filter_map(|it| Some(path::join(&new.root, &it.source(path)?))));
+        paths.extend(
+            old.include
+                .iter()
+                .filter_map(|it| Some(path::join(&new.root, &it.source(path)?))),
+        );
         Self::read(sources, &new.repository, (from, to), &paths).unwrap_or_else(|error| {
             let remark = match error.kind {
                 ErrorKind::Unreachable => "its commit subjects are not fetched yet".to_owned(),
                 _ => format!("its commit subjects cannot be listed: {error}"),
             };
-            Self { commits: Vec::new(), remark: Some(remark) }
+            Self {
+                commits: Vec::new(),
+                remark: Some(remark),
+            }
         })
     }
 
-    fn read(sources: &Sources, place: &str, (from, to): (&ObjectId, &ObjectId), paths: &[String]) -> Result<Self> {
+    fn read(
+        sources: &Sources,
+        place: &str,
+        (from, to): (&ObjectId, &ObjectId),
+        paths: &[String],
+    ) -> Result<Self> {
         let repository = sources.repository(place)?;
-        let ids = |commit| paths.iter().map(|path| repository.id_at(commit, path)).collect::<Result<Vec<_>>>();
+        let ids = |commit| {
+            paths
+                .iter()
+                .map(|path| repository.id_at(commit, path))
+                .collect::<Result<Vec<_>>>()
+        };
         let range = repository.commits_between(from, to)?;
         let at_start = ids(from)?;
         let mut commits = Vec::new();
@@ -46,7 +66,12 @@ impl History {
                 commits.push(line(commit));
             }
         }
-        Ok(Self { commits, remark: range.is_empty().then(|| "this goes back to an older commit".to_owned()) })
+        Ok(Self {
+            commits,
+            remark: range
+                .is_empty()
+                .then(|| "this goes back to an older commit".to_owned()),
+        })
     }
 
     pub fn added_to(self, mut review: SkillReview) -> SkillReview {
@@ -57,6 +82,13 @@ impl History {
 }
 
 fn line(commit: &Commit) -> CommitLine {
-    let date = jiff::Timestamp::from_second(commit.time).unwrap_or_default().strftime("%F").to_string();
-    CommitLine { id: commit.id.to_string(), date, subject: commit.subject.clone() }
+    let date = jiff::Timestamp::from_second(commit.time)
+        .unwrap_or_default()
+        .strftime("%F")
+        .to_string();
+    CommitLine {
+        id: commit.id.to_string(),
+        date,
+        subject: commit.subject.clone(),
+    }
 }

@@ -1,39 +1,76 @@
 //! What a plan tells the user about an entry that it has built.
 
 use super::Build;
-use crate::lock::Locked;
+use crate::Result;
+use crate::base::path;
+use crate::content::patch;
+use crate::content::tree::{SKILL_FILE, Tree};
+use crate::model::lock::Locked;
 use crate::plan::item::{Effect, Trees};
 use crate::plan::{Action, Fate, Item, Stack, Target, Task};
 use crate::review::risk;
-use crate::tree::{SKILL_FILE, Tree};
-use crate::{Result, patch, path};
 
 impl Build<'_> {
-    pub(super) fn describe_upstream(&self, old_stack: Option<&Stack>, stack: &Stack, item: &mut Item) -> Result<()> {
+    pub(super) fn describe_upstream(
+        &self,
+        old_stack: Option<&Stack>,
+        stack: &Stack,
+        item: &mut Item,
+    ) -> Result<()> {
         let new_upstream = &self.chosen.upstream.tree;
         let old_upstream = self.old.as_ref().and_then(|old| old.tree().ok());
-        let built = |stack: &Stack| if item.conflicts.is_empty() { stack.top().clone() } else { stack.base().clone() };
-        let (old_built, new_built) = (old_stack.filter(|_| self.old.is_some()).map(built), built(stack));
-        let problems = self.planner.workspace.harness().platform().check_names(&new_built)?;
+        let built = |stack: &Stack| {
+            if item.conflicts.is_empty() {
+                stack.top().clone()
+            } else {
+                stack.base().clone()
+            }
+        };
+        let (old_built, new_built) = (
+            old_stack.filter(|_| self.old.is_some()).map(built),
+            built(stack),
+        );
+        let problems = self
+            .planner
+            .workspace
+            .harness()
+            .platform()
+            .check_names(new_built.paths())?;
         if self.is_new_upstream() && !matches!(self.request.task, Task::Adopt { .. }) {
             let nothing = Tree::default();
             item.files = patch::stats(old_upstream.unwrap_or(&nothing), new_upstream);
             item.risks = risk::flags(old_built.as_ref().unwrap_or(&nothing), &new_built);
             item.notes.extend(problems);
             item.notes.extend(
-                frontmatter_warning(&new_built).filter(|_| old_built.as_ref().and_then(frontmatter_warning).is_none()),
+                frontmatter_warning(&new_built)
+                    .filter(|_| old_built.as_ref().and_then(frontmatter_warning).is_none()),
             );
         }
-        if let Some(locked) = self.old.as_ref().map(|old| old.locked).filter(|locked| locked.answers(self.entry)) {
+        if let Some(locked) = self
+            .old
+            .as_ref()
+            .map(|old| old.locked)
+            .filter(|locked| locked.answers(self.entry))
+        {
             item.notes.extend(self.whereabouts(locked));
         }
         let (old_upstream, new_upstream) = (old_upstream.cloned(), Some(new_upstream.clone()));
-        item.trees = Trees { old_upstream, new_upstream, old_built, new_built: Some(new_built), ..Trees::default() };
+        item.trees = Trees {
+            old_upstream,
+            new_upstream,
+            old_built,
+            new_built: Some(new_built),
+            ..Trees::default()
+        };
         Ok(())
     }
 
     fn whereabouts(&self, locked: &Locked) -> Vec<String> {
-        let (origin, from, to) = (&self.chosen.origin, locked.path_in_source(), self.chosen.path.as_str());
+        let (origin, from, to) = (
+            &self.chosen.origin,
+            locked.path_in_source(),
+            self.chosen.path.as_str(),
+        );
         let mut notes = Vec::new();
         if from != to && path::parent(from) == path::parent(to) {
             notes.push(format!("upstream renamed it to {}", path::file_name(to)));
@@ -59,8 +96,15 @@ impl Build<'_> {
                 .and_then(|repository| repository.resolve(Some(&format!("refs/tags/{name}"))))
                 .is_ok()
         };
-        let moved_tag = self.entry.reference.as_ref().filter(|_| origin.commit != locked.commit).filter(is_tag);
-        notes.extend(moved_tag.map(|tag| format!("upstream has moved the tag {tag} to another commit")));
+        let moved_tag = self
+            .entry
+            .reference
+            .as_ref()
+            .filter(|_| origin.commit != locked.commit)
+            .filter(is_tag);
+        notes.extend(
+            moved_tag.map(|tag| format!("upstream has moved the tag {tag} to another commit")),
+        );
         if origin.repository != locked.repository {
             notes.push(format!("it now comes from {}", origin.repository));
         }
@@ -68,7 +112,10 @@ impl Build<'_> {
     }
 
     pub(super) fn action(&self, item: &Item, effect: &Effect, was_there: bool) -> Action {
-        let has_saved = item.patches.iter().any(|patch| matches!(patch.fate, Fate::Saved | Fate::Dropped));
+        let has_saved = item
+            .patches
+            .iter()
+            .any(|patch| matches!(patch.fate, Fate::Saved | Fate::Dropped));
         match &self.request.task {
             _ if item.action != Action::Current => item.action,
             _ if !effect.is_visible => Action::Current,
@@ -79,7 +126,12 @@ impl Build<'_> {
             _ if self.old.is_none() => Action::Add,
             _ if !effect.rewrites.is_empty() => Action::Move,
             _ if self.is_new_upstream() && item.from != item.to => Action::Update,
-            _ if self.is_new_upstream() && item.to.is_none() && self.request.target != Target::Locked => Action::Update,
+            _ if self.is_new_upstream()
+                && item.to.is_none()
+                && self.request.target != Target::Locked =>
+            {
+                Action::Update
+            }
             _ if !was_there => Action::Install,
             _ => Action::Refresh,
         }
@@ -87,5 +139,5 @@ impl Build<'_> {
 }
 
 fn frontmatter_warning(tree: &Tree) -> Option<String> {
-    crate::frontmatter::problem(tree.text(SKILL_FILE)?)
+    crate::content::frontmatter::problem(tree.text(SKILL_FILE)?)
 }

@@ -7,11 +7,12 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use serde_json::Value;
 
 use super::{Item, Kind, Places, Plugin, Scope, real};
-use crate::frontmatter::Document;
+use crate::base::{limits, path, text};
+use crate::content::frontmatter::Document;
+use crate::content::tree::SKILL_FILE;
 use crate::review::cost::{self, Cost};
 use crate::review::lint::Invocation;
-use crate::tree::SKILL_FILE;
-use crate::{Error, Result, limits, path, text};
+use crate::{Error, Result};
 
 /// How far Claude Code follows `@file` imports.
 const IMPORT_DEPTH: usize = 5;
@@ -35,15 +36,29 @@ pub struct Owner<'a> {
 
 impl From<Scope> for Owner<'_> {
     fn from(scope: Scope) -> Self {
-        Self { scope, plugin: None }
+        Self {
+            scope,
+            plugin: None,
+        }
     }
 }
 
 pub fn inventory(places: &Places) -> Inventory<'_> {
-    let mut all =
-        Inventory { places, items: Vec::new(), plugins: Vec::new(), unreadable: Vec::new(), seen: HashSet::new() };
-    let project = places.project.as_ref().map(|root| (Scope::Project, root.join(".claude")));
-    for (scope, folder) in [(Scope::User, places.user.clone())].into_iter().chain(project) {
+    let mut all = Inventory {
+        places,
+        items: Vec::new(),
+        plugins: Vec::new(),
+        unreadable: Vec::new(),
+        seen: HashSet::new(),
+    };
+    let project = places
+        .project
+        .as_ref()
+        .map(|root| (Scope::Project, root.join(".claude")));
+    for (scope, folder) in [(Scope::User, places.user.clone())]
+        .into_iter()
+        .chain(project)
+    {
         all.skills(scope.into(), &folder.join("skills"));
         all.definitions(scope.into(), Kind::Command, &folder.join("commands"));
         all.definitions(scope.into(), Kind::Agent, &folder.join("agents"));
@@ -53,10 +68,13 @@ pub fn inventory(places: &Places) -> Inventory<'_> {
     for (scope, folder) in &places.more_skills {
         all.skills((*scope).into(), folder);
     }
-    let start = places
-        .project
-        .as_ref()
-        .map(|root| if places.working_dir.starts_with(root) { &places.working_dir } else { root });
+    let start = places.project.as_ref().map(|root| {
+        if places.working_dir.starts_with(root) {
+            &places.working_dir
+        } else {
+            root
+        }
+    });
     for folder in start.into_iter().flat_map(|start| start.ancestors()) {
         all.memory(Scope::Project, &folder.join("CLAUDE.md"), 0);
         all.memory(Scope::Local, &folder.join("CLAUDE.local.md"), 0);
@@ -66,12 +84,18 @@ pub fn inventory(places: &Places) -> Inventory<'_> {
 }
 
 pub fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 impl Inventory<'_> {
     pub fn add(&mut self, owner: Owner, kind: Kind, name: &str, path: &Path) -> &mut Item {
-        let vendored = real(path).ancestors().find_map(|path| self.places.vendored.get(path)).cloned();
+        let vendored = real(path)
+            .ancestors()
+            .find_map(|path| self.places.vendored.get(path))
+            .cloned();
         let prefix = owner.plugin.filter(|_| kind != Kind::Hook);
         self.items.push_mut(Item {
             kind,
@@ -91,17 +115,27 @@ impl Inventory<'_> {
 
     pub fn is_new(&mut self, owner: Owner, kind: Kind, path: &Path) -> bool {
         // A rule that is also imported is in the context once.
-        let kind = if kind == Kind::Rule { Kind::Memory } else { kind };
-        self.seen.insert((real(path), kind, owner.plugin.map(|(id, _)| id.to_owned())))
+        let kind = if kind == Kind::Rule {
+            Kind::Memory
+        } else {
+            kind
+        };
+        self.seen
+            .insert((real(path), kind, owner.plugin.map(|(id, _)| id.to_owned())))
     }
 
     fn noted<T>(&mut self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.unreadable.push(error.message)).ok()
+        result
+            .map_err(|error| self.unreadable.push(error.message))
+            .ok()
     }
 
     /// `None` unless it is an ordinary file: a pipe or a device would never end.
     fn read(&mut self, path: &Path) -> Option<String> {
-        let size = fs_err::metadata(path).ok().filter(|metadata| metadata.is_file())?.len();
+        let size = fs_err::metadata(path)
+            .ok()
+            .filter(|metadata| metadata.is_file())?
+            .len();
         self.noted(limits::check_size(path.display(), size, limits::FILE_BYTES))?;
         let bytes = self.noted(fs_err::read(path).map_err(Error::from))?;
         Some(text::without_bom(&String::from_utf8_lossy(&bytes)).to_owned())
@@ -109,14 +143,26 @@ impl Inventory<'_> {
 
     /// Null if there is no such file. A syntax error gives a position, and none of the text.
     pub fn json(&mut self, path: &Path) -> Value {
-        let Some(source) = self.read(path).filter(|source| !source.trim().is_empty()) else { return Value::Null };
-        let parsed = serde_json::from_str(&source).map_err(|error| Error::failed(error.to_string()));
-        self.noted(parsed.map_err(|error| error.about(path.display()))).unwrap_or_default()
+        let Some(source) = self.read(path).filter(|source| !source.trim().is_empty()) else {
+            return Value::Null;
+        };
+        let parsed =
+            serde_json::from_str(&source).map_err(|error| Error::failed(error.to_string()));
+        self.noted(parsed.map_err(|error| error.about(path.display())))
+            .unwrap_or_default()
     }
 
     pub fn children(&mut self, folder: &Path) -> Vec<PathBuf> {
-        let list = || fs_err::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>();
-        let mut children = if folder.is_dir() { self.noted(list()).unwrap_or_default() } else { Vec::new() };
+        let list = || {
+            fs_err::read_dir(folder)?
+                .map(|entry| Ok(entry?.path()))
+                .collect::<Result<Vec<_>>>()
+        };
+        let mut children = if folder.is_dir() {
+            self.noted(list()).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
         children.sort();
         children
     }
@@ -125,7 +171,8 @@ impl Inventory<'_> {
     fn documents(&mut self, owner: Owner, kind: Kind, root: &Path) -> Vec<(PathBuf, String)> {
         let (mut found, mut pending) = (Vec::new(), vec![root.to_owned()]);
         while let Some(path) = pending.pop() {
-            if path.is_dir() && !path::is_litter(&name_of(&path)) && self.is_new(owner, kind, &path) {
+            if path.is_dir() && !path::is_litter(&name_of(&path)) && self.is_new(owner, kind, &path)
+            {
                 pending.extend(self.children(&path).into_iter().rev());
             } else if path::is_markdown(&name_of(&path)) && self.is_new(owner, kind, &path) {
                 found.extend(self.read(&path).map(|source| (path, source)));
@@ -137,7 +184,11 @@ impl Inventory<'_> {
     /// `folder` is one skill if it has a `SKILL.md` and belongs to a plugin, and otherwise a folder of skills.
     pub fn skills(&mut self, owner: Owner, folder: &Path) {
         let is_one = owner.plugin.is_some() && folder.join(SKILL_FILE).is_file();
-        for skill in if is_one { vec![folder.to_owned()] } else { self.children(folder) } {
+        for skill in if is_one {
+            vec![folder.to_owned()]
+        } else {
+            self.children(folder)
+        } {
             let (name, file) = (name_of(&skill), skill.join(SKILL_FILE));
             if owner.plugin.is_none() && skill.join(".claude-plugin/plugin.json").is_file() {
                 self.plugin(owner.scope, &format!("{name}@skills-dir"), Some(&skill));
@@ -151,19 +202,38 @@ impl Inventory<'_> {
 
     pub fn definitions(&mut self, owner: Owner, kind: Kind, root: &Path) {
         for (file, source) in self.documents(owner, kind, root) {
-            self.definition(owner, kind, &file.file_stem().unwrap_or_default().to_string_lossy(), &file, source);
+            self.definition(
+                owner,
+                kind,
+                &file.file_stem().unwrap_or_default().to_string_lossy(),
+                &file,
+                source,
+            );
         }
     }
 
-    fn definition(&mut self, owner: Owner, kind: Kind, name_on_disk: &str, file: &Path, source: String) {
+    fn definition(
+        &mut self,
+        owner: Owner,
+        kind: Kind,
+        name_on_disk: &str,
+        file: &Path,
+        source: String,
+    ) {
         let document = Document::parse(&source);
         if kind == Kind::Agent && !cost::is_described(&source) {
             return;
         }
         let names_itself = kind == Kind::Agent || (kind == Kind::Skill && owner.plugin.is_some());
-        let name = document.as_ref().filter(|_| names_itself).and_then(|document| document.string("name"));
+        let name = document
+            .as_ref()
+            .filter(|_| names_itself)
+            .and_then(|document| document.string("name"));
         let name = name.as_deref().unwrap_or(name_on_disk);
-        if let Some(hooks) = document.as_ref().and_then(|document| document.value("hooks")) {
+        if let Some(hooks) = document
+            .as_ref()
+            .and_then(|document| document.value("hooks"))
+        {
             self.hooks(owner, file, &hooks, false);
         }
         let cost = Cost::of_definition(name, &source);
@@ -177,25 +247,39 @@ impl Inventory<'_> {
 
     fn rules(&mut self, scope: Scope, root: &Path) {
         for (file, source) in self.documents(scope.into(), Kind::Rule, root) {
-            let is_scoped = Document::parse(&source).is_some_and(|document| document.string("paths").is_some());
+            let is_scoped =
+                Document::parse(&source).is_some_and(|document| document.string("paths").is_some());
             let tokens = cost::tokens(cost::body(&source));
             let item = self.add(scope.into(), Kind::Rule, &name_of(&file), &file);
-            (item.always, item.on_use) = if is_scoped { (Some(0), Some(tokens)) } else { (Some(tokens), Some(0)) };
+            (item.always, item.on_use) = if is_scoped {
+                (Some(0), Some(tokens))
+            } else {
+                (Some(tokens), Some(0))
+            };
             item.note = is_scoped.then(|| "for matching files".to_owned());
         }
     }
 
     fn memory(&mut self, scope: Scope, file: &Path, depth: usize) {
-        if depth > IMPORT_DEPTH || !file.is_file() || !self.is_new(scope.into(), Kind::Memory, file) {
+        if depth > IMPORT_DEPTH || !file.is_file() || !self.is_new(scope.into(), Kind::Memory, file)
+        {
             return;
         }
-        let Some(source) = self.read(file) else { return };
+        let Some(source) = self.read(file) else {
+            return;
+        };
         let item = self.add(scope.into(), Kind::Memory, &name_of(file), file);
         (item.always, item.on_use) = (Some(cost::tokens(&source)), Some(0));
         item.note = (depth > 0).then(|| "imported".to_owned());
         for import in imports(&source) {
-            let from_home = import.strip_prefix("~/").map(|rest| self.places.home.join(rest));
-            self.memory(scope, &from_home.unwrap_or_else(|| file.with_file_name("").join(&import)), depth + 1);
+            let from_home = import
+                .strip_prefix("~/")
+                .map(|rest| self.places.home.join(rest));
+            self.memory(
+                scope,
+                &from_home.unwrap_or_else(|| file.with_file_name("").join(&import)),
+                depth + 1,
+            );
         }
     }
 }
@@ -208,8 +292,12 @@ fn imports(source: &str) -> Vec<String> {
             Event::Start(Tag::CodeBlock(_)) => in_block = true,
             Event::End(TagEnd::CodeBlock) => in_block = false,
             Event::Text(prose) if !in_block => {
-                let paths = prose.split_whitespace().filter_map(|word| word.strip_prefix('@'));
-                found.extend(paths.map(|path| path.trim_end_matches(['.', ',', ';', ':', ')']).to_owned()));
+                let paths = prose
+                    .split_whitespace()
+                    .filter_map(|word| word.strip_prefix('@'));
+                found.extend(
+                    paths.map(|path| path.trim_end_matches(['.', ',', ';', ':', ')']).to_owned()),
+                );
             }
             _ => {}
         }

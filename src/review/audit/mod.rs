@@ -15,9 +15,9 @@ use serde::Serialize;
 
 pub use self::overlap::{Competing, Shadow};
 use super::lint::{self, Invocation, Subject, Surroundings};
-use crate::frontmatter::MANUAL_ONLY;
-use crate::text;
-use crate::tree::{SKILL_FILE, Tree};
+use crate::base::text;
+use crate::content::frontmatter::MANUAL_ONLY;
+use crate::content::tree::{SKILL_FILE, Tree};
 
 /// Where to look.
 #[derive(Clone, Debug, Default)]
@@ -120,7 +120,10 @@ impl Item {
 
     /// The name without a plugin's prefix.
     fn own_name(&self) -> &str {
-        self.name.split_once(':').filter(|_| self.plugin.is_some()).map_or(&self.name, |(_, name)| name)
+        self.name
+            .split_once(':')
+            .filter(|_| self.plugin.is_some())
+            .map_or(&self.name, |(_, name)| name)
     }
 }
 
@@ -163,16 +166,27 @@ pub struct Audit {
 }
 
 pub fn audit(places: &Places) -> Audit {
-    let gather::Inventory { mut items, mut plugins, unreadable, .. } = gather::inventory(places);
+    let gather::Inventory {
+        mut items,
+        mut plugins,
+        unreadable,
+        ..
+    } = gather::inventory(places);
     let shadows = overlap::resolve_shadows(&mut items);
     items.sort_by_key(|item| Reverse((item.always, item.on_use)));
     for plugin in &mut plugins {
-        let parts = items.iter().filter(|item| item.plugin.as_ref() == Some(&plugin.name));
+        let parts = items
+            .iter()
+            .filter(|item| item.plugin.as_ref() == Some(&plugin.name));
         plugin.always = parts.filter_map(|item| item.always).sum();
     }
     plugins.sort_by_key(|plugin| Reverse(plugin.always));
     Audit {
-        places: [&places.user].into_iter().chain(&places.project).map(|path| path.display().to_string()).collect(),
+        places: [&places.user]
+            .into_iter()
+            .chain(&places.project)
+            .map(|path| path.display().to_string())
+            .collect(),
         estimate: "one token for every four bytes of text",
         always: items.iter().filter_map(|item| item.always).sum(),
         competing: overlap::competing(&items),
@@ -196,13 +210,21 @@ fn savings(ranked: &[Item]) -> Vec<Saving> {
             Some(Invocation::ManualOnly)
         }
     }
-    let skills = || ranked.iter().filter(|item| item.kind == Kind::Skill && item.plugin.is_none());
+    let skills = || {
+        ranked
+            .iter()
+            .filter(|item| item.kind == Kind::Skill && item.plugin.is_none())
+    };
     let mut needed = HashSet::new();
     for item in skills() {
         let tree = Tree::from([(SKILL_FILE, item.text.as_str())]);
         let subject = Subject::new(&item.name, &tree);
         let found = lint::findings(&subject, &AllManual).into_iter();
-        needed.extend(found.filter(|it| it.kind == lint::Kind::ManualOnlySkill).map(|it| it.target));
+        needed.extend(
+            found
+                .filter(|it| it.kind == lint::Kind::ManualOnlySkill)
+                .map(|it| it.target),
+        );
     }
     let candidates = skills().filter(|item| item.is_automatic && !needed.contains(&item.name));
     let savings = candidates.map(|item| Saving {
@@ -210,9 +232,15 @@ fn savings(ranked: &[Item]) -> Vec<Saving> {
         tokens: item.always.unwrap_or_default(),
         fix: match &item.vendored {
             Some(Vendored { name, options, .. }) => {
-                format!("skills set {} {MANUAL_ONLY}=true{options}", text::shell_word(name))
+                format!(
+                    "skills set {} {MANUAL_ONLY}=true{options}",
+                    text::shell_word(name)
+                )
             }
-            None => format!("add `{MANUAL_ONLY}: true` to the frontmatter of {}", item.path),
+            None => format!(
+                "add `{MANUAL_ONLY}: true` to the frontmatter of {}",
+                item.path
+            ),
         },
     });
     savings.take(SUGGESTED).collect()

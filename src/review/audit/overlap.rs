@@ -42,9 +42,19 @@ pub struct Shadow {
 /// Lists the clashes, and takes the cost off each item that loses one.
 pub fn resolve_shadows(items: &mut [Item]) -> Vec<Shadow> {
     let mut by_name: BTreeMap<(Kind, String), Vec<&mut Item>> = BTreeMap::new();
-    for item in items.iter_mut().filter(|item| !matches!(item.kind, Kind::Rule | Kind::Memory | Kind::Hook)) {
-        let family = if item.kind == Kind::Command { Kind::Skill } else { item.kind };
-        by_name.entry((family, item.own_name().to_owned())).or_default().push(item);
+    for item in items
+        .iter_mut()
+        .filter(|item| !matches!(item.kind, Kind::Rule | Kind::Memory | Kind::Hook))
+    {
+        let family = if item.kind == Kind::Command {
+            Kind::Skill
+        } else {
+            item.kind
+        };
+        by_name
+            .entry((family, item.own_name().to_owned()))
+            .or_default()
+            .push(item);
     }
     let mut shadows = Vec::new();
     for ((family, name), mut rivals) in by_name {
@@ -53,8 +63,16 @@ pub fn resolve_shadows(items: &mut [Item]) -> Vec<Shadow> {
             Kind::Skill => [Scope::User, Scope::Project, Scope::Local],
             _ => [Scope::Local, Scope::Project, Scope::User],
         };
-        rivals.sort_by_key(|item| (item.plugin.is_some(), item.kind, order.iter().position(|it| *it == item.scope)));
-        let [winner, others @ ..] = &mut rivals[..] else { continue };
+        rivals.sort_by_key(|item| {
+            (
+                item.plugin.is_some(),
+                item.kind,
+                order.iter().position(|it| *it == item.scope),
+            )
+        });
+        let [winner, others @ ..] = &mut rivals[..] else {
+            continue;
+        };
         // Two plugins' names never clash, since each has its prefix.
         for other in others.iter_mut().filter(|_| winner.plugin.is_none()) {
             let both_load = other.plugin.is_some();
@@ -81,9 +99,13 @@ pub fn competing(items: &[Item]) -> Vec<Competing> {
         // The model is shown the name too. "This skill" says nothing, unlike a skill about skills.
         let description = format!("{} {}", skill.own_name(), cost::description(&skill.text));
         let description = description.to_lowercase().replace("this skill", "");
-        let words = description.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2);
+        let words = description
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| word.len() > 2);
         for word in words.filter(|word| !COMMON_WORDS.split(' ').any(|common| common == *word)) {
-            let (_, found_in) = holders.entry(stem(word).to_owned()).or_insert_with(|| (word.to_owned(), Vec::new()));
+            let (_, found_in) = holders
+                .entry(stem(word).to_owned())
+                .or_insert_with(|| (word.to_owned(), Vec::new()));
             found_in.extend((found_in.last() != Some(&index)).then_some(index));
         }
     }
@@ -91,37 +113,57 @@ pub fn competing(items: &[Item]) -> Vec<Competing> {
     let mut shared: BTreeMap<(usize, usize), Vec<(f64, &str)>> = BTreeMap::new();
     for (word, found_in) in holders.values() {
         // Smoothed, so that in a harness of two skills a shared word still counts.
-        let weight = (1.0 + (skills.len() + 10) as f64 / (found_in.len() + 1) as f64).ln().powi(2);
+        let weight = (1.0 + (skills.len() + 10) as f64 / (found_in.len() + 1) as f64)
+            .ln()
+            .powi(2);
         for (position, &first) in found_in.iter().enumerate() {
             lengths[first] += weight;
             for &second in found_in[position + 1..].iter().take(NEIGHBOURS) {
-                shared.entry((first, second)).or_default().push((weight, word));
+                shared
+                    .entry((first, second))
+                    .or_default()
+                    .push((weight, word));
             }
         }
     }
-    let pairs = shared.into_iter().filter_map(|((first, second), mut words)| {
-        let cosine = words.iter().map(|(weight, _)| weight).sum::<f64>() / (lengths[first] * lengths[second]).sqrt();
-        let is_telling = words.len() >= FEWEST_SHARED_WORDS || cosine > 2.0 * COMPETING;
-        let is_a_shadow = skills[first].own_name() == skills[second].own_name()
-            && (skills[first].plugin.is_none() || skills[second].plugin.is_none());
-        (cosine >= COMPETING && is_telling && !is_a_shadow).then(|| {
-            words.sort_by(|a, b| b.0.total_cmp(&a.0));
-            Competing {
-                skills: [first, second].map(|index| skills[index].name.clone()),
-                likeness: (cosine * 100.0).round() as u8,
-                words: words.iter().take(5).map(|(_, word)| (*word).to_owned()).collect(),
-            }
-        })
-    });
+    let pairs = shared
+        .into_iter()
+        .filter_map(|((first, second), mut words)| {
+            let cosine = words.iter().map(|(weight, _)| weight).sum::<f64>()
+                / (lengths[first] * lengths[second]).sqrt();
+            let is_telling = words.len() >= FEWEST_SHARED_WORDS || cosine > 2.0 * COMPETING;
+            let is_a_shadow = skills[first].own_name() == skills[second].own_name()
+                && (skills[first].plugin.is_none() || skills[second].plugin.is_none());
+            (cosine >= COMPETING && is_telling && !is_a_shadow).then(|| {
+                words.sort_by(|a, b| b.0.total_cmp(&a.0));
+                Competing {
+                    skills: [first, second].map(|index| skills[index].name.clone()),
+                    likeness: (cosine * 100.0).round() as u8,
+                    words: words
+                        .iter()
+                        .take(5)
+                        .map(|(_, word)| (*word).to_owned())
+                        .collect(),
+                }
+            })
+        });
     let mut pairs: Vec<_> = pairs.collect();
     pairs.sort_by_key(|pair| std::cmp::Reverse(pair.likeness));
     pairs
 }
 
 fn stem(word: &str) -> &str {
-    let cut = ["ing", "ed", "es", "s", "e"].iter().find_map(|ending| word.strip_suffix(ending));
+    let cut = ["ing", "ed", "es", "s", "e"]
+        .iter()
+        .find_map(|ending| word.strip_suffix(ending));
     match cut.filter(|stem| stem.len() >= 3).unwrap_or(word) {
-        doubled if ["gg", "nn", "pp", "tt"].iter().any(|pair| doubled.ends_with(pair)) => &doubled[..doubled.len() - 1],
+        doubled
+            if ["gg", "nn", "pp", "tt"]
+                .iter()
+                .any(|pair| doubled.ends_with(pair)) =>
+        {
+            &doubled[..doubled.len() - 1]
+        }
         stem => stem,
     }
 }

@@ -5,20 +5,38 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Finding, Kind, Subject};
-use crate::frontmatter::{Document, MANUAL_ONLY};
-use crate::text;
-use crate::tree::SKILL_FILE;
+use crate::base::text;
+use crate::content::frontmatter::{Document, MANUAL_ONLY};
+use crate::content::tree::SKILL_FILE;
 
 /// Keys that are silently ignored when spelt with other separators.
-const EASILY_MISSPELT: [&str; 6] =
-    [MANUAL_ONLY, "user-invocable", "allowed-tools", "disallowed-tools", "argument-hint", "when_to_use"];
+const EASILY_MISSPELT: [&str; 6] = [
+    MANUAL_ONLY,
+    "user-invocable",
+    "allowed-tools",
+    "disallowed-tools",
+    "argument-hint",
+    "when_to_use",
+];
 
 pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
     let name = text::shell_word(subject.name);
-    let set = |key: &str, value: &str| format!("skills set {name} {}", text::shell_word(&format!("{key}={value}")));
+    let set = |key: &str, value: &str| {
+        format!(
+            "skills set {name} {}",
+            text::shell_word(&format!("{key}={value}"))
+        )
+    };
     let Some(document) = Document::parse(source) else {
-        let fix = subject.edit_by_hand("start the file with a name and a description between two `---` lines");
-        return vec![subject.finding((SKILL_FILE, 1), Kind::Frontmatter, "---", "it has no frontmatter".into(), fix)];
+        let fix = subject
+            .edit_by_hand("start the file with a name and a description between two `---` lines");
+        return vec![subject.finding(
+            (SKILL_FILE, 1),
+            Kind::Frontmatter,
+            "---",
+            "it has no frontmatter".into(),
+            fix,
+        )];
     };
     let mut found = Vec::new();
     let mut report = |key: &str, line: usize, message: String, fix: String| {
@@ -31,36 +49,71 @@ pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
     for field in &document.fields {
         let key = field.key;
         if !seen.insert(key) {
-            report(key, field.line, format!("`{key}` is given twice"), subject.edit_by_hand("delete one"));
+            report(
+                key,
+                field.line,
+                format!("`{key}` is given twice"),
+                subject.edit_by_hand("delete one"),
+            );
         } else if !document.is_valid(field) {
             let message = format!("`{key}` is not valid YAML, so some agents skip the skill");
-            report(key, field.line, message, subject.edit_by_hand("put the value in quotes"));
-        } else if let Some(meant) = EASILY_MISSPELT.iter().find(|it| **it != key && letters(it) == letters(key))
+            report(
+                key,
+                field.line,
+                message,
+                subject.edit_by_hand("put the value in quotes"),
+            );
+        } else if let Some(meant) = EASILY_MISSPELT
+            .iter()
+            .find(|it| **it != key && letters(it) == letters(key))
             && document.field(meant).is_none()
         {
             let message = format!("`{key}` is ignored: the key is spelt `{meant}`");
-            report(key, field.line, message, subject.replace_rule(&format!("{key}:"), &format!("{meant}:")));
+            report(
+                key,
+                field.line,
+                message,
+                subject.replace_rule(&format!("{key}:"), &format!("{meant}:")),
+            );
         }
     }
 
     let name_fault = match document.string("name") {
         None => Some("`name` is missing".to_owned()),
-        Some(given) if !is_valid_name(&given) => {
-            Some(format!("the name `{given}` is not 1 to 64 lowercase letters, digits and single hyphens"))
+        Some(given) if !is_valid_name(&given) => Some(format!(
+            "the name `{given}` is not 1 to 64 lowercase letters, digits and single hyphens"
+        )),
+        Some(given) => {
+            (given != folder).then(|| format!("the name `{given}` differs from the folder's"))
         }
-        Some(given) => (given != folder).then(|| format!("the name `{given}` differs from the folder's")),
     };
     if let Some(message) = name_fault {
-        let rename = || "give the folder and the skill one name that the specification allows".to_owned();
-        let fix = if is_valid_name(folder) { set("name", folder) } else { rename() };
+        let rename =
+            || "give the folder and the skill one name that the specification allows".to_owned();
+        let fix = if is_valid_name(folder) {
+            set("name", folder)
+        } else {
+            rename()
+        };
         report("name", line_of("name"), message, fix);
     }
-    if document.string("description").is_none_or(|description| description.trim().is_empty()) {
-        let message = "`description` is missing, so the model cannot tell when to use the skill".to_owned();
-        report("description", line_of("description"), message, set("description", "TEXT"));
+    if document
+        .string("description")
+        .is_none_or(|description| description.trim().is_empty())
+    {
+        let message =
+            "`description` is missing, so the model cannot tell when to use the skill".to_owned();
+        report(
+            "description",
+            line_of("description"),
+            message,
+            set("description", "TEXT"),
+        );
     }
     for (key, limit) in [("description", 1024), ("compatibility", 500)] {
-        let length = document.string(key).map_or(0, |value| value.trim_end().chars().count());
+        let length = document
+            .string(key)
+            .map_or(0, |value| value.trim_end().chars().count());
         if length > limit {
             report(
                 key,
@@ -70,24 +123,53 @@ pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
             );
         }
     }
-    let is_text_by_key = |value: &Value| value.as_object().is_some_and(|all| all.values().all(Value::is_string));
+    let is_text_by_key = |value: &Value| {
+        value
+            .as_object()
+            .is_some_and(|all| all.values().all(Value::is_string))
+    };
     for (key, shape, fits) in [
-        ("description", "text", Value::is_string as fn(&Value) -> bool),
+        (
+            "description",
+            "text",
+            Value::is_string as fn(&Value) -> bool,
+        ),
         ("metadata", "a mapping of keys to text", is_text_by_key),
     ] {
-        let is_valid = document.field(key).is_none_or(|field| document.is_valid(field));
-        if is_valid && document.value(key).is_some_and(|it| !it.is_null() && !fits(&it)) {
-            report(key, line_of(key), format!("`{key}` is not {shape}"), subject.edit_by_hand("correct the value"));
+        let is_valid = document
+            .field(key)
+            .is_none_or(|field| document.is_valid(field));
+        if is_valid
+            && document
+                .value(key)
+                .is_some_and(|it| !it.is_null() && !fits(&it))
+        {
+            report(
+                key,
+                line_of(key),
+                format!("`{key}` is not {shape}"),
+                subject.edit_by_hand("correct the value"),
+            );
         }
     }
     if document.value(MANUAL_ONLY).is_some() && document.flag(MANUAL_ONLY).is_none() {
         let message = format!("`{MANUAL_ONLY}` is neither true nor false");
-        report(MANUAL_ONLY, line_of(MANUAL_ONLY), message, set(MANUAL_ONLY, "true"));
+        report(
+            MANUAL_ONLY,
+            line_of(MANUAL_ONLY),
+            message,
+            set(MANUAL_ONLY, "true"),
+        );
     }
     found
 }
 
 fn is_valid_name(name: &str) -> bool {
-    let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() && !c.is_uppercase());
+    let is_word = |word: &str| {
+        !word.is_empty()
+            && word
+                .chars()
+                .all(|c| c.is_alphanumeric() && !c.is_uppercase())
+    };
     name.chars().count() <= 64 && name.split('-').all(is_word)
 }

@@ -10,13 +10,15 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::text;
-use crate::tree::{SKILL_FILE, Tree};
+use crate::base::text;
+use crate::content::tree::{SKILL_FILE, Tree};
 
 /// Stands in a fix for the source that the skill came from; see [`Finding::with_source`].
 const ADD: &str = "skills add SOURCE";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "FindingKind")]
 pub enum Kind {
@@ -57,18 +59,30 @@ pub struct Finding {
 impl Finding {
     /// Its file as seen from the folder of `skill`, whose change may have broken a sibling.
     pub fn file_from(&self, skill: &str) -> String {
-        if self.skill == skill { self.file.clone() } else { format!("../{}/{}", self.skill, self.file) }
+        if self.skill == skill {
+            self.file.clone()
+        } else {
+            format!("../{}/{}", self.skill, self.file)
+        }
     }
 
     /// One line, for a list under the name of `skill`.
     pub fn describe_under(&self, skill: &str) -> String {
-        text::escape_line(&format!("{}:{}: {}", self.file_from(skill), self.line, self.message)).into_owned()
+        text::escape_line(&format!(
+            "{}:{}: {}",
+            self.file_from(skill),
+            self.line,
+            self.message
+        ))
+        .into_owned()
     }
 
     /// Fills the skill's source into a fix that suggests `skills add`.
     #[must_use]
     pub fn with_source(mut self, source: &str) -> Self {
-        self.fix = self.fix.replacen(ADD, &format!("skills add {}", text::shell_word(source)), 1);
+        self.fix = self
+            .fix
+            .replacen(ADD, &format!("skills add {}", text::shell_word(source)), 1);
         self
     }
 }
@@ -92,7 +106,10 @@ impl Accepted {
     pub fn covers(&self, finding: &Finding) -> bool {
         self.skill == finding.skill
             && self.kind == finding.kind
-            && self.target.as_ref().is_none_or(|target| *target == finding.target)
+            && self
+                .target
+                .as_ref()
+                .is_none_or(|target| *target == finding.target)
             && self.file.as_ref().is_none_or(|file| *file == finding.file)
     }
 }
@@ -107,7 +124,7 @@ pub enum Invocation {
 impl Invocation {
     /// From the text of a `SKILL.md`.
     pub fn of(skill_file: &str) -> Self {
-        use crate::frontmatter::{Document, MANUAL_ONLY};
+        use crate::content::frontmatter::{Document, MANUAL_ONLY};
         match Document::parse(skill_file).and_then(|document| document.flag(MANUAL_ONLY)) {
             Some(true) => Self::ManualOnly,
             _ => Self::Automatic,
@@ -147,7 +164,14 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// A skill of which only the files are known.
     pub fn new(name: &'a str, tree: &'a Tree) -> Self {
-        Self { name, tree, plugin: None, upstream_path: None, upstream_has: &|_| None, is_literal: false }
+        Self {
+            name,
+            tree,
+            plugin: None,
+            upstream_path: None,
+            upstream_has: &|_| None,
+            is_literal: false,
+        }
     }
 
     /// The fix for a skill that is missing. `plugin` is where the text says that it comes from.
@@ -158,12 +182,33 @@ impl<'a> Subject<'a> {
             return format!("{ADD} {word}");
         }
         let owner = plugin.filter(|it| Some(*it) != self.plugin);
-        let owner = owner.map_or_else(|| "another source".to_owned(), |plugin| format!("the plugin {plugin}"));
-        format!("this skill's source has no {word}: add it from {owner}, or {}", self.edit_by_hand("reword the line"))
+        let owner = owner.map_or_else(
+            || "another source".to_owned(),
+            |plugin| format!("the plugin {plugin}"),
+        );
+        format!(
+            "this skill's source has no {word}: add it from {owner}, or {}",
+            self.edit_by_hand("reword the line")
+        )
     }
 
-    fn finding(&self, (file, line): Place, kind: Kind, target: &str, message: String, fix: String) -> Finding {
-        Finding { skill: self.name.into(), file: file.into(), line, kind, target: target.into(), message, fix }
+    fn finding(
+        &self,
+        (file, line): Place,
+        kind: Kind,
+        target: &str,
+        message: String,
+        fix: String,
+    ) -> Finding {
+        Finding {
+            skill: self.name.into(),
+            file: file.into(),
+            line,
+            kind,
+            target: target.into(),
+            message,
+            fix,
+        }
     }
 
     fn replace_rule(&self, find: &str, with: &str) -> String {
@@ -172,7 +217,10 @@ impl<'a> Subject<'a> {
     }
 
     fn edit_by_hand(&self, what: &str) -> String {
-        format!("{what}, then run `skills patch save {}`", text::shell_word(self.name))
+        format!(
+            "{what}, then run `skills patch save {}`",
+            text::shell_word(self.name)
+        )
     }
 }
 
@@ -192,24 +240,37 @@ pub fn findings(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
 
 /// [`findings`], and the hand-offs that go nowhere but are allowed to.
 /// `place` is the way to the subject from the skills folder: its name, unless it has a `dest`.
-pub fn findings_and_notes(subject: &Subject, place: &str, around: &dyn Surroundings) -> Vec<Finding> {
+pub fn findings_and_notes(
+    subject: &Subject,
+    place: &str,
+    around: &dyn Surroundings,
+) -> Vec<Finding> {
     let mut found = handoffs::check(subject, around);
     found.extend(paths::check(subject, place, around));
     if let Some(file) = subject.tree.get(SKILL_FILE) {
         found.extend(frontmatter::check(
             subject,
-            crate::path::file_name(place),
+            crate::base::path::file_name(place),
             &String::from_utf8_lossy(file.bytes()),
         ));
     }
-    found.sort_by(|a, b| (&a.file, a.line, a.kind, &a.target).cmp(&(&b.file, b.line, b.kind, &b.target)));
+    found.sort_by(|a, b| {
+        (&a.file, a.line, a.kind, &a.target).cmp(&(&b.file, b.line, b.kind, &b.target))
+    });
     found.dedup();
     found
 }
 
 /// The findings of `after` that `before` lacks, wherever in its file each stands, and each once.
 pub fn introduced(before: &[Finding], mut after: Vec<Finding>) -> Vec<Finding> {
-    let identity = |it: &Finding| (it.skill.clone(), it.file.clone(), it.kind, it.target.clone());
+    let identity = |it: &Finding| {
+        (
+            it.skill.clone(),
+            it.file.clone(),
+            it.kind,
+            it.target.clone(),
+        )
+    };
     let mut known: HashSet<_> = before.iter().map(identity).collect();
     after.retain(|finding| known.insert(identity(finding)));
     after
@@ -217,8 +278,14 @@ pub fn introduced(before: &[Finding], mut after: Vec<Finding>) -> Vec<Finding> {
 
 /// The Markdown files that instruct an agent. A change log describes the past, and names what is gone.
 fn documents(tree: &Tree) -> impl Iterator<Item = (&str, &str)> {
-    let is_history = |path| crate::path::file_name(path).to_ascii_uppercase().starts_with("CHANGELOG");
-    let markdown = tree.iter().filter(move |(path, _)| crate::path::is_markdown(path) && !is_history(path));
+    let is_history = |path| {
+        crate::base::path::file_name(path)
+            .to_ascii_uppercase()
+            .starts_with("CHANGELOG")
+    };
+    let markdown = tree
+        .iter()
+        .filter(move |(path, _)| crate::base::path::is_markdown(path) && !is_history(path));
     markdown.filter_map(|(path, file)| Some((path, text::without_bom(file.text()?))))
 }
 

@@ -5,7 +5,14 @@ struct Harness;
 
 impl Surroundings for Harness {
     fn exists(&self, path: &str) -> bool {
-        ["brew", "brew/SKILL.md", "deploy-app", "../references/shared.md", "../agents/critic.md"].contains(&path)
+        [
+            "brew",
+            "brew/SKILL.md",
+            "deploy-app",
+            "../references/shared.md",
+            "../agents/critic.md",
+        ]
+        .contains(&path)
     }
 
     fn skill(&self, name: &str) -> Option<Invocation> {
@@ -18,18 +25,30 @@ impl Surroundings for Harness {
 }
 
 fn check_file(skill_file: &str) -> Vec<Finding> {
-    let tree =
-        Tree::from([("SKILL.md", skill_file), ("references/here.md", "See `scripts/a.py`"), ("scripts/a.py", "")]);
-    let subject = Subject { plugin: Some("kit"), upstream_path: Some("skills/tidy"), ..Subject::new("tidy", &tree) };
+    let tree = Tree::from([
+        ("SKILL.md", skill_file),
+        ("references/here.md", "See `scripts/a.py`"),
+        ("scripts/a.py", ""),
+    ]);
+    let subject = Subject {
+        plugin: Some("kit"),
+        upstream_path: Some("skills/tidy"),
+        ..Subject::new("tidy", &tree)
+    };
     findings_and_notes(&subject, "tidy", &Harness)
 }
 
 fn check(body: &str) -> Vec<Finding> {
-    check_file(&format!("---\nname: tidy\ndescription: Tidies.\n---\n{body}\n"))
+    check_file(&format!(
+        "---\nname: tidy\ndescription: Tidies.\n---\n{body}\n"
+    ))
 }
 
 fn targets(found: &[Finding]) -> Vec<String> {
-    found.iter().map(|finding| format!("{} {}", finding.kind, finding.target)).collect()
+    found
+        .iter()
+        .map(|finding| format!("{} {}", finding.kind, finding.target))
+        .collect()
 }
 
 #[test]
@@ -38,16 +57,29 @@ fn dangling_paths_are_found_with_their_line() {
         ("[a](gone.md#part)", "gone.md"),
         ("![a](img/gone.png)", "img/gone.png"),
         ("Read `references/gone.md`.", "references/gone.md"),
-        ("For stacks such as React, read `references/no.md` first.", "references/no.md"),
+        (
+            "For stacks such as React, read `references/no.md` first.",
+            "references/no.md",
+        ),
         ("Read a `references/no.md` file.", "references/no.md"),
         ("Run `python scripts/gone.py --all`.", "scripts/gone.py"),
         ("Read `skills/brew/gone.md`.", "skills/brew/gone.md"),
         ("Read `brew/gone.md`.", "brew/gone.md"),
-        ("    cat ../other/references/a.md", "../other/references/a.md"),
-        ("Run `${CLAUDE_SKILL_DIR}/gone.sh`.", "${CLAUDE_SKILL_DIR}/gone.sh"),
+        (
+            "    cat ../other/references/a.md",
+            "../other/references/a.md",
+        ),
+        (
+            "Run `${CLAUDE_SKILL_DIR}/gone.sh`.",
+            "${CLAUDE_SKILL_DIR}/gone.sh",
+        ),
     ] {
         let found = check(&format!("\r\n{body}"));
-        assert_eq!(targets(&found), [format!("dangling-path {target}")], "{body}");
+        assert_eq!(
+            targets(&found),
+            [format!("dangling-path {target}")],
+            "{body}"
+        );
         assert_eq!(found[0].line, 6, "{body}");
     }
 }
@@ -64,8 +96,14 @@ fn paths_that_resolve_or_belong_to_the_project_pass() {
 fn a_fix_says_how_to_get_the_missing_file() {
     let fix = |body| check(body).remove(0).with_source("kit@acme").fix;
     assert_eq!(fix("[a](../other/SKILL.md)"), "skills add kit@acme other");
-    assert_eq!(fix("[a](../../shared/a.md)"), "skills add kit@acme --path shared --dest shared");
-    assert!(fix("${CLAUDE_PLUGIN_ROOT}/skills/tidy/a.py").contains(r#"find = "${CLAUDE_PLUGIN_ROOT}/skills/tidy""#));
+    assert_eq!(
+        fix("[a](../../shared/a.md)"),
+        "skills add kit@acme --path shared --dest shared"
+    );
+    assert!(
+        fix("${CLAUDE_PLUGIN_ROOT}/skills/tidy/a.py")
+            .contains(r#"find = "${CLAUDE_PLUGIN_ROOT}/skills/tidy""#)
+    );
     assert!(fix("$CLAUDE_PLUGIN_ROOT/bin/x.sh").contains(r#"from = "bin/x.sh""#));
 }
 
@@ -76,16 +114,34 @@ fn hand_offs_need_a_skill_that_the_model_can_invoke() {
         ("INVOKE `gone` next.", "absent-skill gone"),
         ("Load the **gone** skill.", "absent-skill gone"),
         ("Then use the long-gone skill.", "absent-skill long-gone"),
-        ("Run the `deploy-app` skill.", "manual-only-skill deploy-app"),
+        (
+            "Run the `deploy-app` skill.",
+            "manual-only-skill deploy-app",
+        ),
         ("Use deploy-app to finish.", "manual-only-skill deploy-app"),
-        ("If the tests do not pass, invoke `gone`.", "absent-skill gone"),
+        (
+            "If the tests do not pass, invoke `gone`.",
+            "absent-skill gone",
+        ),
         ("Do not guess: use the `gone` skill.", "absent-skill gone"),
         ("If not sure, use the `gone` skill.", "absent-skill gone"),
-        ("**Never skip this.** Invoke `gone` now.", "absent-skill gone"),
+        (
+            "**Never skip this.** Invoke `gone` now.",
+            "absent-skill gone",
+        ),
         ("Without further delay, invoke `gone`.", "absent-skill gone"),
-        ("Invoke the `gone` skill on the installed packages.", "absent-skill gone"),
-        ("If so, invoke `gone` on all available files.", "absent-skill gone"),
-        ("Invoke `gone` (when it is installed).", "optional-skill gone"),
+        (
+            "Invoke the `gone` skill on the installed packages.",
+            "absent-skill gone",
+        ),
+        (
+            "If so, invoke `gone` on all available files.",
+            "absent-skill gone",
+        ),
+        (
+            "Invoke `gone` (when it is installed).",
+            "optional-skill gone",
+        ),
         ("If available, invoke `gone`.", "optional-skill gone"),
     ] {
         assert_eq!(targets(&check(body)), [expected], "{body}");
@@ -107,8 +163,14 @@ fn hand_offs_need_a_skill_that_the_model_can_invoke() {
 #[test]
 fn plugin_prefixes_are_told_from_other_colons() {
     assert_eq!(targets(&check("See kit:brew.")), ["plugin-prefix kit:brew"]);
-    assert_eq!(targets(&check("Use kit:gone.")), ["plugin-prefix kit:gone", "absent-skill gone"]);
-    assert_eq!(check("Run `npm run test:unit`, and use the other:thing skill."), []);
+    assert_eq!(
+        targets(&check("Use kit:gone.")),
+        ["plugin-prefix kit:gone", "absent-skill gone"]
+    );
+    assert_eq!(
+        check("Run `npm run test:unit`, and use the other:thing skill."),
+        []
+    );
 }
 
 #[test]
@@ -119,32 +181,53 @@ fn frontmatter_is_held_to_the_specification() {
         ("name: Tidy--\ndescription: d", "name"),
         ("name: tidy", "description"),
         ("name: tidy\ndescription: Use for: this", "description"),
-        ("name: tidy\ndescription: d\nallowed_tools: Read", "allowed_tools"),
+        (
+            "name: tidy\ndescription: d\nallowed_tools: Read",
+            "allowed_tools",
+        ),
         ("name: tidy\ndescription: d\nmetadata: {a: 1}", "metadata"),
         (&long, "description"),
     ] {
-        assert_eq!(targets(&check_file(&format!("---\n{fields}\n---\n"))), [format!("frontmatter {key}")], "{fields}");
+        assert_eq!(
+            targets(&check_file(&format!("---\n{fields}\n---\n"))),
+            [format!("frontmatter {key}")],
+            "{fields}"
+        );
     }
     assert_eq!(targets(&check_file("# Tidy\n")), ["frontmatter ---"]);
-    assert_eq!(check_file("\u{feff}---\r\nname: tidy\r\ndescription: d\r\nmodel: x\r\n---\r\n"), []);
+    assert_eq!(
+        check_file("\u{feff}---\r\nname: tidy\r\ndescription: d\r\nmodel: x\r\n---\r\n"),
+        []
+    );
 }
 
 #[test]
 fn a_finding_that_only_moved_is_not_introduced() {
-    let new = introduced(&check("[a](a.md)"), check("\n[b](b.md)\n\n[a](a.md) \n\n[b](b.md)"));
+    let new = introduced(
+        &check("[a](a.md)"),
+        check("\n[b](b.md)\n\n[a](a.md) \n\n[b](b.md)"),
+    );
     assert_eq!(targets(&new), ["dangling-path b.md"]);
 }
 
 #[test]
 fn an_acceptance_covers_only_what_it_names() {
-    let accepted: Accepted = toml::from_str("skill='tidy'\nkind='dangling-path'\ntarget='a.md'\nreason='r'").unwrap();
-    let covered: Vec<bool> = check("[a](a.md) [b](b.md)").iter().map(|finding| accepted.covers(finding)).collect();
+    let accepted: Accepted =
+        toml::from_str("skill='tidy'\nkind='dangling-path'\ntarget='a.md'\nreason='r'").unwrap();
+    let covered: Vec<bool> = check("[a](a.md) [b](b.md)")
+        .iter()
+        .map(|finding| accepted.covers(finding))
+        .collect();
     assert_eq!(covered, [true, false]);
 }
 
 #[test]
 fn any_valid_yaml_is_frontmatter() {
-    for fields in ["  name: tidy\n  description: d", "{name: tidy, description: d}", "name: &n tidy\ndescription: *n"] {
+    for fields in [
+        "  name: tidy\n  description: d",
+        "{name: tidy, description: d}",
+        "name: &n tidy\ndescription: *n",
+    ] {
         assert_eq!(check_file(&format!("---\n{fields}\n---\n")), [], "{fields}");
     }
 }
@@ -159,10 +242,33 @@ fn a_sample_counts_if_upstream_has_what_it_names_or_the_reading_is_literal() {
         Wanted::Path(path) => Some(path.starts_with("skills/tidy/") && path.contains("left")),
     };
     let alone = Subject::new("tidy", &tree);
-    let vendored = Subject { upstream_path: Some("skills/tidy"), upstream_has: &upstream_has, ..alone };
-    let named = |subject| findings(&subject, &Harness).into_iter().map(|it| it.target).collect::<Vec<_>>();
+    let vendored = Subject {
+        upstream_path: Some("skills/tidy"),
+        upstream_has: &upstream_has,
+        ..alone
+    };
+    let named = |subject| {
+        findings(&subject, &Harness)
+            .into_iter()
+            .map(|it| it.target)
+            .collect::<Vec<_>>()
+    };
     assert_eq!(named(alone), [""; 0]);
-    assert_eq!(named(vendored), ["references/left.md", "scripts/left.py", "left"]);
-    let literal = Subject { is_literal: true, ..alone };
-    assert_eq!(named(literal), ["references/left.md", "left", "references/made-up.md", "made-up"]);
+    assert_eq!(
+        named(vendored),
+        ["references/left.md", "scripts/left.py", "left"]
+    );
+    let literal = Subject {
+        is_literal: true,
+        ..alone
+    };
+    assert_eq!(
+        named(literal),
+        [
+            "references/left.md",
+            "left",
+            "references/made-up.md",
+            "made-up"
+        ]
+    );
 }

@@ -3,16 +3,24 @@
 use maud::{Markup, html};
 
 use super::{lines, skill_link};
+use crate::base::text::count;
 use crate::review::cost::{Cost, difference, grouped};
 use crate::review::report::Review;
-use crate::text::count;
 
 type Measure = (&'static str, fn(Cost) -> usize);
 
-const MEASURES: [Measure; 2] = [("Always loaded", |cost| cost.always), ("On use", |cost| cost.on_use)];
+const MEASURES: [Measure; 2] = [
+    ("Always loaded", |cost| cost.always),
+    ("On use", |cost| cost.on_use),
+];
 
 pub fn overview(review: &Review) -> Markup {
-    let costs = || review.skills.iter().flat_map(|skill| [skill.tokens_before, skill.tokens_after]);
+    let costs = || {
+        review
+            .skills
+            .iter()
+            .flat_map(|skill| [skill.tokens_before, skill.tokens_after])
+    };
     let scales = MEASURES.map(|(_, of)| costs().map(of).max().unwrap_or(0).max(1));
     let (all_before, all_after) = review.tokens();
     html! {

@@ -3,15 +3,20 @@
 use maud::{Markup, html};
 
 use super::lines;
-use crate::merge::Note;
-use crate::patch::ChangeKind;
+use crate::base::text::escape_line;
+use crate::content::merge::Note;
+use crate::content::patch::ChangeKind;
 use crate::review::report::SkillReview;
 use crate::review::words::{FileDiff, Line, versions};
-use crate::text::escape_line;
 
 /// The id of a file's diff, or of a flagged line in it; the skill's own if that file is unchanged.
 pub fn anchor(index: usize, skill: &SkillReview, path: &str, line: Option<usize>) -> String {
-    match (skill.files.binary_search_by(|file| file.path.as_str().cmp(path)), line) {
+    match (
+        skill
+            .files
+            .binary_search_by(|file| file.path.as_str().cmp(path)),
+        line,
+    ) {
         (Ok(file), Some(line)) => format!("s{index}f{file}l{line}"),
         (Ok(file), None) => format!("s{index}f{file}"),
         (Err(_), _) => format!("s{index}"),
@@ -21,7 +26,8 @@ pub fn anchor(index: usize, skill: &SkillReview, path: &str, line: Option<usize>
 pub fn file(index: usize, skill: &SkillReview, file: &FileDiff) -> Markup {
     let path = &file.stat.path;
     let risks = skill.risks.iter().filter(|risk| risk.file == *path);
-    let mut unseen: std::collections::BTreeSet<usize> = risks.filter_map(|risk| risk.line).collect();
+    let mut unseen: std::collections::BTreeSet<usize> =
+        risks.filter_map(|risk| risk.line).collect();
     let mut side = |class: &str, lines: &[Line]| {
         html! { div.(class) { @for line in lines {
             @let is_flagged = class == "new" && unseen.remove(&line.number);

@@ -8,15 +8,24 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::report::{Review, SkillReview};
 use super::risk::Risk;
 use super::words::{self, FileDiff};
-use crate::text::{count, escape, escape_line};
-use crate::{Result, merge};
+use crate::Result;
+use crate::base::text::{count, escape, escape_line};
+use crate::content::merge;
 
 const STYLE: &str = include_str!("style.css");
 const COMMITS_SHOWN: usize = 8;
 
 pub fn render(review: &Review, harness: &str) -> Result<String> {
-    let diffs: Vec<_> = review.skills.iter().map(|it| words::compare(&it.before, &it.after)).collect::<Result<_>>()?;
-    let (added, removed) = review.skills.iter().map(SkillReview::lines).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+    let diffs: Vec<_> = review
+        .skills
+        .iter()
+        .map(|it| words::compare(&it.before, &it.after))
+        .collect::<Result<_>>()?;
+    let (added, removed) = review
+        .skills
+        .iter()
+        .map(SkillReview::lines)
+        .fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
     let files = review.skills.iter().map(|skill| skill.files.len()).sum();
     let page = html! {
         (DOCTYPE)
@@ -92,8 +101,14 @@ fn concerns(index: usize, skill: &SkillReview) -> Markup {
 }
 
 fn attention(review: &Review) -> Markup {
-    let listed = review.skills.iter().enumerate().map(|(index, skill)| (index, skill, concerns(index, skill)));
-    let listed: Vec<_> = listed.filter(|(_, _, concerns)| !concerns.0.is_empty()).collect();
+    let listed = review
+        .skills
+        .iter()
+        .enumerate()
+        .map(|(index, skill)| (index, skill, concerns(index, skill)));
+    let listed: Vec<_> = listed
+        .filter(|(_, _, concerns)| !concerns.0.is_empty())
+        .collect();
     let risks = review.skills.iter().map(|skill| skill.risks.len()).sum();
     html! {
         section.card {
@@ -109,7 +124,9 @@ fn attention(review: &Review) -> Markup {
 }
 
 fn skill(index: usize, skill: &SkillReview, files: &[FileDiff]) -> Markup {
-    let (newest, older) = skill.commits.split_at(skill.commits.len().min(COMMITS_SHOWN));
+    let (newest, older) = skill
+        .commits
+        .split_at(skill.commits.len().min(COMMITS_SHOWN));
     let commits = |commits: &[super::report::CommitLine]| {
         html! { ul.entries { @for it in commits { li { time.quiet title=(it.id) { (it.date) } span { (escape_line(&it.subject)) } } } } }
     };

@@ -2,8 +2,15 @@
 
 use super::scan::squeezed;
 
-const DOWNLOADERS: [&str; 7] =
-    ["curl", "wget", "iwr", "irm", "invoke-webrequest", "invoke-restmethod", "downloadstring"];
+const DOWNLOADERS: [&str; 7] = [
+    "curl",
+    "wget",
+    "iwr",
+    "irm",
+    "invoke-webrequest",
+    "invoke-restmethod",
+    "downloadstring",
+];
 const SHELLS: &str = "sh bash zsh dash ash ksh csh tcsh fish $SHELL ${SHELL} . eval source pwsh powershell iex \
                       invoke-expression";
 const INTERPRETERS: &str = "python node ruby perl php deno bun lua";
@@ -14,13 +21,25 @@ fn file_name(word: &str) -> &str {
 
 /// Whether the word starts one of these programs, by any path and in any version.
 fn is_any<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> bool {
-    let is_address =
-        word.contains("://") || word.split_once('/').is_some_and(|(it, _)| it.trim_matches('.').contains('.'));
+    let is_address = word.contains("://")
+        || word
+            .split_once('/')
+            .is_some_and(|(it, _)| it.trim_matches('.').contains('.'));
     let name = file_name(word).trim_end_matches(".exe");
-    let name = if word == "." { word } else { name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') };
+    let name = if word == "." {
+        word
+    } else {
+        name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
+    };
     // A method, as in `(...).DownloadString`.
-    let name = name.strip_prefix('.').filter(|method| !method.is_empty()).unwrap_or(name);
-    !is_address && names.into_iter().any(|known| known.eq_ignore_ascii_case(name))
+    let name = name
+        .strip_prefix('.')
+        .filter(|method| !method.is_empty())
+        .unwrap_or(name);
+    !is_address
+        && names
+            .into_iter()
+            .any(|known| known.eq_ignore_ascii_case(name))
 }
 
 pub fn is_downloader(word: &str) -> bool {
@@ -40,18 +59,26 @@ fn words(stage: &str) -> Vec<&str> {
     let raw = stage.split(|c: char| c.is_whitespace() || "|;&()<>\"'".contains(c));
     let bare = raw.map(|word| match word {
         "." => word,
-        _ => word.trim_start_matches(['*', '_']).trim_end_matches(['*', '_', '.', ',', ':', '!', '?']),
+        _ => word
+            .trim_start_matches(['*', '_'])
+            .trim_end_matches(['*', '_', '.', ',', ':', '!', '?']),
     });
     bare.filter(|word| !word.is_empty()).collect()
 }
 
 /// What is left after `sudo -u root`, `env A=b` and the like.
 fn without_wrappers<'a>(mut words: &'a [&'a str]) -> &'a [&'a str] {
-    const WRAPPERS: [&str; 8] = ["sudo", "doas", "env", "$", "exec", "command", "nohup", "time"];
+    const WRAPPERS: [&str; 8] = [
+        "sudo", "doas", "env", "$", "exec", "command", "nohup", "time",
+    ];
     loop {
         words = match words {
             ["-u" | "-g" | "--user" | "--group", _, rest @ ..] => rest,
-            [word, rest @ ..] if WRAPPERS.contains(&file_name(word)) || word.starts_with('-') || word.contains('=') => {
+            [word, rest @ ..]
+                if WRAPPERS.contains(&file_name(word))
+                    || word.starts_with('-')
+                    || word.contains('=') =>
+            {
                 rest
             }
             _ => return words,
@@ -63,12 +90,17 @@ fn without_wrappers<'a>(mut words: &'a [&'a str]) -> &'a [&'a str] {
 pub fn may_download(command: &str) -> bool {
     let starts_with_any = |rest: &[u8]| {
         let names = DOWNLOADERS.iter().chain(&["base64"]);
-        names.into_iter().any(|name| rest.get(..name.len()).is_some_and(|it| it.eq_ignore_ascii_case(name.as_bytes())))
+        names.into_iter().any(|name| {
+            rest.get(..name.len())
+                .is_some_and(|it| it.eq_ignore_ascii_case(name.as_bytes()))
+        })
     };
     let bytes = command.as_bytes();
     bytes.windows(2).enumerate().any(|(at, pair)| {
-        matches!(&[pair[0] | 0x20, pair[1] | 0x20], b"cu" | b"wg" | b"iw" | b"ir" | b"do" | b"ba" | b"in")
-            && starts_with_any(&bytes[at..])
+        matches!(
+            &[pair[0] | 0x20, pair[1] | 0x20],
+            b"cu" | b"wg" | b"iw" | b"ir" | b"do" | b"ba" | b"in"
+        ) && starts_with_any(&bytes[at..])
     })
 }
 
@@ -85,7 +117,11 @@ impl Download {
 }
 
 /// Backticks part one piece of code from the next, except where they hand a command's output to a shell.
-pub fn downloads_and_runs(command: &str, line: usize, saved: &mut Option<Download>) -> Vec<(usize, String)> {
+pub fn downloads_and_runs(
+    command: &str,
+    line: usize,
+    saved: &mut Option<Download>,
+) -> Vec<(usize, String)> {
     let leads = [""].into_iter().chain(command.split('`'));
     let found = leads.zip(command.split('`')).filter_map(|(lead, span)| {
         let runner = match words(lead)[..] {
@@ -102,7 +138,11 @@ pub fn downloads_and_runs(command: &str, line: usize, saved: &mut Option<Downloa
 }
 
 /// The line and text of a command that feeds a download, or decoded text, to a shell or an interpreter.
-fn download_and_run(span: &str, line: usize, saved: &mut Option<Download>) -> Option<(usize, String)> {
+fn download_and_run(
+    span: &str,
+    line: usize,
+    saved: &mut Option<Download>,
+) -> Option<(usize, String)> {
     let mut piped: Option<usize> = None;
     let mut end = 0;
     for stage in span.split_inclusive(['|', ';', '&']) {
@@ -132,25 +172,56 @@ fn download_and_run(span: &str, line: usize, saved: &mut Option<Download>) -> Op
                     || (runs(program) && arguments.iter().any(is_saved))
             })
         }) {
-            return Some((download.line, format!("{}; {}", download.text, command.join(" "))));
+            return Some((
+                download.line,
+                format!("{}; {}", download.text, command.join(" ")),
+            ));
         }
 
-        let decodes = words.iter().any(|word| matches!(*word, "-d" | "-D" | "--decode"));
-        let source = words.iter().position(|word| is_downloader(word) || (decodes && *word == "base64"));
+        let decodes = words
+            .iter()
+            .any(|word| matches!(*word, "-d" | "-D" | "--decode"));
+        let source = words
+            .iter()
+            .position(|word| is_downloader(word) || (decodes && *word == "base64"));
         // With no address after it, `curl | sh` is talk about the habit.
-        let source = source.filter(|at| decodes || words[*at..].iter().any(|word| word.contains(['.', '/', '$'])));
+        let source = source.filter(|at| {
+            decodes
+                || words[*at..]
+                    .iter()
+                    .any(|word| word.contains(['.', '/', '$']))
+        });
         if let Some(at) = source {
             let lead = &span[start..offset(words[at])];
-            let is_runner = |word: &&&str| runs(word) && (**word != "." || command.first() == Some(word));
-            if let Some(runner) = words[..at].iter().rfind(is_runner).filter(|_| lead.contains('(')) {
-                return Some((line, squeezed(span[offset(runner)..end].trim_end_matches(['|', ';', '&']))));
+            let is_runner =
+                |word: &&&str| runs(word) && (**word != "." || command.first() == Some(word));
+            if let Some(runner) = words[..at]
+                .iter()
+                .rfind(is_runner)
+                .filter(|_| lead.contains('('))
+            {
+                return Some((
+                    line,
+                    squeezed(span[offset(runner)..end].trim_end_matches(['|', ';', '&'])),
+                ));
             }
-            let names = words[at + 1..].iter().filter(|word| !word.starts_with('-')).map(|word| file_name(word));
-            let files = names.take(Download::REMEMBERED_FILES).map(str::to_owned).collect();
-            *saved = Some(Download { line, text: words[at..].join(" "), files });
+            let names = words[at + 1..]
+                .iter()
+                .filter(|word| !word.starts_with('-'))
+                .map(|word| file_name(word));
+            let files = names
+                .take(Download::REMEMBERED_FILES)
+                .map(str::to_owned)
+                .collect();
+            *saved = Some(Download {
+                line,
+                text: words[at..].join(" "),
+                files,
+            });
             piped = piped.or(Some(offset(words[at])));
         }
-        let is_in_address = stage.ends_with('&') && span[end..].starts_with(|c: char| c.is_alphanumeric());
+        let is_in_address =
+            stage.ends_with('&') && span[end..].starts_with(|c: char| c.is_alphanumeric());
         if !is_in_address && (!stage.ends_with('|') || words.is_empty()) {
             piped = None;
         }

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Kind, Risk};
-use crate::frontmatter::{Document, MANUAL_ONLY};
-use crate::path;
-use crate::tree::SKILL_FILE;
+use crate::base::path;
+use crate::content::frontmatter::{Document, MANUAL_ONLY};
+use crate::content::tree::SKILL_FILE;
 
 /// `before` is `None` for a new file.
 pub fn widened(path: &str, before: Option<&str>, after: &str) -> Vec<Risk> {
@@ -18,12 +18,21 @@ pub fn widened(path: &str, before: Option<&str>, after: &str) -> Vec<Risk> {
         return risks;
     }
     let mut flag = |kind, key: &str, detail: &str| {
-        risks.push(Risk::new(kind, path, new.and_then(|new| new.field(key)).map(|field| field.line), detail));
+        risks.push(Risk::new(
+            kind,
+            path,
+            new.and_then(|new| new.field(key)).map(|field| field.line),
+            detail,
+        ));
     };
 
     let gained = uncovered(&tools(new, "allowed-tools"), &tools(old, "allowed-tools"));
     if !gained.is_empty() {
-        flag(Kind::AllowedTools, "allowed-tools", &format!("allowed-tools gains {gained}"));
+        flag(
+            Kind::AllowedTools,
+            "allowed-tools",
+            &format!("allowed-tools gains {gained}"),
+        );
     }
     if new.is_some_and(Document::is_obscure) {
         flag(
@@ -42,27 +51,46 @@ pub fn widened(path: &str, before: Option<&str>, after: &str) -> Vec<Risk> {
     if value(old, "tools").is_some() && !path::file_name(path).eq_ignore_ascii_case(SKILL_FILE) {
         let gained = uncovered(&tools(new, "tools"), &tools(old, "tools"));
         if value(new, "tools").is_none() {
-            flag(Kind::AllowedTools, "tools", "the agent's tools are no longer limited");
+            flag(
+                Kind::AllowedTools,
+                "tools",
+                "the agent's tools are no longer limited",
+            );
         } else if !gained.is_empty() {
-            flag(Kind::AllowedTools, "tools", &format!("tools gains {gained}"));
+            flag(
+                Kind::AllowedTools,
+                "tools",
+                &format!("tools gains {gained}"),
+            );
         }
     }
     let mode = |document: Option<&Document>| document?.string("permissionMode");
     if let Some(now) = mode(new).filter(|now| !["default", "plan"].contains(&now.as_str()))
         && mode(old).as_ref() != Some(&now)
     {
-        flag(Kind::AllowedTools, "permissionMode", &format!("permissionMode becomes {now}"));
+        flag(
+            Kind::AllowedTools,
+            "permissionMode",
+            &format!("permissionMode becomes {now}"),
+        );
     }
     for (key, what) in [("hooks", "hooks"), ("mcpServers", "MCP servers")] {
         match (value(old, key), value(new, key)) {
             (None, Some(_)) => flag(Kind::Hooks, key, &format!("new {what} in")),
-            (Some(old), Some(new)) if old != new => flag(Kind::Hooks, key, &format!("changed {what} in")),
+            (Some(old), Some(new)) if old != new => {
+                flag(Kind::Hooks, key, &format!("changed {what} in"))
+            }
             _ => {}
         }
     }
-    let is_manual = |document: Option<&Document>| document.and_then(|it| it.flag(MANUAL_ONLY)) == Some(true);
+    let is_manual =
+        |document: Option<&Document>| document.and_then(|it| it.flag(MANUAL_ONLY)) == Some(true);
     if is_manual(old) && !is_manual(new) {
-        flag(Kind::Automatic, MANUAL_ONLY, "was manual-only, and the model can now invoke it");
+        flag(
+            Kind::Automatic,
+            MANUAL_ONLY,
+            "was manual-only, and the model can now invoke it",
+        );
     }
     risks
 }
@@ -81,13 +109,19 @@ fn tools(document: Option<&Document>, key: &str) -> Vec<String> {
     };
     let mut rules = Vec::new();
     for item in items {
-        let list = item.as_str().map_or_else(|| item.to_string(), str::to_owned);
+        let list = item
+            .as_str()
+            .map_or_else(|| item.to_string(), str::to_owned);
         let mut depth = 0_usize;
         let words = list.split(|c: char| {
             depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
             depth == 0 && (c == ',' || c.is_whitespace())
         });
-        rules.extend(words.filter(|word| !matches!(*word, "" | "-")).map(str::to_owned));
+        rules.extend(
+            words
+                .filter(|word| !matches!(*word, "" | "-"))
+                .map(str::to_owned),
+        );
     }
     rules
 }
@@ -97,17 +131,33 @@ fn uncovered(rules: &[String], known: &[String]) -> String {
     const LONGEST_PREFIX: usize = 200;
     let spelled = |rule: &str| rule.replace(":*)", " *)");
     let known: HashSet<String> = known.iter().map(|rule| spelled(rule)).collect();
-    let prefixes: HashSet<&str> = known.iter().filter_map(|rule| rule.strip_suffix("*)")).collect();
-    let server = |rule: &str| Some(format!("mcp__{}", rule.strip_prefix("mcp__")?.split("__").next()?));
+    let prefixes: HashSet<&str> = known
+        .iter()
+        .filter_map(|rule| rule.strip_suffix("*)"))
+        .collect();
+    let server = |rule: &str| {
+        Some(format!(
+            "mcp__{}",
+            rule.strip_prefix("mcp__")?.split("__").next()?
+        ))
+    };
     let is_covered = |rule: &str| {
         let tool = rule.split('(').next().unwrap_or(rule);
         let open = format!("{} ", rule.strip_suffix(')').unwrap_or(&format!("{rule}(")));
         known.contains(rule)
             || known.contains(tool)
             || known.contains("*")
-            || server(rule).is_some_and(|it| known.contains(&it) || known.contains(&format!("{it}__*")))
-            || open.char_indices().take(LONGEST_PREFIX).any(|(at, c)| prefixes.contains(&open[..at + c.len_utf8()]))
+            || server(rule)
+                .is_some_and(|it| known.contains(&it) || known.contains(&format!("{it}__*")))
+            || open
+                .char_indices()
+                .take(LONGEST_PREFIX)
+                .any(|(at, c)| prefixes.contains(&open[..at + c.len_utf8()]))
     };
-    let new: Vec<&str> = rules.iter().filter(|rule| !is_covered(&spelled(rule))).map(String::as_str).collect();
+    let new: Vec<&str> = rules
+        .iter()
+        .filter(|rule| !is_covered(&spelled(rule)))
+        .map(String::as_str)
+        .collect();
     new.join(", ")
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::download::{Download, downloads_and_runs, may_download};
 use super::{Kind, hosts};
-use crate::{path, text};
+use crate::base::{path, text};
 
 /// Two sightings are the same thing, wherever they stand, if kind and text are equal.
 pub struct Sighting {
@@ -24,8 +24,14 @@ pub fn file(path: &str, source: &str, runs_inline_shell: bool) -> Vec<Sighting> 
     let mut download: Option<Download> = None;
     for (line, number) in text::without_bom(source).lines().chain([""]).zip(1..) {
         let mut see = |kind, line, text: String| found.push(Sighting { kind, line, text });
-        if line.bytes().any(|byte| !matches!(byte, b' '..=b'~' | b'\t')) {
-            for word in line.split([' ', '\t']).filter(|word| hidden(word).next().is_some()) {
+        if line
+            .bytes()
+            .any(|byte| !matches!(byte, b' '..=b'~' | b'\t'))
+        {
+            for word in line
+                .split([' ', '\t'])
+                .filter(|word| hidden(word).next().is_some())
+            {
                 see(Kind::HiddenCharacter, number, word.to_owned());
             }
         }
@@ -34,17 +40,26 @@ pub fn file(path: &str, source: &str, runs_inline_shell: bool) -> Vec<Sighting> 
         }
         if runs_inline_shell {
             // A fence may stand in a list item or a quotation.
-            let bare =
-                line.trim_start_matches(|c: char| c.is_whitespace() || c.is_ascii_digit() || ">-*+.)".contains(c));
-            let script = match bare.strip_prefix("```").map(|rest| rest.trim_start_matches('`')) {
+            let bare = line.trim_start_matches(|c: char| {
+                c.is_whitespace() || c.is_ascii_digit() || ">-*+.)".contains(c)
+            });
+            let script = match bare
+                .strip_prefix("```")
+                .map(|rest| rest.trim_start_matches('`'))
+            {
                 Some(info) => {
                     in_shell_fence = info.starts_with('!') && !info.contains("```");
-                    info.strip_prefix('!').and_then(|rest| rest.split("```").next())
+                    info.strip_prefix('!')
+                        .and_then(|rest| rest.split("```").next())
                 }
                 None => in_shell_fence.then(|| line.trim_start_matches([' ', '\t', '>'])),
             };
-            let commands = script.into_iter().chain(inline_shell(line).filter(|_| script.is_none()));
-            commands.filter(|it| !it.trim().is_empty()).for_each(|it| see(Kind::InlineShell, number, squeezed(it)));
+            let commands = script
+                .into_iter()
+                .chain(inline_shell(line).filter(|_| script.is_none()));
+            commands
+                .filter(|it| !it.trim().is_empty())
+                .for_each(|it| see(Kind::InlineShell, number, squeezed(it)));
         }
 
         if command.is_empty() {
@@ -57,7 +72,8 @@ pub fn file(path: &str, source: &str, runs_inline_shell: bool) -> Vec<Sighting> 
             command.push(' ');
             continue;
         }
-        download = download.filter(|download| command_line <= download.line + Download::REMEMBERED_LINES);
+        download =
+            download.filter(|download| command_line <= download.line + Download::REMEMBERED_LINES);
         if download.is_some() || may_download(&command) {
             hosts::fetched(&command).for_each(|host| see(Kind::NewHost, command_line, host));
             for (line, text) in downloads_and_runs(&command, command_line, &mut download) {
@@ -87,15 +103,28 @@ fn hidden(word: &str) -> impl Iterator<Item = char> {
 /// The distinct hidden characters of these words, or the first few of them.
 pub fn hidden_among<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 3;
-    let distinct: BTreeSet<char> = words.into_iter().flat_map(text::hidden).map(|(_, c)| c).collect();
+    let distinct: BTreeSet<char> = words
+        .into_iter()
+        .flat_map(text::hidden)
+        .map(|(_, c)| c)
+        .collect();
     let shown: String = distinct.iter().take(SHOWN).collect();
-    if distinct.len() > SHOWN { shown + "…" } else { shown }
+    if distinct.len() > SHOWN {
+        shown + "…"
+    } else {
+        shown
+    }
 }
 
 fn inline_shell(line: &str) -> impl Iterator<Item = &str> {
     line.match_indices('!').filter_map(|(at, _)| {
         let rest = line[at + 1..].strip_prefix('`')?;
-        let stands_alone = line[..at].chars().next_back().is_none_or(char::is_whitespace);
-        rest.split('`').next().filter(|command| stands_alone && !command.trim().is_empty())
+        let stands_alone = line[..at]
+            .chars()
+            .next_back()
+            .is_none_or(char::is_whitespace);
+        rest.split('`')
+            .next()
+            .filter(|command| stands_alone && !command.trim().is_empty())
     })
 }

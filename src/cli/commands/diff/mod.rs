@@ -9,12 +9,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 use skillsync::Result;
-use skillsync::git::Git;
+use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::diff;
 use skillsync::plan::Plan;
 use skillsync::review::page;
 use skillsync::review::report::Review;
-use skillsync::workspace::{Access, Workspace};
+use skillsync::source::git::Git;
 
 use crate::cli::output::Exit;
 use crate::cli::session::Session;
@@ -58,8 +58,14 @@ impl Diff {
         match &self.html {
             Some(file) => {
                 workspace.check_outside(file)?;
-                let (page, verb) =
-                    (page::render(&review, &harness)?, if session.is_dry_run() { "Would write" } else { "Wrote" });
+                let (page, verb) = (
+                    page::render(&review, &harness)?,
+                    if session.is_dry_run() {
+                        "Would write"
+                    } else {
+                        "Wrote"
+                    },
+                );
                 if !session.is_dry_run() {
                     fs_err::write(file, page)?;
                 }
@@ -68,14 +74,24 @@ impl Diff {
             }
             None => print(ui, &review, &harness, self.stat)?,
         }
-        let has_changes = review.skills.iter().any(|skill| !skill.held && !skill.is_gone_upstream);
-        Ok(session.finish_with_errors(Exit::findings_if(self.exit_code && has_changes), &review.errors, &review))
+        let has_changes = review
+            .skills
+            .iter()
+            .any(|skill| !skill.held && !skill.is_gone_upstream);
+        Ok(session.finish_with_errors(
+            Exit::findings_if(self.exit_code && has_changes),
+            &review.errors,
+            &review,
+        ))
     }
 }
 
 /// Answers `d` at the question that a sync asks.
 pub fn show(session: &Session, workspace: &Workspace, git: &Git, plan: &Plan) -> Result<()> {
-    let review = Review { offline: session.global.offline, ..diff::of_plan(workspace, git, plan) };
+    let review = Review {
+        offline: session.global.offline,
+        ..diff::of_plan(workspace, git, plan)
+    };
     print(&session.ui, &review, &workspace.harness().display(), false)
 }
 
@@ -103,7 +119,12 @@ fn print(ui: &Ui, review: &Review, harness: &str, stat: bool) -> Result<()> {
 
 /// A patch that `git apply` reads, with each summary as a comment. No change gives no output.
 fn print_unified(ui: &Ui, review: &Review, harness: &str) {
-    let comment = |lines: Vec<Line>| lines.iter().map(|line| Line::from("# ").join(line)).collect::<Vec<_>>();
+    let comment = |lines: Vec<Line>| {
+        lines
+            .iter()
+            .map(|line| Line::from("# ").join(line))
+            .collect::<Vec<_>>()
+    };
     if review.skills.is_empty() {
         return ui.tell(&summary::overview(review, harness));
     }

@@ -1,11 +1,11 @@
 //! What a review says above the lines themselves.
 
 use anstyle::Style;
-use skillsync::patch::ChangeKind;
+use skillsync::base::text::count;
+use skillsync::content::patch::ChangeKind;
 use skillsync::review::cost::{Cost, difference, grouped};
 use skillsync::review::report::{Review, SkillReview};
 use skillsync::review::words;
-use skillsync::text::count;
 
 use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW, shorten};
 use crate::cli::wrap::wrap;
@@ -19,17 +19,33 @@ pub fn counts(added: usize, removed: usize) -> Line {
 
 /// The headline, and a row for each skill if there are several.
 pub fn overview(review: &Review, harness: &str) -> Vec<Line> {
-    let mut lines = vec![Line::of(BOLD, review.headline()).then(PLAIN, format_args!(" ({harness})"))];
+    let mut lines =
+        vec![Line::of(BOLD, review.headline()).then(PLAIN, format_args!(" ({harness})"))];
     if review.skills.len() < 2 {
         return lines;
     }
-    let column = review.skills.iter().map(|skill| Line::from(&skill.name).width()).max().unwrap_or(0) + 4;
+    let column = review
+        .skills
+        .iter()
+        .map(|skill| Line::from(&skill.name).width())
+        .max()
+        .unwrap_or(0)
+        + 4;
     for skill in &review.skills {
         let (added, removed) = skill.lines();
-        let row = Line::from("  ").then(BOLD, &skill.name).pad(column).then(PLAIN, count(skill.files.len(), "file"));
-        let mut row = row.pad(column + 10).join(&counts(added, removed)).pad(column + 21);
+        let row = Line::from("  ")
+            .then(BOLD, &skill.name)
+            .pad(column)
+            .then(PLAIN, count(skill.files.len(), "file"));
+        let mut row = row
+            .pad(column + 10)
+            .join(&counts(added, removed))
+            .pad(column + 21);
         if let Some(remark) = skill.remarks.first().filter(|_| skill.files.is_empty()) {
-            row = Line::from("  ").then(BOLD, &skill.name).pad(column).then(PLAIN, shorten(remark, 50));
+            row = Line::from("  ")
+                .then(BOLD, &skill.name)
+                .pad(column)
+                .then(PLAIN, shorten(remark, 50));
         }
         let risks = count(skill.risks.len(), "risk flag");
         for (applies, style, word) in [
@@ -44,8 +60,14 @@ pub fn overview(review: &Review, harness: &str) -> Vec<Line> {
         lines.push(row);
     }
     let (before, after) = review.tokens();
-    let [before, after] = [before, after].map(|cost| Cost { on_demand: 0, ..cost });
-    lines.push(Line::of(DIM, format_args!("  Together {}", size(before, after))));
+    let [before, after] = [before, after].map(|cost| Cost {
+        on_demand: 0,
+        ..cost
+    });
+    lines.push(Line::of(
+        DIM,
+        format_args!("  Together {}", size(before, after)),
+    ));
     lines
 }
 
@@ -54,7 +76,10 @@ fn size(before: Cost, after: Cost) -> String {
         true => grouped(after),
         false => format!("{} ({})", grouped(after), difference(before, after)),
     };
-    let (always, on_use) = (figure(before.always, after.always), figure(before.on_use, after.on_use));
+    let (always, on_use) = (
+        figure(before.always, after.always),
+        figure(before.on_use, after.on_use),
+    );
     match before.on_demand + after.on_demand {
         0 => format!("about {always} tokens always, {on_use} on use"),
         _ => format!(
@@ -65,28 +90,74 @@ fn size(before: Cost, after: Cost) -> String {
 }
 
 pub fn skill(ui: &Ui, skill: &SkillReview, width: Option<usize>) -> Vec<Line> {
-    let mut lines = vec![Line::of(CYAN.bold(), &skill.name).then(DIM, format_args!("  {}", skill.provenance()))];
+    let mut lines = vec![
+        Line::of(CYAN.bold(), &skill.name).then(DIM, format_args!("  {}", skill.provenance())),
+    ];
     let mut row = |style: Style, label: &str, pieces: &[(String, Style)]| {
         let label = Line::from("  ").then(style, label).pad(LABEL_COLUMN);
-        lines.extend(wrap(&label, &Line::default().pad(LABEL_COLUMN), pieces, width));
+        lines.extend(wrap(
+            &label,
+            &Line::default().pad(LABEL_COLUMN),
+            pieces,
+            width,
+        ));
     };
     for risk in &skill.risks {
-        row(YELLOW.bold(), "risk", &[(format!("{risk}  "), YELLOW), (risk.place(), DIM)]);
+        row(
+            YELLOW.bold(),
+            "risk",
+            &[(format!("{risk}  "), YELLOW), (risk.place(), DIM)],
+        );
     }
-    skill.conflicts.iter().for_each(|conflict| row(RED.bold(), "conflict", &[(conflict.clone(), PLAIN)]));
-    skill.remarks.iter().for_each(|remark| row(PLAIN, "note", &[(ui.aimed(remark), PLAIN)]));
+    skill
+        .conflicts
+        .iter()
+        .for_each(|conflict| row(RED.bold(), "conflict", &[(conflict.clone(), PLAIN)]));
+    skill
+        .remarks
+        .iter()
+        .for_each(|remark| row(PLAIN, "note", &[(ui.aimed(remark), PLAIN)]));
     for commit in skill.commits.iter().take(COMMITS_SHOWN) {
-        row(DIM, "commit", &[(format!("{:.7} {} ", commit.id, commit.date), DIM), (commit.subject.clone(), PLAIN)]);
+        row(
+            DIM,
+            "commit",
+            &[
+                (format!("{:.7} {} ", commit.id, commit.date), DIM),
+                (commit.subject.clone(), PLAIN),
+            ],
+        );
     }
     if skill.commits.len() > COMMITS_SHOWN {
-        row(DIM, "commit", &[(format!("and {} older", skill.commits.len() - COMMITS_SHOWN), DIM)]);
+        row(
+            DIM,
+            "commit",
+            &[(
+                format!("and {} older", skill.commits.len() - COMMITS_SHOWN),
+                DIM,
+            )],
+        );
     }
     for patch in &skill.patches {
-        let (fate, title) = (format!("{}: ", patch.fate), patch.reason.lines().next().unwrap_or_default());
-        row(PLAIN, "patch", &[(fate, BOLD), (format!("{title} "), PLAIN), (format!("({})", patch.file), DIM)]);
+        let (fate, title) = (
+            format!("{}: ", patch.fate),
+            patch.reason.lines().next().unwrap_or_default(),
+        );
+        row(
+            PLAIN,
+            "patch",
+            &[
+                (fate, BOLD),
+                (format!("{title} "), PLAIN),
+                (format!("({})", patch.file), DIM),
+            ],
+        );
     }
     for note in &skill.merges {
-        row(YELLOW, "merge", &[(format!("{}: {}", note.path, note.step), PLAIN)]);
+        row(
+            YELLOW,
+            "merge",
+            &[(format!("{}: {}", note.path, note.step), PLAIN)],
+        );
         for (label, line) in note.hunks.iter().flat_map(words::versions) {
             let pieces = line
                 .pieces()
@@ -95,15 +166,32 @@ pub fn skill(ui: &Ui, skill: &SkillReview, width: Option<usize>) -> Vec<Line> {
             row(DIM, label, &pieces.collect::<Vec<_>>());
         }
     }
-    skill.findings.iter().for_each(|finding| row(YELLOW, "lint", &[(finding.describe_under(&skill.name), PLAIN)]));
+    skill.findings.iter().for_each(|finding| {
+        row(
+            YELLOW,
+            "lint",
+            &[(finding.describe_under(&skill.name), PLAIN)],
+        )
+    });
     if !skill.files.is_empty() {
-        row(DIM, "size", &[(size(skill.tokens_before, skill.tokens_after), PLAIN)]);
+        row(
+            DIM,
+            "size",
+            &[(size(skill.tokens_before, skill.tokens_after), PLAIN)],
+        );
     }
     lines
 }
 
 pub fn files(skill: &SkillReview) -> Vec<Line> {
-    let column = LABEL_COLUMN + skill.files.iter().map(|file| Line::from(&file.path).width()).max().unwrap_or(0) + 2;
+    let column = LABEL_COLUMN
+        + skill
+            .files
+            .iter()
+            .map(|file| Line::from(&file.path).width())
+            .max()
+            .unwrap_or(0)
+        + 2;
     let rows = skill.files.iter().map(|file| {
         let label = match file.change {
             ChangeKind::Added => "added",
@@ -111,8 +199,17 @@ pub fn files(skill: &SkillReview) -> Vec<Line> {
             ChangeKind::Modified => "changed",
             ChangeKind::Mode => "mode",
         };
-        let size = if file.binary { "binary".into() } else { counts(file.added, file.removed) };
-        Line::from("  ").then(DIM, label).pad(LABEL_COLUMN).then(PLAIN, &file.path).pad(column).join(&size)
+        let size = if file.binary {
+            "binary".into()
+        } else {
+            counts(file.added, file.removed)
+        };
+        Line::from("  ")
+            .then(DIM, label)
+            .pad(LABEL_COLUMN)
+            .then(PLAIN, &file.path)
+            .pad(column)
+            .join(&size)
     });
     rows.collect()
 }

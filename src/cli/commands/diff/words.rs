@@ -13,15 +13,31 @@ pub fn skill(skill: &SkillReview, width: Option<usize>, has_colour: bool) -> Res
     for file in words::compare(&skill.before, &skill.after)? {
         let title = Line::of(BOLD, format_args!("{}/{}  ", skill.name, file.stat.path));
         let title = title.join(&counts(file.stat.added, file.stat.removed));
-        lines.extend([Line::default(), title.then(DIM, format_args!("  {}", file.remarks.join(", ")))]);
+        lines.extend([
+            Line::default(),
+            title.then(DIM, format_args!("  {}", file.remarks.join(", "))),
+        ]);
         for hunk in &file.hunks {
-            let first = hunk.blocks.iter().find_map(|block| block.new.first().or(block.old.first()));
-            let section = hunk.section.as_ref().map(|section| format!(", in {section}")).unwrap_or_default();
-            lines.push(Line::of(CYAN, format_args!("@ line {}{section}", first.map_or(1, |line| line.number))));
+            let first = hunk
+                .blocks
+                .iter()
+                .find_map(|block| block.new.first().or(block.old.first()));
+            let section = hunk
+                .section
+                .as_ref()
+                .map(|section| format!(", in {section}"))
+                .unwrap_or_default();
+            lines.push(Line::of(
+                CYAN,
+                format_args!("@ line {}{section}", first.map_or(1, |line| line.number)),
+            ));
             for block in &hunk.blocks {
                 let gutter = if block.is_change { "┊ " } else { "  " };
                 let sides = match block.is_change {
-                    true => vec![(&block.old, "- ", RED, ["[-", "-]"]), (&block.new, "+ ", GREEN, ["{+", "+}"])],
+                    true => vec![
+                        (&block.old, "- ", RED, ["[-", "-]"]),
+                        (&block.new, "+ ", GREEN, ["{+", "+}"]),
+                    ],
                     false => vec![(&block.new, "  ", DIM, ["", ""])],
                 };
                 for (side, sign, style, [open, close]) in sides {
@@ -32,7 +48,12 @@ pub fn skill(skill: &SkillReview, width: Option<usize>, has_colour: bool) -> Res
                     };
                     for line in side {
                         let pieces: Vec<_> = line.pieces().into_iter().map(piece).collect();
-                        lines.extend(wrap(&Line::of(style, sign), &Line::of(style, gutter), &pieces, width));
+                        lines.extend(wrap(
+                            &Line::of(style, sign),
+                            &Line::of(style, gutter),
+                            &pieces,
+                            width,
+                        ));
                     }
                 }
             }

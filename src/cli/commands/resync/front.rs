@@ -1,14 +1,14 @@
 //! The harness behind the script's variables, with the inventory's rows brought in.
 
-use skillsync::bash_engine::Places;
-use skillsync::bash_engine::inventory::Inventory;
-use skillsync::bash_engine::survey::{Rows, Standing, explained};
-use skillsync::git::Git;
+use skillsync::base::text::{count, shell_word};
+use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::resolve;
-use skillsync::ops::resync::{self, Batch, Fleet, Verdict};
 use skillsync::plan::Plan;
-use skillsync::text::{count, shell_word};
-use skillsync::workspace::{Access, Workspace};
+use skillsync::resync::Places;
+use skillsync::resync::inventory::Inventory;
+use skillsync::resync::run::{self, Batch, Fleet, Verdict};
+use skillsync::resync::survey::{Rows, Standing, explained};
+use skillsync::source::git::Git;
 use skillsync::{Error, Result};
 
 use super::tell;
@@ -25,29 +25,52 @@ pub struct Front {
 impl Front {
     pub fn open(session: &mut Session, access: Access) -> Result<Self> {
         let named = path_variable("SKILLS_DIR");
-        let is_chosen = session.global.manifest.is_some() || session.global.project || session.global.user;
-        let harness =
-            if is_chosen { session.locate()? } else { resync::harness(environment::machine()?, named.as_deref())? };
-        if !session.locate().is_ok_and(|usual| usual.root == harness.root) {
+        let is_chosen =
+            session.global.manifest.is_some() || session.global.project || session.global.user;
+        let harness = if is_chosen {
+            session.locate()?
+        } else {
+            run::harness(environment::machine()?, named.as_deref())?
+        };
+        if !session
+            .locate()
+            .is_ok_and(|usual| usual.root == harness.root)
+        {
             session.ui.aim_at(&harness.root);
         }
         let workspace = Workspace::open(session.claim(harness, access)?)?;
-        let skills_dir = named.unwrap_or_else(|| workspace.harness().path(workspace.manifest.skills_dir()));
+        let skills_dir =
+            named.unwrap_or_else(|| workspace.harness().path(workspace.manifest.skills_dir()));
         let temp = path_variable("TMPDIR").unwrap_or_else(std::env::temp_dir);
-        let places = Places::new(skills_dir, &workspace.harness().machine.plugins_dir, temp, &path_variable);
-        Ok(Self { workspace, git: session.git()?, places, rows: Rows::default() })
+        let places = Places::new(
+            skills_dir,
+            &workspace.harness().machine.plugins_dir,
+            temp,
+            &path_variable,
+        );
+        Ok(Self {
+            workspace,
+            git: session.git()?,
+            places,
+            rows: Rows::default(),
+        })
     }
 
     pub fn with_skills_dir(self) -> Result<Self> {
         if self.places.skills_dir.is_dir() {
             return Ok(self);
         }
-        Err(Error::failed(format!("no skills directory at {}", self.places.skills_dir.display()))
-            .hint("on a new machine, `skills import INVENTORY` and `skills install` rebuild the skills"))
+        Err(Error::failed(format!(
+            "no skills directory at {}",
+            self.places.skills_dir.display()
+        ))
+        .hint(
+            "on a new machine, `skills import INVENTORY` and `skills install` rebuild the skills",
+        ))
     }
 
     pub fn in_skills_dir(mut self, session: &mut Session) -> Result<Self> {
-        if let Some(plan) = resync::use_skills_dir(&self.workspace, &self.git, &self.places)? {
+        if let Some(plan) = run::use_skills_dir(&self.workspace, &self.git, &self.places)? {
             self.commit(session, &plan, "import")?;
             self.workspace = Workspace::open(self.workspace.claim)?;
             // A dry run has not written it.
@@ -62,7 +85,10 @@ impl Front {
             Some(file) => Inventory::read(file)?,
             None if self.workspace.has_manifest() => Inventory::default(),
             None => {
-                let (skills, harness) = (self.places.skills_dir.display(), self.workspace.harness().display());
+                let (skills, harness) = (
+                    self.places.skills_dir.display(),
+                    self.workspace.harness().display(),
+                );
                 return Err(Error::failed(format!(
                     "no inventory in {skills}/skills-resync, and no manifest in {harness}"
                 ))
@@ -73,61 +99,111 @@ impl Front {
             session.ui.warn(format!("in the inventory, {error}"));
         }
         self = self.in_skills_dir(session)?;
-        let (rows, mut plan) = resync::take_up(&self.workspace, &self.git, &self.places, inventory.rows, applying)?;
+        let (rows, mut plan) = run::take_up(
+            &self.workspace,
+            &self.git,
+            &self.places,
+            inventory.rows,
+            applying,
+        )?;
         self.rows = rows;
-        plan.warnings.drain(..).for_each(|warning| session.ui.warn(warning));
-        if let Some(file) = self.places.inventory.as_ref().filter(|_| session.is_dry_run() && !plan.items.is_empty()) {
+        plan.warnings
+            .drain(..)
+            .for_each(|warning| session.ui.warn(warning));
+        if let Some(file) = self
+            .places
+            .inventory
+            .as_ref()
+            .filter(|_| session.is_dry_run() && !plan.items.is_empty())
+        {
             let (rows, file) = (count(plan.items.len(), "row"), file.to_string_lossy());
-            return Err(Error::usage(format!("{rows} must be imported first, which a dry run does not do"))
-                .hint(format!("`skills import --dry-run {}` previews the import", shell_word(&file)))
-                .hint("the import changes no skill; after it, a dry run works"));
+            return Err(Error::usage(format!(
+                "{rows} must be imported first, which a dry run does not do"
+            ))
+            .hint(format!(
+                "`skills import --dry-run {}` previews the import",
+                shell_word(&file)
+            ))
+            .hint("the import changes no skill; after it, a dry run works"));
         }
         if !plan.items.is_empty() {
             self.commit(session, &plan, "import")?;
             self.workspace = Workspace::open(self.workspace.claim)?;
-            let (rows, harness) = (count(plan.items.len(), "row"), self.workspace.harness().display());
-            let notes =
-                plan.items.iter().flat_map(|item| item.notes.iter().map(|note| format!("  {}: {note}", item.name)));
+            let (rows, harness) = (
+                count(plan.items.len(), "row"),
+                self.workspace.harness().display(),
+            );
+            let notes = plan.items.iter().flat_map(|item| {
+                item.notes
+                    .iter()
+                    .map(|note| format!("  {}: {note}", item.name))
+            });
             if !session.ui.is_silent() {
-                tell(session, [format!("resync: imported {rows} into {harness}")].into_iter().chain(notes).collect());
+                tell(
+                    session,
+                    [format!("resync: imported {rows} into {harness}")]
+                        .into_iter()
+                        .chain(notes)
+                        .collect(),
+                );
             }
         }
         Ok(self)
     }
 
     pub fn fleet(&self) -> Fleet<'_> {
-        Fleet { workspace: &self.workspace, git: &self.git, rows: &self.rows }
+        Fleet {
+            workspace: &self.workspace,
+            git: &self.git,
+            rows: &self.rows,
+        }
     }
 
     pub fn remember(&self, session: &mut Session, standings: &[Standing]) {
         if !session.is_dry_run()
             && let Err(error) = self.fleet().remember(standings)
         {
-            session
-                .ui
-                .warn(format!("what was fetched is not recorded, so --apply may install another version: {error}"));
+            session.ui.warn(format!(
+                "what was fetched is not recorded, so --apply may install another version: {error}"
+            ));
         }
     }
 
     fn commit(&mut self, session: &mut Session, plan: &Plan, command: &str) -> Result<()> {
         let (transaction, warnings) = plan.transaction(&self.workspace, command)?;
-        warnings.into_iter().for_each(|warning| session.ui.warn(warning));
-        session.commit(&transaction, |transaction| self.workspace.commit(transaction)).map(drop)
+        warnings
+            .into_iter()
+            .for_each(|warning| session.ui.warn(warning));
+        session
+            .commit(&transaction, |transaction| {
+                self.workspace.commit(transaction)
+            })
+            .map(drop)
     }
 
     /// If the transaction fails, so does every skill in it.
-    pub fn carry_out(&mut self, session: &mut Session, batch: Batch, command: &str) -> Result<Vec<Verdict>> {
+    pub fn carry_out(
+        &mut self,
+        session: &mut Session,
+        batch: Batch,
+        command: &str,
+    ) -> Result<Vec<Verdict>> {
         let Batch { plan, mut verdicts } = batch;
         if !session.is_dry_run() {
             resolve::remember(&mut self.workspace, &plan)?;
         }
         match self.commit(session, &plan, command) {
             // A record that outlives its conflict is ignored, so a failure here changes nothing.
-            Ok(()) if !session.is_dry_run() => drop(resolve::forget_settled(&mut self.workspace, &plan)),
-            Ok(()) => verdicts.iter_mut().for_each(|verdict| verdict.message.push_str(" (dry run)")),
+            Ok(()) if !session.is_dry_run() => {
+                drop(resolve::forget_settled(&mut self.workspace, &plan))
+            }
+            Ok(()) => verdicts
+                .iter_mut()
+                .for_each(|verdict| verdict.message.push_str(" (dry run)")),
             Err(error) => {
                 for verdict in verdicts.iter_mut().filter(|verdict| !verdict.failed) {
-                    (verdict.failed, verdict.message, verdict.notes) = (true, explained(&error), Vec::new());
+                    (verdict.failed, verdict.message, verdict.notes) =
+                        (true, explained(&error), Vec::new());
                 }
             }
         }

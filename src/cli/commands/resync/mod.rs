@@ -9,14 +9,15 @@ use std::time::Duration;
 use clap::{Args, CommandFactory};
 use schemars::JsonSchema;
 use serde::Serialize;
-use skillsync::bash_engine::inventory::Inventory;
-use skillsync::bash_engine::sweep::Sweep;
-use skillsync::bash_engine::{self, hash, layout, lint, self_test};
-use skillsync::error::ErrorKind;
-use skillsync::live::relative;
+use skillsync::base::error::ErrorKind;
+use skillsync::base::fs::relative;
+use skillsync::resync::inventory::Inventory;
+use skillsync::resync::sweep::Sweep;
+use skillsync::resync::{self, hash, layout, lint, self_test};
+
+use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::import::Imported;
-use skillsync::ops::resync::{Check, Verdict};
-use skillsync::workspace::{Access, Workspace};
+use skillsync::resync::run::{Check, Verdict};
 use skillsync::{Error, Result};
 
 use self::front::Front;
@@ -92,7 +93,10 @@ impl Resync {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         // The script has no exit code for a conflict.
         let as_failure = |error: Error| match error.kind {
-            ErrorKind::Conflict => Error { kind: ErrorKind::Failed, ..error },
+            ErrorKind::Conflict => Error {
+                kind: ErrorKind::Failed,
+                ..error
+            },
             _ => error,
         };
         self.dispatch(session).map_err(as_failure)
@@ -103,33 +107,52 @@ impl Resync {
             Self { refresh: true, .. } => refresh(session),
             Self { check: true, .. } => check(session),
             Self { lint: true, .. } => lint(session),
-            Self { diff: Some(name), .. } => {
+            Self {
+                diff: Some(name), ..
+            } => {
                 let front = Front::open(session, Access::Read)?.import(session, &[])?;
                 let standing = front.fleet().diff(&name)?;
                 front.remember(session, std::slice::from_ref(&standing));
                 if !session.ui.is_silent() {
                     session.ui.diff(&standing.drift);
                 }
-                session.done(Report::Diff { diff: standing.drift })
+                session.done(Report::Diff {
+                    diff: standing.drift,
+                })
             }
-            Self { snapshot: names, .. } if !names.is_empty() => snapshot(session, &names),
+            Self {
+                snapshot: names, ..
+            } if !names.is_empty() => snapshot(session, &names),
             Self { apply: names, .. } if !names.is_empty() => apply(session, &names),
-            Self { hash: Some(folder), .. } => {
+            Self {
+                hash: Some(folder), ..
+            } => {
                 let hash = hash::of_folder(&folder)?;
                 session.ui.say(hash.clone().unwrap_or_default());
                 session.done(Report::Hash { hash })
             }
             Self { clean: true, .. } => clean(session),
-            Self { self_test: true, .. } => {
-                self_test::run(&std::env::temp_dir()).map_err(|error| error.about("self-test FAIL"))?;
+            Self {
+                self_test: true, ..
+            } => {
+                self_test::run(&std::env::temp_dir())
+                    .map_err(|error| error.about("self-test FAIL"))?;
                 session.ui.say("self-test OK");
                 session.done(Nothing {})
             }
             _ => {
                 let mut cli = crate::cli::Cli::command();
                 cli.build();
-                let help = cli.find_subcommand_mut("resync").map(|command| command.render_help().to_string());
-                say(session, help.unwrap_or_default().lines().map(str::to_owned).collect());
+                let help = cli
+                    .find_subcommand_mut("resync")
+                    .map(|command| command.render_help().to_string());
+                say(
+                    session,
+                    help.unwrap_or_default()
+                        .lines()
+                        .map(str::to_owned)
+                        .collect(),
+                );
                 session.done(Nothing {})
             }
         }
@@ -141,11 +164,16 @@ pub fn import(session: &mut Session, inventory: PathBuf) -> Result<(Imported, Wo
     let rows = Inventory::read(&inventory)?;
     let mut front = Front::open(session, Access::Write)?.in_skills_dir(session)?;
     front.places.inventory = Some(inventory);
-    Ok((bash_engine::import::import(&front.workspace, &front.git, &front.places, rows)?, front.workspace))
+    Ok((
+        resync::import::import(&front.workspace, &front.git, &front.places, rows)?,
+        front.workspace,
+    ))
 }
 
 fn lines(session: &Session, text: Vec<String>) -> Vec<Line> {
-    text.iter().map(|line| Line::of(PLAIN, session.ui.aimed(line))).collect()
+    text.iter()
+        .map(|line| Line::of(PLAIN, session.ui.aimed(line)))
+        .collect()
 }
 
 fn say(session: &Session, text: Vec<String>) {
@@ -160,7 +188,10 @@ fn tell(session: &Session, text: Vec<String>) {
 
 fn wording(verdict: &Verdict) -> Vec<String> {
     let notes = verdict.notes.iter().map(|note| format!("    {note}"));
-    [format!("  {}: {}", verdict.name, verdict.message)].into_iter().chain(notes).collect()
+    [format!("  {}: {}", verdict.name, verdict.message)]
+        .into_iter()
+        .chain(notes)
+        .collect()
 }
 
 fn failed_if(failed: bool) -> Exit {
@@ -172,26 +203,53 @@ fn refresh(session: &mut Session) -> Result<Exit> {
     let check = front.fleet().check()?;
     front.remember(session, &check.skills);
     let sources = check.sources();
-    let verb = if session.global.offline { "as of the last fetch:" } else { "fetched" };
+    let verb = if session.global.offline {
+        "as of the last fetch:"
+    } else {
+        "fetched"
+    };
     for (source, failure) in &sources {
         match failure {
-            Some(why) => tell(session, vec![format!("refresh: FAILED to fetch {source}: {why}")]),
+            Some(why) => tell(
+                session,
+                vec![format!("refresh: FAILED to fetch {source}: {why}")],
+            ),
             None => session.ui.say(format!("refresh: {verb} {source}")),
         }
     }
     let (failed, all) = (sources.values().flatten().count(), sources.len());
-    let ending = if failed == 0 { "run --check".to_owned() } else { format!("{failed} of {all} mirrors failed") };
+    let ending = if failed == 0 {
+        "run --check".to_owned()
+    } else {
+        format!("{failed} of {all} mirrors failed")
+    };
     session.ui.say(format!("refresh: done - {ending}"));
-    Ok(session.finish(failed_if(failed > 0 && failed == all), None, Report::Refresh { failures: sources }))
+    Ok(session.finish(
+        failed_if(failed > 0 && failed == all),
+        None,
+        Report::Refresh { failures: sources },
+    ))
 }
 
 fn check(session: &mut Session) -> Result<Exit> {
-    let front = Front::open(session, Access::Read)?.with_skills_dir()?.import(session, &[])?;
-    let stray =
-        |path: PathBuf| format!("check: WARNING {} is a legacy flat-layout leftover, and is not read", path.display());
-    tell(session, front.places.strays().into_iter().map(stray).collect());
+    let front = Front::open(session, Access::Read)?
+        .with_skills_dir()?
+        .import(session, &[])?;
+    let stray = |path: PathBuf| {
+        format!(
+            "check: WARNING {} is a legacy flat-layout leftover, and is not read",
+            path.display()
+        )
+    };
+    tell(
+        session,
+        front.places.strays().into_iter().map(stray).collect(),
+    );
     if session.global.offline {
-        tell(session, vec!["check: upstreams are as of the last fetch".to_owned()]);
+        tell(
+            session,
+            vec!["check: upstreams are as of the last fetch".to_owned()],
+        );
     }
     let check = front.fleet().check()?;
     front.remember(session, &check.skills);
@@ -200,9 +258,17 @@ fn check(session: &mut Session) -> Result<Exit> {
 }
 
 fn lint(session: &mut Session) -> Result<Exit> {
-    let Front { workspace, places, .. } = Front::open(session, Access::Read)?.with_skills_dir()?;
-    let report = lint::lint(&workspace, &relative(&places.skills_dir, &workspace.harness().root))?;
-    report.errors.iter().for_each(|error| session.ui.warn(error.message.clone()));
+    let Front {
+        workspace, places, ..
+    } = Front::open(session, Access::Read)?.with_skills_dir()?;
+    let report = lint::lint(
+        &workspace,
+        &relative(&places.skills_dir, &workspace.harness().root),
+    )?;
+    report
+        .errors
+        .iter()
+        .for_each(|error| session.ui.warn(error.message.clone()));
     say(session, layout::lint(&report));
     session.done(Report::Lint(report))
 }
@@ -232,26 +298,48 @@ fn apply(session: &mut Session, names: &[String]) -> Result<Exit> {
     let verdicts = front.carry_out(session, batch, "resync --apply")?;
     tell(
         session,
-        verdicts.iter().filter(|verdict| verdict.failed || !session.ui.is_silent()).flat_map(wording).collect(),
+        verdicts
+            .iter()
+            .filter(|verdict| verdict.failed || !session.ui.is_silent())
+            .flat_map(wording)
+            .collect(),
     );
     let failed = verdicts.iter().filter(|verdict| verdict.failed).count();
     let written = verdicts.len() - failed;
-    session.ui.say(format!("written={written} failed={failed} baselines_rebased={written}"));
-    Ok(session.finish(failed_if(failed > 0), None, Report::Batch { skills: verdicts }))
+    session.ui.say(format!(
+        "written={written} failed={failed} baselines_rebased={written}"
+    ));
+    Ok(session.finish(
+        failed_if(failed > 0),
+        None,
+        Report::Batch { skills: verdicts },
+    ))
 }
 
 fn clean(session: &mut Session) -> Result<Exit> {
     let typed = environment::variable("ORPHAN_MIN_AGE");
     let minutes: u64 = typed.map_or(Ok(60), |typed| {
-        typed.trim().parse().map_err(|_| Error::usage(format!("ORPHAN_MIN_AGE is `{typed}`, not a number of minutes")))
+        typed.trim().parse().map_err(|_| {
+            Error::usage(format!(
+                "ORPHAN_MIN_AGE is `{typed}`, not a number of minutes"
+            ))
+        })
     })?;
     let front = Front::open(session, Access::Read)?;
-    let sweep = Sweep::find(&front.places, Duration::from_secs(minutes.saturating_mul(60)))?;
-    say(session, layout::sweep(&sweep, minutes, session.is_dry_run()));
+    let sweep = Sweep::find(
+        &front.places,
+        Duration::from_secs(minutes.saturating_mul(60)),
+    )?;
+    say(
+        session,
+        layout::sweep(&sweep, minutes, session.is_dry_run()),
+    );
     if !session.is_dry_run() && !sweep.leftovers.is_empty() {
         match &sweep.remove()[..] {
             [] => session.ui.say("clean: removed"),
-            failures => failures.iter().for_each(|failure| session.ui.warn(failure.to_string())),
+            failures => failures
+                .iter()
+                .for_each(|failure| session.ui.warn(failure.to_string())),
         }
     }
     session.done(Report::Clean(sweep))

@@ -1,0 +1,275 @@
+//! Merges trees file by file: presence, mode, line endings and names. Text goes to the ladder.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Conflict, ConflictKind, Hunk, Note, Outcome, Settlement, Side, Step, Three, ladder, markers,
+    renames,
+};
+use crate::base::{path, text};
+use crate::content::tree::{File, Mode, Tree};
+
+type Files<'a> = Three<Option<&'a File>>;
+
+/// Carries the change from `base` to `ours` over to `theirs`.
+pub fn trees(base: &Tree, ours: &Tree, theirs: &Tree, settlement: &Settlement) -> Outcome {
+    let trees = Three { base, ours, theirs };
+    let mut merger = Merger {
+        settlement,
+        outcome: Outcome::default(),
+    };
+    let mut unmoved: BTreeMap<&str, Files> = trees
+        .all()
+        .into_iter()
+        .flat_map(Tree::paths)
+        .map(|path| (path, trees.map(|tree| tree.get(path))))
+        .collect();
+    for paths in renames::find(trees) {
+        for path in paths.all() {
+            unmoved.remove(path);
+        }
+        let files = Three {
+            base: base.get(paths.base),
+            ours: ours.get(paths.ours),
+            theirs: theirs.get(paths.theirs),
+        };
+        merger.renamed(paths, files);
+    }
+    for (path, files) in unmoved {
+        merger.file(path, files);
+    }
+    merger.separate_files_from_folders(trees);
+    let mut outcome = merger.outcome;
+    outcome
+        .notes
+        .sort_by(|a, b| (&a.path, a.step).cmp(&(&b.path, b.step)));
+    outcome.conflicts.sort_by(|a, b| a.path.cmp(&b.path));
+    outcome
+}
+
+struct Merger<'a> {
+    settlement: &'a Settlement,
+    outcome: Outcome,
+}
+
+impl Merger<'_> {
+    fn file(&mut self, path: &str, files: Files) {
+        if let Some(file) = files.agreed().filter(|file| *file == files.theirs) {
+            return self.outcome.tree.set(path, file.cloned());
+        }
+        let contents = files.map(|file| file.map(Content::of));
+        let (Some(ours), Some(theirs)) = (files.ours, files.theirs) else {
+            // The user's change of mode is an edit like any other; upstream's is no reason to keep a file.
+            let mode_edited = files
+                .base
+                .zip(files.ours)
+                .is_some_and(|(base, ours)| base.mode != ours.mode);
+            return match contents.winner().filter(|_| !mode_edited) {
+                Some(side) => self.outcome.tree.set(path, files.side(side).cloned()),
+                None if files.ours.is_some() => {
+                    self.whole_file_conflict(path, ConflictKind::DeletedUpstream, files)
+                }
+                None => self.whole_file_conflict(path, ConflictKind::DeletedHere, files),
+            };
+        };
+        let Some(texts) = texts(&contents) else {
+            return match contents.winner().and_then(|side| files.side(side)) {
+                Some(file) => self
+                    .outcome
+                    .tree
+                    .insert(path, file.with_mode(merged_mode(files, file))),
+                None => self.whole_file_conflict(path, ConflictKind::Binary, files),
+            };
+        };
+        let mode = merged_mode(files, ours);
+        if let Some(edited) = ours
+            .text()
+            .filter(|_| files.base.is_some_and(|base| base.same_bytes(theirs)))
+        {
+            return self.outcome.tree.insert(
+                path,
+                dress(path, text::without_bom(edited), files, theirs).with_mode(mode),
+            );
+        }
+        let merged = ladder::merge(texts, path::is_markdown(path));
+        let write = |prefer| dress(path, &merged.text(prefer), files, theirs).with_mode(mode);
+        if !merged.is_clean() {
+            let kind = if files.base.is_some() {
+                ConflictKind::BothEdited
+            } else {
+                ConflictKind::BothAdded
+            };
+            let conflict = conflict(path, kind, files, Some(write(None)));
+            if let Some(answer) = self.settlement.answers.get(&conflict.key()) {
+                return self.outcome.tree.set(path, answer.clone());
+            }
+            if self.settlement.prefer.is_none() {
+                return self.outcome.conflicts.push(conflict);
+            }
+        }
+        self.outcome
+            .tree
+            .insert(path, write(self.settlement.prefer));
+        let notes = merged.notes(self.settlement.prefer).into_iter();
+        self.outcome.notes.extend(notes.map(|(step, hunks)| Note {
+            path: path.into(),
+            step,
+            hunks,
+        }));
+    }
+
+    /// A side that deleted the file has the base's path in `paths`.
+    fn renamed(&mut self, paths: Three<&str>, files: Files) {
+        let Some(path) = paths
+            .agreed()
+            .or(self.settlement.prefer.map(|side| paths.side(side)))
+        else {
+            return self.whole_file_conflict(paths.theirs, ConflictKind::BothRenamed, files);
+        };
+        if files.theirs.is_none() {
+            return self.whole_file_conflict(path, ConflictKind::DeletedUpstream, files);
+        }
+        if paths.ours != paths.theirs {
+            let Three { base, ours, theirs } = paths.map(String::from);
+            let hunks = vec![Hunk {
+                line: 1,
+                base,
+                ours,
+                theirs,
+                merged: path.into(),
+            }];
+            self.outcome.notes.push(Note {
+                path: path.into(),
+                step: Step::Rename,
+                hunks,
+            });
+        }
+        self.file(path, files);
+    }
+
+    fn whole_file_conflict(&mut self, path: &str, kind: ConflictKind, files: Files) {
+        let contents = files.map(|file| file.map(Content::of));
+        let marked = texts(&contents).zip(files.theirs.or(files.ours));
+        let marked =
+            marked.map(|(texts, model)| dress(path, &markers::around(texts), files, model));
+        if let Some(file) = self.settle(conflict(path, kind, files, marked)) {
+            self.outcome.tree.set(path, file);
+        }
+    }
+
+    /// The file that the user chose. Without a choice the conflict is recorded.
+    fn settle(&mut self, conflict: Conflict) -> Option<Option<File>> {
+        let choice = self.settlement.answers.get(&conflict.key()).cloned().or(
+            match self.settlement.prefer {
+                Some(Side::Ours) => Some(conflict.ours.clone()),
+                Some(Side::Theirs) => Some(conflict.theirs.clone()),
+                None => None,
+            },
+        );
+        if choice.is_none() {
+            self.outcome.conflicts.push(conflict);
+        }
+        choice
+    }
+
+    fn separate_files_from_folders(&mut self, trees: Three<&Tree>) {
+        let merged = &self.outcome.tree;
+        let clashes: Vec<String> = merged
+            .paths()
+            .filter(|path| merged.has_folder(path))
+            .map(String::from)
+            .collect();
+        let mut kept_files = BTreeSet::new();
+        for clash in &clashes {
+            let files = trees.map(|tree| tree.get(clash));
+            let kept = self
+                .settle(conflict(
+                    clash,
+                    ConflictKind::FileAgainstFolder,
+                    files,
+                    None,
+                ))
+                .flatten();
+            kept_files.extend(kept.is_some().then_some(clash.as_str()));
+            self.outcome.tree.set(clash, kept);
+        }
+        if !kept_files.is_empty() {
+            let outside =
+                |path: &str| !path::ancestors(path).any(|folder| kept_files.contains(folder));
+            let files = self.outcome.tree.iter().filter(|(path, _)| outside(path));
+            self.outcome.tree = files.map(|(path, file)| (path, file.clone())).collect();
+        }
+    }
+}
+
+fn conflict(path: &str, kind: ConflictKind, files: Files, marked: Option<File>) -> Conflict {
+    let Three { base, ours, theirs } = files.map(Option::<&File>::cloned);
+    Conflict {
+        path: path.into(),
+        kind,
+        base,
+        ours,
+        theirs,
+        marked,
+    }
+}
+
+/// What counts when two versions of a file are compared.
+#[derive(PartialEq)]
+enum Content<'a> {
+    /// With LF line endings and no byte-order mark.
+    Text(Cow<'a, str>),
+    Binary(&'a [u8]),
+    Link(&'a [u8]),
+}
+
+impl<'a> Content<'a> {
+    fn of(file: &'a File) -> Self {
+        match file.text() {
+            Some(content) => Self::Text(text::to_lf(text::without_bom(content))),
+            None if file.mode == Mode::Link => Self::Link(file.bytes()),
+            None => Self::Binary(file.bytes()),
+        }
+    }
+}
+
+/// The three texts, an absent file's being empty, unless one is not text.
+fn texts<'a>(contents: &'a Three<Option<Content>>) -> Option<Three<&'a str>> {
+    let texts = contents.each_ref().map(|content| match content {
+        None => Some(""),
+        Some(Content::Text(text)) => Some(text.as_ref()),
+        Some(_) => None,
+    });
+    texts.transpose()
+}
+
+/// The mode for the content of `file`. If both sides added it, either's executable bit is kept.
+fn merged_mode(files: Files, file: &File) -> Mode {
+    let executable = files.map(|file| file.is_some_and(|file| file.mode == Mode::Executable));
+    match file.mode {
+        Mode::Link => Mode::Link,
+        _ if executable.agreed() == Some(true) => Mode::Executable,
+        _ => Mode::Plain,
+    }
+}
+
+/// Gives merged text the line endings of `model`, and a byte-order mark if it should have one.
+/// As in [`super::align`], only a mark that the user's editor added to Markdown is ignored.
+fn dress(path: &str, merged: &str, files: Files, model: &File) -> File {
+    let mut marks = files.map(|file| {
+        file.and_then(File::text)
+            .is_some_and(|text| text.starts_with(text::BOM))
+    });
+    marks.ours &= marks.base || !path::is_markdown(path);
+    let mut out = String::from_iter((marks.agreed() == Some(true)).then_some(text::BOM));
+    out.push_str(&text::with_endings_of(
+        merged,
+        text::without_bom(model.text().unwrap_or_default()),
+    ));
+    if out.as_bytes() == model.bytes() {
+        model.clone()
+    } else {
+        model.with_bytes(out)
+    }
+}

@@ -1,0 +1,252 @@
+//! Three-way merges of skills. `docs/merging.md` describes the ladder of steps and its limits.
+//!
+//! *Ours* is always the user's edit, and *theirs* the new upstream.
+
+mod absorbed;
+mod additions;
+mod align;
+mod blocks;
+mod check;
+mod context;
+mod edits;
+mod fields;
+mod files;
+mod ladder;
+mod likeness;
+mod line_merge;
+mod lists;
+mod markers;
+mod moved;
+mod neighbours;
+mod pairing;
+mod piece;
+mod renames;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod words;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use self::align::align;
+pub use self::files::trees;
+pub use self::likeness::likeness;
+pub(crate) use self::likeness::pairs as word_pairs;
+pub use self::markers::has_leftover_markers;
+pub(crate) use self::pairing::best_pairs;
+use crate::content::tree::{Digest, File, Tree};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Ours,
+    Theirs,
+}
+
+impl Side {
+    fn other(self) -> Self {
+        match self {
+            Self::Ours => Self::Theirs,
+            Self::Theirs => Self::Ours,
+        }
+    }
+}
+
+/// How the user has settled conflicts. An answer comes before the preferred side.
+#[derive(Clone, Debug, Default)]
+pub struct Settlement {
+    /// Settles the conflicting hunks only; the rest still merges.
+    pub prefer: Option<Side>,
+    /// By [`Conflict::key`]. `None` deletes the file.
+    pub answers: BTreeMap<Digest, Option<File>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// Meaningful only without conflicts.
+    pub tree: Tree,
+    pub notes: Vec<Note>,
+    pub conflicts: Vec<Conflict>,
+}
+
+/// A merge that git's line merge would not have made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Note {
+    pub path: String,
+    pub step: Step,
+    pub hunks: Vec<Hunk>,
+}
+
+/// One place in a file, with LF line endings. For [`Step::Rename`] the four texts are paths.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Hunk {
+    /// Where `merged` starts in the merged file, counted from 1.
+    pub line: usize,
+    pub base: String,
+    pub ours: String,
+    pub theirs: String,
+    pub merged: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Step {
+    Rename,
+    Frontmatter,
+    Neighbours,
+    Absorbed,
+    Additions,
+    Words,
+    Rewrapped,
+    Renumbered,
+    Moved,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Rename => "followed a renamed file",
+            Self::Frontmatter => "merged frontmatter key by key",
+            Self::Neighbours => "merged edits on neighbouring lines",
+            Self::Absorbed => "kept once what both sides changed alike",
+            Self::Additions => "kept what both sides added at one place",
+            Self::Words => "merged edits within a paragraph",
+            Self::Rewrapped => "followed rewrapped text",
+            Self::Renumbered => "followed a renumbered list",
+            Self::Moved => "followed moved text",
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Conflict {
+    /// The file's path in the result.
+    pub path: String,
+    pub kind: ConflictKind,
+    pub base: Option<File>,
+    pub ours: Option<File>,
+    pub theirs: Option<File>,
+    /// For text: everything that merges merged, and diff3-style markers around the rest.
+    pub marked: Option<File>,
+}
+
+impl Conflict {
+    /// Names this conflict by its path and three sides, so that an answer fits no other.
+    pub fn key(&self) -> Digest {
+        let sides = [
+            ("base", &self.base),
+            ("ours", &self.ours),
+            ("theirs", &self.theirs),
+        ];
+        let listing = sides
+            .into_iter()
+            .filter_map(|(name, file)| file.as_ref().map(|f| (name, f.mode, f.digest())));
+        Digest::of(format!("{}{}", Digest::of_listing(listing), self.path))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ConflictKind {
+    BothEdited,
+    DeletedUpstream,
+    DeletedHere,
+    BothAdded,
+    BothRenamed,
+    Binary,
+    /// The sides hold the file. Keeping it drops the other side's folder, and deleting it keeps that.
+    FileAgainstFolder,
+}
+
+impl fmt::Display for ConflictKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::BothEdited => "edited both here and upstream",
+            Self::DeletedUpstream => "edited here but deleted upstream",
+            Self::DeletedHere => "deleted here but changed upstream",
+            Self::BothAdded => "added both here and upstream",
+            Self::BothRenamed => "renamed differently here and upstream",
+            Self::Binary => "a binary file or link changed both here and upstream",
+            Self::FileAgainstFolder => "a file on one side and a folder on the other",
+        })
+    }
+}
+
+/// The base, our and their version of one thing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Three<T> {
+    base: T,
+    ours: T,
+    theirs: T,
+}
+
+impl<T> Three<T> {
+    fn map<U>(self, mut f: impl FnMut(T) -> U) -> Three<U> {
+        Three {
+            base: f(self.base),
+            ours: f(self.ours),
+            theirs: f(self.theirs),
+        }
+    }
+
+    fn zip<U>(self, other: Three<U>) -> Three<(T, U)> {
+        Three {
+            base: (self.base, other.base),
+            ours: (self.ours, other.ours),
+            theirs: (self.theirs, other.theirs),
+        }
+    }
+
+    fn each_ref(&self) -> Three<&T> {
+        Three {
+            base: &self.base,
+            ours: &self.ours,
+            theirs: &self.theirs,
+        }
+    }
+
+    fn all(self) -> [T; 3] {
+        [self.base, self.ours, self.theirs]
+    }
+
+    fn side(self, side: Side) -> T {
+        match side {
+            Side::Ours => self.ours,
+            Side::Theirs => self.theirs,
+        }
+    }
+
+    /// The side to take, unless the two changed it in different ways.
+    fn winner(&self) -> Option<Side>
+    where
+        T: PartialEq,
+    {
+        if self.ours == self.base || self.ours == self.theirs {
+            Some(Side::Theirs)
+        } else {
+            (self.theirs == self.base).then_some(Side::Ours)
+        }
+    }
+
+    /// The value of the [winner](Self::winner).
+    fn agreed(self) -> Option<T>
+    where
+        T: PartialEq,
+    {
+        self.winner().map(|side| self.side(side))
+    }
+}
+
+impl<T> Three<Option<T>> {
+    fn transpose(self) -> Option<Three<T>> {
+        Some(Three {
+            base: self.base?,
+            ours: self.ours?,
+            theirs: self.theirs?,
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! A merged file as a row of pieces, each merged or in conflict.
+
+use std::collections::BTreeMap;
+
+use super::{Hunk, Side, Step, Three, markers};
+
+#[derive(Clone, Debug)]
+pub(super) struct Piece {
+    pub sides: Three<String>,
+    /// `None` for a conflict.
+    pub merged: Option<String>,
+    /// Set if a line merge would not have done.
+    pub step: Option<Step>,
+}
+
+impl Piece {
+    /// Merged if one side left it alone or both agree, and otherwise a conflict.
+    pub fn plain(sides: Three<&str>) -> Self {
+        Self {
+            sides: sides.map(String::from),
+            merged: sides.agreed().map(String::from),
+            step: None,
+        }
+    }
+
+    pub fn has_our_edit(&self) -> bool {
+        self.sides.ours != self.sides.base && self.sides.ours != self.sides.theirs
+    }
+
+    pub fn text(&self, prefer: Option<Side>) -> String {
+        let sides = self.sides.each_ref().map(String::as_str);
+        self.merged.clone().unwrap_or_else(|| {
+            prefer.map_or_else(|| markers::around(sides), |s| sides.side(s).into())
+        })
+    }
+}
+
+pub(super) struct Merged {
+    pub pieces: Vec<Piece>,
+    /// Edits that were merged away from their place, to be shown in notes.
+    pub handed_over: Vec<Piece>,
+    /// Pieces always end in a line break, even where the file does not.
+    pub unterminated: bool,
+}
+
+impl Merged {
+    pub fn is_clean(&self) -> bool {
+        self.pieces.iter().all(|piece| piece.merged.is_some())
+    }
+
+    /// Conflicts are marked, unless a side is preferred.
+    pub fn text(&self, prefer: Option<Side>) -> String {
+        let mut text: String = self.pieces.iter().map(|piece| piece.text(prefer)).collect();
+        if self.unterminated && text.ends_with('\n') {
+            text.pop();
+        }
+        text
+    }
+
+    pub fn notes(&self, prefer: Option<Side>) -> BTreeMap<Step, Vec<Hunk>> {
+        let text = self.text(prefer);
+        let lines_in = |text: &str| text.matches('\n').count();
+        let placed = self.pieces.iter().scan(0, |lines, piece| {
+            Some((
+                std::mem::replace(lines, *lines + lines_in(&piece.text(prefer))),
+                piece,
+            ))
+        });
+        let found = self.handed_over.iter().map(|piece| {
+            (
+                lines_in(&text[..text.find(piece.text(prefer).trim()).unwrap_or(0)]),
+                piece,
+            )
+        });
+        let mut notes: BTreeMap<Step, Vec<Hunk>> = BTreeMap::new();
+        for (lines_before, piece) in placed.chain(found) {
+            if let (Some(step), Some(merged)) = (piece.step, piece.merged.clone()) {
+                let Three { base, ours, theirs } = piece.sides.clone();
+                notes.entry(step).or_default().push(Hunk {
+                    line: lines_before + 1,
+                    base,
+                    ours,
+                    theirs,
+                    merged,
+                });
+            }
+        }
+        notes
+    }
+}
+
+/// The merged text, if no piece is in conflict.
+pub(super) fn join(pieces: &[Piece]) -> Option<String> {
+    pieces.iter().map(|piece| piece.merged.as_deref()).collect()
+}

@@ -1,0 +1,135 @@
+//! Step: edits to different phrases of one passage, however it is wrapped or numbered.
+
+use std::collections::HashSet;
+
+use super::blocks::{self, Block, Kind};
+use super::edits::{self, Edit, Region};
+use super::likeness::{Wording, words};
+use super::tokens::{self, Role, Token, count_words, has_stop};
+use super::{Side, Step, Three, absorbed};
+
+/// Fewer unchanged words than this between two edits leave them in one phrase.
+const PHRASE: usize = 4;
+/// Shorter words, such as `the`, say nothing about the subject of an edit.
+const TELLING_WORD: usize = 5;
+
+pub(super) fn merge(tokens: Three<&[Token]>) -> Option<(String, Step)> {
+    let [ours, theirs] = [tokens.ours, tokens.theirs].map(|side| {
+        edits::coalesce(tokens::diff(tokens.base, side), tokens.base, |kept| {
+            kept.len() < 3 && !has_stop(kept)
+        })
+    });
+    let step = if ours.is_empty() || theirs.is_empty() {
+        Step::Rewrapped
+    } else if [&ours, &theirs].iter().any(|edits| {
+        edits
+            .iter()
+            .all(|edit| is_number(&tokens.base[edit.old.clone()]))
+    }) {
+        Step::Renumbered
+    } else {
+        Step::Words
+    };
+    let phrases = Region::whole(tokens, ours, theirs)
+        .split(|part, side, edit| same_phrase(part, side, edit, tokens));
+    if say_the_same(&phrases, tokens) {
+        return None;
+    }
+
+    let kept = phrases
+        .iter()
+        .filter(|phrase| !phrase.has_edits())
+        .flat_map(|phrase| spaces(phrase.of(tokens)).skip(1));
+    let upstream_rewrapped = kept.into_iter().any(|space| space.theirs != space.base);
+    let mut merged = String::new();
+    for phrase in &phrases {
+        let sides = phrase.of(tokens);
+        if phrase.has_edits() {
+            let side = sides.winner().or_else(|| absorbed::holder(sides))?;
+            merged += &tokens::join(sides.side(side));
+            continue;
+        }
+        for (space, token) in spaces(sides).zip(sides.base) {
+            // Two ways of wrapping do not mix.
+            let wrapping = upstream_rewrapped && !space.all().contains(&"");
+            merged.extend([
+                space.agreed().filter(|_| !wrapping).unwrap_or(space.theirs),
+                token.text,
+            ]);
+        }
+    }
+    Some((merged, step))
+}
+
+/// Merges an edit to a paragraph that the other side only broke into other lines, however short.
+pub(super) fn rewrapped(sides: Three<&[Block]>) -> Option<(String, Step)> {
+    let kind = sides.base.first()?.kind;
+    let is_paragraph = |blocks: &&[Block]| {
+        blocks.split_first().is_some_and(|(first, rest)| {
+            first.kind == kind && rest.iter().all(|b| b.kind == Kind::Prose)
+        })
+    };
+    if !sides.all().iter().all(is_paragraph) {
+        return None;
+    }
+    let texts = sides.map(blocks::join);
+    let tokens = texts
+        .each_ref()
+        .map(|text| tokens::of(&[Block { text, kind }]));
+    merge(tokens.each_ref().map(Vec::as_slice)).filter(|(_, step)| *step == Step::Rewrapped)
+}
+
+/// The space before each token that all three have.
+fn spaces<'a>(kept: Three<&'a [Token]>) -> impl Iterator<Item = Three<&'a str>> {
+    (0..kept.base.len()).map(move |i| kept.map(|tokens| tokens[i].space))
+}
+
+fn is_number(tokens: &[Token]) -> bool {
+    matches!(tokens, [token] if token.role == Role::Number)
+}
+
+fn same_phrase(part: &Region, side: Side, edit: &Edit, tokens: Three<&[Token]>) -> bool {
+    let before = part.of(tokens);
+    let between = &tokens.base[part.spans.base.end..edit.old.start];
+    if before.all().into_iter().all(is_number) || count_words(between) >= PHRASE {
+        return false;
+    }
+    if has_stop(between) {
+        // A new sentence may lean on the one next to it, so that one must still say much the same.
+        let removed = [before.base, &tokens.base[edit.old.clone()]];
+        let leans = count_words(between) == 0 && removed.iter().any(|old| old.is_empty());
+        return leans
+            && part.last_against(side).is_some()
+            && removed.iter().any(|old| count_words(old) >= PHRASE - 1);
+    }
+    // A term and its description are two phrases, unless it has become another term.
+    let is_term =
+        before.base.len() < PHRASE && between.iter().any(|token| token.role == Role::Pause);
+    !(is_term && {
+        let Three { base, ours, theirs } =
+            before.map(|tokens| Wording::of(&tokens::join(tokens)).words);
+        base.likeness(&ours).min(base.likeness(&theirs)) > 0.5
+    })
+}
+
+/// Whether each side brings in one new word, in a place of its own: they may be making one point twice.
+fn say_the_same(phrases: &[Region], tokens: Three<&[Token]>) -> bool {
+    let known: HashSet<&str> = tokens
+        .base
+        .iter()
+        .flat_map(|token| words(token.text))
+        .collect();
+    let [ours, theirs] = [Side::Ours, Side::Theirs].map(|side| {
+        let own = phrases
+            .iter()
+            .map(|phrase| phrase.of(tokens))
+            .filter(|sides| sides.side(side.other()) == sides.base);
+        let written = own
+            .flat_map(|sides| sides.side(side))
+            .flat_map(|token| words(token.text));
+        written
+            .filter(|word| word.len() >= TELLING_WORD && !known.contains(word))
+            .collect::<HashSet<_>>()
+    });
+    !ours.is_disjoint(&theirs)
+}

@@ -1,0 +1,8 @@
+//! Trees and the pure transformations of them: rules, patches and merges.
+
+pub mod frontmatter;
+pub mod merge;
+pub mod patch;
+pub mod rules;
+pub mod secrets;
+pub mod tree;

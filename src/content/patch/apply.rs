@@ -1,0 +1,91 @@
+//! Applies a parsed patch to a tree.
+
+use std::collections::BTreeMap;
+
+use super::hunk;
+use super::parse::{Action, Body, FileDiff};
+use crate::base::limits;
+use crate::content::patch::git_diff::names_blob;
+use crate::content::tree::{File, Mode, Tree};
+use crate::{Error, Result};
+
+pub fn apply(commits: &[Vec<FileDiff>], tree: &Tree) -> Result<Tree> {
+    let mut tree = tree.clone();
+    // Copies, deltas and repeated sections let a small patch ask for any amount of work.
+    let (mut read, mut written) = (0, 0);
+    for files in commits {
+        // Renames and copies read the tree as it was, so that two files can swap names.
+        let renamed = files.iter().filter(|diff| diff.action == Action::Rename);
+        let mut changed: BTreeMap<&str, Option<File>> =
+            renamed.map(|diff| (diff.source.as_str(), None)).collect();
+        for diff in files {
+            let current = changed
+                .get(diff.path.as_str())
+                .map_or(tree.get(&diff.path), Option::as_ref);
+            let old = old_file(diff, current, &tree).map_err(|error| error.about(&diff.path))?;
+            let new = new_file(diff, &old).map_err(|error| error.about(&diff.path))?;
+            read += old.bytes().len() as u64;
+            written += new.as_ref().map_or(0, |file| file.bytes().len() as u64);
+            limits::check_size(
+                "what the patch changes",
+                read.max(written),
+                limits::SKILL_BYTES,
+            )?;
+            changed.insert(&diff.path, new);
+        }
+        changed
+            .into_iter()
+            .for_each(|(path, file)| tree.set(path, file));
+    }
+    tree.check()?;
+    Ok(tree)
+}
+
+fn old_file(diff: &FileDiff, current: Option<&File>, tree: &Tree) -> Result<File> {
+    let missing = || Error::failed("the patch changes this file, but it is not there");
+    let old = match (diff.action, current) {
+        (Action::Add | Action::AddOrFill, None) => File::plain(""),
+        (Action::AddOrFill, Some(file)) if file.bytes().is_empty() => file.clone(),
+        (Action::Modify | Action::Delete, file) => file.ok_or_else(missing)?.clone(),
+        (Action::Rename | Action::Copy, None) => {
+            let absent = || {
+                Error::failed(format!(
+                    "the patch makes it from `{}`, which is not there",
+                    diff.source
+                ))
+            };
+            tree.get(&diff.source).ok_or_else(absent)?.clone()
+        }
+        (_, Some(_)) => {
+            return Err(Error::failed(
+                "the patch adds this file, but it is there already",
+            ));
+        }
+    };
+    if old.mode == Mode::Link {
+        return Err(Error::failed("a patch cannot change a symlink"));
+    }
+    Ok(old)
+}
+
+fn new_file(diff: &FileDiff, old: &File) -> Result<Option<File>> {
+    let bytes = match &diff.body {
+        Body::Text(hunks) if hunks.is_empty() => old.bytes().to_vec(),
+        Body::Text(hunks) => hunk::apply(hunks, old.bytes(), diff.ending)?,
+        Body::Binary(block, id) if diff.action == Action::Add || names_blob(id, old.bytes())? => {
+            block.apply(old.bytes())?
+        }
+        Body::Binary(..) => {
+            return Err(Error::failed(
+                "the binary hunk was made for another version of the file",
+            ));
+        }
+    };
+    match diff.action {
+        Action::Delete if bytes.is_empty() => Ok(None),
+        Action::Delete => Err(Error::failed(
+            "the patch deletes this file, but it holds more than the patch knows of",
+        )),
+        _ => Ok(Some(File::new(bytes, diff.mode.unwrap_or(old.mode)))),
+    }
+}

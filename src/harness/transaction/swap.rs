@@ -1,0 +1,263 @@
+//! The replacement of one file or folder.
+//!
+//! How far it got is read from its private slots: the new content waits in `N`, and the old ends
+//! up in `N` (exchanged) or `N.old` (renamed). No move here overwrites anything.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::disk;
+use super::work::WorkFolder;
+use crate::base::fs::{exists, real_path};
+use crate::content::tree::Digest;
+use crate::harness::Harness;
+use crate::harness::live::{self, Survey, Tracked};
+use crate::{Error, Result};
+
+/// As many as Linux follows.
+const SYMLINK_HOPS: usize = 40;
+
+/// What a file or folder looked like, closely enough to notice any later edit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Look {
+    pub content: Digest,
+    /// The names, sizes and times of what a scan sets aside, if there is any.
+    pub extras: Option<Digest>,
+}
+
+impl Look {
+    pub fn of(path: &Path, survey: &Survey) -> Result<Self> {
+        let mut listing = String::new();
+        let mut pending = survey.extras.clone();
+        while let Some(extra) = pending.pop() {
+            let metadata = fs_err::symlink_metadata(path.join(&extra))?;
+            if metadata.is_dir() {
+                listing += &format!("{extra:?}\n");
+                let names = fs_err::read_dir(path.join(&extra))?
+                    .map(|entry| Ok(extra.join(entry?.file_name())));
+                pending.extend(names.collect::<Result<BTreeSet<_>>>()?);
+            } else if metadata.is_symlink() {
+                listing += &format!("{extra:?} {:?}\n", fs_err::read_link(path.join(&extra))?);
+            } else {
+                listing += &format!(
+                    "{extra:?} {} {:?}\n",
+                    metadata.len(),
+                    metadata.modified().ok()
+                );
+            }
+        }
+        Ok(Self {
+            content: survey.fingerprint,
+            extras: (!listing.is_empty()).then(|| Digest::of(listing)),
+        })
+    }
+
+    pub fn at(harness: &Harness, path: &Path, tracked: &Tracked) -> Result<Option<Self>> {
+        live::survey(path, tracked, harness.platform())?
+            .map(|survey| Self::of(path, &survey))
+            .transpose()
+    }
+}
+
+pub(super) fn content_of(look: Option<Look>) -> Option<Digest> {
+    look.map(|look| look.content)
+}
+
+/// A swap as the journal holds it. It names a location and no real path, so that a harness that
+/// was moved or copied after a crash recovers itself.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Intent {
+    pub location: String,
+    pub is_link: bool,
+    pub outpost: Option<PathBuf>,
+    /// How many of the folders above the target did not exist.
+    pub new_parents: usize,
+    pub tracked: Tracked,
+    pub before: Option<Look>,
+    pub after: Option<Look>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Progress {
+    Waiting,
+    Arrived,
+    /// Arrived, and changed since.
+    Edited,
+    /// Arrived, and put back since: by hand, or by a copy of this harness.
+    Reverted,
+}
+
+/// The real path at a location. Between two renames a symlink leads to nothing, and is followed still.
+pub(super) fn resolve(harness: &Harness, location: &str, is_link: bool) -> Result<PathBuf> {
+    let mut path = harness.path(location);
+    for _ in 0..SYMLINK_HOPS {
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            break;
+        };
+        let parent = real_path(parent)?;
+        match std::fs::read_link(&path) {
+            _ if is_link => return Ok(parent.join(name)),
+            Ok(way) => path = parent.join(way),
+            Err(_) => break,
+        }
+    }
+    real_path(&path)
+}
+
+pub(super) fn slot(harness: &Harness, outpost: Option<&Path>, index: usize) -> PathBuf {
+    outpost
+        .unwrap_or(&WorkFolder::of(harness).path)
+        .join(index.to_string())
+}
+
+pub(super) struct Swap<'a> {
+    harness: &'a Harness,
+    pub intent: Intent,
+    pub target: PathBuf,
+    new: PathBuf,
+    old: PathBuf,
+}
+
+impl<'a> Swap<'a> {
+    pub fn new(harness: &'a Harness, index: usize, intent: Intent, target: PathBuf) -> Self {
+        let new = slot(harness, intent.outpost.as_deref(), index);
+        Self {
+            harness,
+            intent,
+            target,
+            old: new.with_extension("old"),
+            new,
+        }
+    }
+
+    pub fn look(&self, path: &Path) -> Result<Option<Look>> {
+        Look::at(self.harness, path, &self.intent.tracked)
+    }
+
+    pub fn slots(&self) -> [&Path; 2] {
+        [&self.new, &self.old]
+    }
+
+    /// The slots for what appears at the target between two renames.
+    pub fn strays(&self) -> impl Iterator<Item = PathBuf> {
+        (0..).map(|number| self.new.with_extension(format!("stray{number}")))
+    }
+
+    fn copying(&self) -> PathBuf {
+        self.new.with_extension("copying")
+    }
+
+    /// Refuses if what was moved out is not what the plan saw.
+    pub fn check_displaced(&self) -> Result<()> {
+        let displaced = if exists(&self.new) {
+            &self.new
+        } else {
+            &self.old
+        };
+        if self.look(displaced)? == self.intent.before
+            && !self.strays().take(1).any(|stray| exists(&stray))
+        {
+            return Ok(());
+        }
+        Err(changed_meanwhile(self.harness, &self.target))
+    }
+
+    pub fn progress(&self) -> Result<Progress> {
+        let (before, after) = (self.intent.before, self.intent.after);
+        let now = self.look(&self.target);
+        let is_waiting = match self.look(&self.new) {
+            _ if after.is_none() => {
+                (!exists(&self.old) || exists(&self.copying())) && !self.has_lost_its_slots()
+            }
+            Ok(staged) => content_of(staged) == content_of(after),
+            // What came out may be unreadable, such as a folder that outgrew the limits.
+            Err(_) if now == Ok(after) => false,
+            Err(error) => return Err(error),
+        };
+        Ok(match now {
+            _ if is_waiting => Progress::Waiting,
+            Ok(now) if now == after => Progress::Arrived,
+            Ok(now) if content_of(now) == content_of(before) => Progress::Reverted,
+            _ => Progress::Edited,
+        })
+    }
+
+    pub fn has_lost_its_slots(&self) -> bool {
+        self.intent
+            .outpost
+            .as_ref()
+            .is_some_and(|outpost| !outpost.is_dir())
+    }
+
+    pub fn advance(&self) -> Result<()> {
+        let (disk, is_removal) = (disk(self.harness), self.intent.after.is_none());
+        if exists(&self.target) && !exists(&self.old) {
+            if !is_removal && disk.exchange(&self.new, &self.target)? {
+                return Ok(());
+            }
+            disk.move_out(&self.target, &self.old, &self.copying())?;
+        }
+        if is_removal {
+            self.clear_target()
+        } else {
+            self.move_in(&self.new)
+        }
+    }
+
+    pub fn retreat(&self, progress: Progress) -> Result<()> {
+        let disk = disk(self.harness);
+        if progress == Progress::Arrived && self.intent.after.is_some() {
+            if exists(&self.new) {
+                if disk.exchange(&self.new, &self.target)? {
+                    return Ok(());
+                }
+                // The harness has moved to a filesystem that cannot exchange.
+                disk.rename(&self.new, &self.old, &self.target)?;
+            }
+            disk.rename(&self.target, &self.new, &self.target)?;
+        }
+        if progress != Progress::Reverted && exists(&self.old) {
+            self.move_in(&self.old)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn clear_target(&self) -> Result<()> {
+        match self
+            .strays()
+            .find(|stray| !exists(stray))
+            .filter(|_| exists(&self.target))
+        {
+            Some(stray) => disk(self.harness).move_out(&self.target, &stray, &self.copying()),
+            None => Ok(()),
+        }
+    }
+
+    fn move_in(&self, slot: &Path) -> Result<()> {
+        let disk = disk(self.harness);
+        self.clear_target()?;
+        if let Some(parent) = self.target.parent().filter(|parent| !parent.exists()) {
+            disk.create_folder(parent)?;
+        }
+        disk.rename(slot, &self.target, &self.target)
+    }
+
+    /// The folders whose entries this swap changes, innermost first.
+    pub fn holders(&self) -> impl Iterator<Item = &Path> {
+        self.target
+            .ancestors()
+            .skip(1)
+            .take(self.intent.new_parents + 1)
+    }
+}
+
+pub(super) fn changed_meanwhile(harness: &Harness, target: &Path) -> Error {
+    let target = harness.machine.abbreviate(target);
+    Error::failed(format!(
+        "{target} changed after the plan was made, so nothing was applied"
+    ))
+    .hint("run the command again to take that change into account")
+}

@@ -1,0 +1,376 @@
+//! A harness as it is on disk at the start of a command.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use crate::base::document::text_of;
+use crate::base::fs;
+use crate::base::path;
+use crate::content::patch::Patch;
+use crate::content::tree::File;
+use crate::harness::live::{self, Content};
+use crate::harness::store::Store;
+use crate::harness::transaction::{self, Courtesy, RunLock, Step, Transaction, Waiting};
+use crate::harness::{Harness, LOCK_FILE};
+use crate::model::lock::Lock;
+use crate::model::manifest::{Manifest, ManifestText};
+use crate::model::state::State;
+use crate::source::Sources;
+use crate::source::git::Git;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    Read,
+    /// Keeps other writers out until the workspace is dropped.
+    Write,
+}
+
+/// The right to work on a harness, after any interrupted run has been settled.
+pub struct Claim {
+    pub harness: Harness,
+    run_lock: Option<RunLock>,
+    /// Held until the run lock is.
+    courtesy: Courtesy,
+    waiting: Waiting,
+    /// What recovery did.
+    pub notices: Vec<String>,
+}
+
+impl Claim {
+    pub fn new(harness: Harness, access: Access, waiting: Waiting) -> Result<Self> {
+        let mut claim = Self {
+            harness,
+            run_lock: None,
+            courtesy: Courtesy::default(),
+            waiting,
+            notices: Vec::new(),
+        };
+        match access {
+            Access::Read => claim.wait_to_read()?,
+            Access::Write => claim.wait_to_write()?,
+        }
+        claim.notices.extend(transaction::reminders(&claim.harness));
+        Ok(claim)
+    }
+
+    /// A reader waits only for a swap or a recovery, never for a run that is fetching or asking.
+    fn wait_to_read(&mut self) -> Result<()> {
+        let harness = &self.harness;
+        self.courtesy = self.waiting.until(harness, || {
+            if transaction::has_leftovers(harness) {
+                match RunLock::try_acquire(harness) {
+                    Ok(Some(lock)) => self.notices.extend(transaction::recover(harness, &lock)?),
+                    Err(error) if transaction::is_unfinished(harness) => return Err(error),
+                    _ => {}
+                }
+            }
+            // A writer names its journal and then looks for readers, so one of the two sees the other.
+            Ok(Courtesy::reader(harness).filter(|_| !transaction::is_unfinished(harness)))
+        })?;
+        Ok(())
+    }
+
+    /// A harness that is yet to be made gets its run lock only for the commit.
+    fn wait_to_write(&mut self) -> Result<()> {
+        if !State::path(&self.harness).exists() {
+            self.courtesy = self
+                .waiting
+                .until(&self.harness, || Ok(Courtesy::founder(&self.harness)))?;
+            if self.harness.project.is_some() {
+                self.harness.identity = self.harness.machine.identity()?;
+            }
+        }
+        if self.harness.state_dir().is_dir() {
+            self.hold()?;
+        }
+        Ok(())
+    }
+
+    /// Takes the lock if it is not held yet.
+    pub fn hold(&mut self) -> Result<(&Harness, &RunLock)> {
+        let lock = match self.run_lock.take() {
+            Some(lock) => lock,
+            None => {
+                let lock = RunLock::acquire(&mut self.harness, &self.waiting)?;
+                self.courtesy = Courtesy::default();
+                self.notices
+                    .extend(transaction::recover(&self.harness, &lock)?);
+                lock
+            }
+        };
+        Ok((&self.harness, self.run_lock.insert(lock)))
+    }
+
+    /// Returns anything that the user should be told.
+    pub fn commit(&mut self, transaction: &Transaction) -> Result<Vec<String>> {
+        let now = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .map_or(0, |since| since.as_secs() as i64);
+        let (harness, lock) = self.hold()?;
+        let notices = transaction.commit(harness, lock, now)?;
+        Ok(self.notices.drain(..).chain(notices).collect())
+    }
+}
+
+pub struct Workspace {
+    pub claim: Claim,
+    pub manifest: Manifest,
+    pub lock: Lock,
+    pub state: State,
+    pub store: Store,
+    manifest_file: Option<File>,
+    lock_file: Option<File>,
+    state_file: Option<File>,
+}
+
+/// A skill's patches in order, and the files that they were read from.
+#[derive(Clone, Debug, Default)]
+pub struct Series {
+    pub patches: Vec<Patch>,
+    folder: String,
+    files: BTreeMap<String, File>,
+}
+
+impl Workspace {
+    pub fn open(claim: Claim) -> Result<Self> {
+        let harness = &claim.harness;
+        let read = |path: &std::path::Path| live::read_file(path, harness.platform());
+        let [manifest_file, lock_file] = [harness.manifest_path(), harness.lock_path()]
+            .map(|path| harness.confine(&path).and_then(|()| read(&path)));
+        let (manifest_file, lock_file, state_path) =
+            (manifest_file?, lock_file?, State::path(harness));
+        let state_file = read(&state_path)?;
+        let name = &harness.manifest_name;
+        let workspace = Self {
+            manifest: manifest_file
+                .as_ref()
+                .map(|file| Manifest::parse(text_of(file.bytes(), name)?, name))
+                .transpose()?
+                .unwrap_or_default(),
+            lock: lock_file
+                .as_ref()
+                .map(|file| Lock::parse(text_of(file.bytes(), LOCK_FILE)?))
+                .transpose()?
+                .unwrap_or_default(),
+            state: state_file
+                .as_ref()
+                .map(|file| State::parse(text_of(file.bytes(), "the install record")?, &state_path))
+                .transpose()?
+                .unwrap_or_default(),
+            store: Store::of(harness),
+            claim,
+            manifest_file,
+            lock_file,
+            state_file,
+        };
+        workspace.check_sole_manifest()?;
+        Ok(workspace)
+    }
+
+    /// Two manifests in one folder would share a lock, and each would remove the other's skills.
+    fn check_sole_manifest(&self) -> Result<()> {
+        let harness = self.harness();
+        match self
+            .state
+            .manifest
+            .as_ref()
+            .filter(|name| **name != harness.manifest_name && fs::exists(&harness.path(name)))
+        {
+            Some(other) => Err(Error::failed(format!(
+                "{} is already the harness of {other}",
+                harness.display()
+            ))
+            .hint("give each manifest a folder of its own")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn harness(&self) -> &Harness {
+        &self.claim.harness
+    }
+
+    pub fn has_manifest(&self) -> bool {
+        self.manifest_file.is_some()
+    }
+
+    pub fn require_manifest(&self) -> Result<()> {
+        if self.has_manifest() {
+            return Ok(());
+        }
+        let harness = self.harness();
+        Err(Error::failed(format!("there is no {} in {} yet", harness.manifest_name, harness.display()))
+            .hint("`skills add OWNER/REPO NAME` or `skills add PLUGIN@MARKETPLACE NAME` vendors a first skill")
+            .hint("`skills adopt` takes over the skills that you already have"))
+    }
+
+    /// Refuses to let a report or a plan be written over a file of the harness.
+    pub fn check_outside(&self, output: &std::path::Path) -> Result<()> {
+        let (harness, manifest) = (self.harness(), &self.manifest);
+        let output = fs::real_path(&harness.machine.working_dir.join(output))?;
+        let entries = manifest
+            .skills
+            .iter()
+            .map(|(name, entry)| manifest.location(name, entry.dest.as_deref()));
+        let own = [
+            &harness.manifest_name,
+            LOCK_FILE,
+            crate::harness::STATE_FOLDER,
+            manifest.patches_dir(),
+        ]
+        .map(str::to_owned);
+        match entries.chain(own).find(|location| {
+            fs::real_path(&harness.path(location)).is_ok_and(|own| output.starts_with(own))
+        }) {
+            Some(location) => Err(Error::usage(format!(
+                "that would write into {location} of the harness"
+            ))
+            .hint("name another file")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn manifest_text(&self) -> Result<ManifestText> {
+        ManifestText::new(
+            self.manifest_file
+                .as_ref()
+                .and_then(File::text)
+                .unwrap_or_default(),
+        )
+    }
+
+    pub fn sources<'a>(&'a self, git: &'a Git) -> Sources<'a> {
+        Sources::new(
+            git,
+            self.harness(),
+            self.manifest.marketplaces.clone(),
+            self.state.trusted_sources.clone(),
+        )
+    }
+
+    pub fn series(&self, name: &str) -> Result<Series> {
+        let mut series = Series {
+            folder: path::join(self.manifest.patches_dir(), name),
+            ..Series::default()
+        };
+        for (file_name, path) in fs::children(&self.harness().path(&series.folder))? {
+            if file_name.starts_with('.')
+                || !(file_name.ends_with(".patch") || file_name.ends_with(".diff"))
+            {
+                continue;
+            }
+            self.harness().confine(&path)?;
+            let Some(file) = live::read_file(&path, self.harness().platform())? else {
+                continue;
+            };
+            let patch = Patch::parse(&file_name, file.bytes()).map_err(|error| {
+                let error = Error {
+                    message: series.location(&error.message),
+                    ..error
+                };
+                error.hint("mend the patch, or bring it back from version control")
+            })?;
+            series.patches.push(patch);
+            series.files.insert(file_name, file);
+        }
+        Ok(series)
+    }
+
+    /// The steps that bring manifest, lock and state to these values; none for one that is unchanged.
+    pub(crate) fn record_steps(
+        &self,
+        manifest: Option<&ManifestText>,
+        lock: &Lock,
+        state: &State,
+    ) -> Result<Vec<Step>> {
+        let step = |location: &str, before: &Option<File>, bytes: Vec<u8>| {
+            let after = before.as_ref().map_or_else(
+                || File::plain(bytes.clone()),
+                |file| file.with_bytes(bytes.clone()),
+            );
+            (before.as_ref() != Some(&after)).then(|| {
+                Step::new(
+                    location,
+                    before.clone().map(Content::File),
+                    Some(Content::File(after)),
+                )
+            })
+        };
+        let mut steps = Vec::new();
+        steps.extend(manifest.and_then(|text| {
+            step(
+                &self.harness().manifest_name,
+                &self.manifest_file,
+                text.render().into_bytes(),
+            )
+        }));
+        if *lock != self.lock {
+            steps.extend(step(
+                LOCK_FILE,
+                &self.lock_file,
+                lock.render()?.into_bytes(),
+            ));
+        }
+        if *state != self.state {
+            steps.extend(step(
+                State::LOCATION,
+                &self.state_file,
+                crate::base::document::to_json(state)?,
+            ));
+        }
+        Ok(steps)
+    }
+
+    pub fn commit(&mut self, transaction: &Transaction) -> Result<Vec<String>> {
+        if transaction.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (harness, _) = self.claim.hold()?;
+        if self.state_file.is_none() && State::path(harness).exists() {
+            return Err(RunLock::busy(harness));
+        }
+        self.claim.commit(transaction)
+    }
+}
+
+impl Series {
+    pub fn location(&self, file_name: &str) -> String {
+        path::join(&self.folder, file_name)
+    }
+
+    /// The steps that turn the patch folder into `patches`.
+    pub(crate) fn steps_to(&self, patches: &[Patch]) -> Vec<Step> {
+        let mut wanted: BTreeMap<&str, Option<File>> = self
+            .files
+            .keys()
+            .map(|name| (name.as_str(), None))
+            .collect();
+        for patch in patches {
+            let untouched = self
+                .patches
+                .iter()
+                .any(|old| old.file_name() == patch.file_name() && old.digest() == patch.digest());
+            let old = self
+                .files
+                .get(patch.file_name())
+                .filter(|_| untouched)
+                .cloned();
+            wanted.insert(
+                patch.file_name(),
+                old.or_else(|| Some(File::plain(patch.bytes()))),
+            );
+        }
+        let changed = wanted
+            .into_iter()
+            .filter(|(name, after)| self.files.get(*name) != after.as_ref());
+        changed
+            .map(|(name, after)| {
+                Step::new(
+                    self.location(name),
+                    self.files.get(name).cloned().map(Content::File),
+                    after.map(Content::File),
+                )
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,266 @@
+//! Changes the manifest's text, keeping the user's comments, order and line endings.
+
+use serde::{Deserialize, Serialize};
+use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
+
+use super::Entry;
+use crate::base::text;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct ManifestText {
+    original: String,
+    document: DocumentMut,
+}
+
+impl ManifestText {
+    pub fn new(original: &str) -> Result<Self> {
+        let document = text::to_lf(text::without_bom(original)).parse();
+        let document =
+            document.map_err(|error: toml_edit::TomlError| Error::failed(error.message()))?;
+        Ok(Self {
+            original: original.to_owned(),
+            document,
+        })
+    }
+
+    pub fn render(&self) -> String {
+        let bom = if self.original.starts_with(text::BOM) {
+            "\u{feff}"
+        } else {
+            ""
+        };
+        format!(
+            "{bom}{}",
+            text::with_endings_of(
+                &self.document.to_string(),
+                text::without_bom(&self.original)
+            )
+        )
+    }
+
+    pub fn add_entry(&mut self, name: &str, entry: &Entry) -> Result<()> {
+        let fields = to_value(entry)?
+            .as_inline_table()
+            .cloned()
+            .unwrap_or_default();
+        self.take_trailing_comments();
+        self.table(&["skills"])?
+            .insert(name, Item::Table(fields.into_table()));
+        Ok(())
+    }
+
+    /// Also takes the name out of rules, and drops a rule that applied to nothing else.
+    pub fn remove_entry(&mut self, name: &str) -> Result<()> {
+        let removed = self.table(&["skills"])?.remove(name);
+        if let Some(Item::Table(table)) = removed {
+            self.keep_heading(&table);
+        }
+        if let Some(rules) = self
+            .document
+            .get_mut("replace")
+            .and_then(Item::as_array_of_tables_mut)
+        {
+            let is_name = |value: &Value| value.as_str() == Some(name);
+            rules.retain(|rule| {
+                !rule
+                    .get("skills")
+                    .and_then(Item::as_array)
+                    .is_some_and(|names| names.len() == 1 && names.iter().all(is_name))
+            });
+            for names in rules
+                .iter_mut()
+                .filter_map(|rule| rule.get_mut("skills")?.as_array_mut())
+            {
+                if names.iter().any(is_name) {
+                    names.retain(|value| !is_name(value));
+                    names.fmt();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets the key at the end of `keys`, such as `["skills", "tidy", "frontmatter", "model"]`.
+    pub fn set(&mut self, keys: &[&str], value: &impl Serialize) -> Result<()> {
+        let Some((key, tables)) = keys.split_last() else {
+            return Ok(());
+        };
+        let mut value = to_value(value)?;
+        let table = self.table(tables)?;
+        match table.get_mut(key).and_then(Item::as_value_mut) {
+            Some(old) => {
+                *value.decor_mut() = old.decor().clone();
+                *old = value;
+            }
+            None => {
+                table.insert(key, Item::Value(value));
+                if tables.len() > 2
+                    && table
+                        .iter()
+                        .all(|(_, item)| item.as_value().is_some_and(has_no_comment))
+                {
+                    table.fmt();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn unset(&mut self, keys: &[&str]) -> Result<()> {
+        let Some((key, tables)) = keys.split_last() else {
+            return Ok(());
+        };
+        let table = self.table(tables)?;
+        table.remove(key);
+        if table.is_empty() {
+            self.unset(tables)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Takes back the change from `before` to `after`, key by key, leaving later changes in place.
+    pub fn revert(&mut self, before: &Self, after: &Self) {
+        revert_table(
+            self.document.as_table_mut(),
+            before.document.as_table(),
+            after.document.as_table(),
+        );
+    }
+
+    fn table(&mut self, keys: &[&str]) -> Result<&mut dyn TableLike> {
+        let mut table: &mut dyn TableLike = self.document.as_table_mut();
+        for (depth, key) in keys.iter().enumerate() {
+            let mut section = Table::new();
+            section.set_implicit(true);
+            let new = if depth < 2 {
+                Item::Table(section)
+            } else {
+                Item::Value(toml_edit::InlineTable::new().into())
+            };
+            let item = table.entry(key).or_insert(new);
+            table = item
+                .as_table_like_mut()
+                .ok_or_else(|| Error::failed(format!("`{key}` is not a table")))?;
+        }
+        Ok(table)
+    }
+
+    /// In a manifest of comments alone, they are a heading and must stay on top.
+    fn take_trailing_comments(&mut self) {
+        if self.document.is_empty() {
+            let comments = self
+                .document
+                .trailing()
+                .as_str()
+                .unwrap_or_default()
+                .trim_end()
+                .to_owned();
+            if !comments.is_empty() {
+                self.document.set_trailing("");
+                self.document.decor_mut().set_prefix(comments + "\n\n");
+            }
+        }
+    }
+
+    /// Comments that a blank line sets apart from a removed entry were not about it.
+    fn keep_heading(&mut self, removed: &Table) {
+        let above = removed
+            .decor()
+            .prefix()
+            .and_then(|prefix| prefix.as_str())
+            .unwrap_or_default();
+        let Some((heading, _)) = above
+            .rsplit_once("\n\n")
+            .filter(|(heading, _)| heading.contains('#'))
+        else {
+            return;
+        };
+        let tables = self
+            .document
+            .get_mut("skills")
+            .and_then(Item::as_table_mut)
+            .into_iter()
+            .flat_map(|skills| skills.iter_mut());
+        let next = tables
+            .filter_map(|(_, item)| item.as_table_mut())
+            .find(|table| table.position() > removed.position());
+        match next {
+            Some(table) => {
+                let own = table
+                    .decor()
+                    .prefix()
+                    .and_then(|prefix| prefix.as_str())
+                    .unwrap_or("\n")
+                    .to_owned();
+                table.decor_mut().set_prefix(format!("{heading}\n{own}"));
+            }
+            None => {
+                let trailing = self
+                    .document
+                    .trailing()
+                    .as_str()
+                    .unwrap_or_default()
+                    .to_owned();
+                self.document.set_trailing(format!("{heading}\n{trailing}"));
+            }
+        }
+    }
+}
+
+fn revert_table(now: &mut dyn TableLike, before: &dyn TableLike, after: &dyn TableLike) {
+    let meaning = |item: Option<&Item>| {
+        let value = item?.clone().into_value().ok()?;
+        toml::Value::deserialize(serde::de::IntoDeserializer::into_deserializer(value)).ok()
+    };
+    let empty = Table::new();
+    for (key, _) in before.iter().chain(after.iter()) {
+        let (old, new) = (before.get(key), after.get(key));
+        if meaning(old) == meaning(new) {
+            continue;
+        }
+        let is_untouched = meaning(now.get(key)) == meaning(new);
+        let is_entry = new
+            .and_then(Item::as_table_like)
+            .is_some_and(|table| table.contains_key("source"));
+        match (now.get_mut(key).and_then(Item::as_table_like_mut), old) {
+            (Some(inner), _) if old.is_some() || !(is_untouched || is_entry) => {
+                let [old, new] =
+                    [old, new].map(|item| item.and_then(Item::as_table_like).unwrap_or(&empty));
+                revert_table(inner, old, new);
+            }
+            (_, Some(old)) if is_untouched => drop(now.insert(key, old.clone())),
+            (_, None) if is_untouched => drop(now.remove(key)),
+            _ => {}
+        }
+    }
+}
+
+fn has_no_comment(value: &Value) -> bool {
+    !value.to_string().contains('#')
+}
+
+fn to_value(value: &impl Serialize) -> Result<Value> {
+    value
+        .serialize(toml_edit::ser::ValueSerializer::new())
+        .map_err(|error| Error::failed(format!("TOML cannot hold this value: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_and_line_endings_survive_edits() {
+        let original = "\u{feff}# Mine\r\n\r\n# about a\r\n[skills.a]\r\nsource = 'o/r'\r\n\r\n[skills.b]\r\nsource = 'o/r' # why\r\n";
+        let mut text = ManifestText::new(original).unwrap();
+        text.remove_entry("a").unwrap();
+        text.set(&["skills", "b", "source"], &"o/s").unwrap();
+        text.set(&["skills", "b", "frontmatter", "x"], &true)
+            .unwrap();
+        text.set(&["skills", "b", "frontmatter", "y"], &1).unwrap();
+        let expected = "\u{feff}# Mine\r\n\r\n[skills.b]\r\nsource = \"o/s\" # why\r\nfrontmatter = { x = true, y = 1 }\r\n";
+        assert_eq!(text.render(), expected);
+    }
+}

@@ -1,0 +1,227 @@
+//! `skills.toml`: what the user wants.
+
+mod check;
+mod edit;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+pub use self::check::check_name;
+pub use self::edit::ManifestText;
+use crate::base::{document, path};
+use crate::content::rules::{Replace, Rules};
+use crate::review::lint::Accepted;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Manifest {
+    /// Where the live skills are, from the manifest's folder. The default is `skills`.
+    pub skills_dir: Option<String>,
+    /// Where the patches are, from the manifest's folder. The default is `patches`.
+    pub patches_dir: Option<String>,
+    /// Other agents' skill folders, such as `.agents/skills`, in which the skills also appear.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
+    pub link: Vec<String>,
+    /// Marketplace names, and the repository or folder that holds each catalog.
+    pub marketplaces: BTreeMap<String, String>,
+    pub skills: BTreeMap<String, Entry>,
+    pub replace: Vec<ReplaceRule>,
+    /// Lint findings that are known and accepted.
+    pub accept: Vec<Accepted>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    /// `plugin@marketplace`, `owner/repo`, a git URL, or a folder starting with `./` or `../`.
+    pub source: String,
+    /// A branch, tag or commit. The default is the catalog's pin, else the remote's HEAD.
+    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
+    /// The folder or file within the source. The default is the skill with this entry's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// Where it goes, from the manifest's folder. The default is its name in the skills folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dest: Option<String>,
+    /// `sync` reports updates and leaves them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hold: bool,
+    /// The members of a group update together or not at all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// Frontmatter keys to set in every upstream version.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub frontmatter: BTreeMap<String, serde_json::Value>,
+    /// Globs of upstream files to leave out.
+    #[serde(
+        default,
+        deserialize_with = "one_or_many",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(with = "OneOrMany")]
+    pub exclude: Vec<String>,
+    /// Files or folders to bring in from elsewhere in the same source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub include: Vec<Include>,
+}
+
+/// A path from the source's root or, if it starts with `../`, from the skill's folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "expected a path, or a table with `from` and `to`"
+)]
+pub enum Include {
+    /// Lands at the top of the skill under its own name.
+    Path(String),
+    Placed {
+        from: String,
+        to: String,
+    },
+}
+
+impl Include {
+    pub fn from(&self) -> &str {
+        let (Self::Path(from) | Self::Placed { from, .. }) = self;
+        from
+    }
+
+    /// Its path from the source's root, for a skill at `skill`; `None` if that leaves the source.
+    pub fn source(&self, skill: &str) -> Option<String> {
+        path::resolve(
+            if self.from().starts_with("../") {
+                skill
+            } else {
+                ""
+            },
+            self.from(),
+        )
+    }
+
+    pub fn to(&self) -> &str {
+        match self {
+            Self::Path(from) => path::file_name(from),
+            Self::Placed { to, .. } => to,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReplaceRule {
+    /// The entries that it applies to. The default is all.
+    pub skills: Option<Vec<String>>,
+    pub find: String,
+    pub with: String,
+    #[serde(default)]
+    pub regex: bool,
+    /// Globs of the files that it applies to. The default is every text file.
+    #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
+    pub files: Vec<String>,
+    pub reason: Option<String>,
+}
+
+impl ReplaceRule {
+    pub fn applies_to(&self, name: &str) -> bool {
+        self.skills
+            .as_ref()
+            .is_none_or(|names| names.iter().any(|listed| listed == name))
+    }
+
+    pub fn rule(&self) -> Replace {
+        Replace {
+            find: self.find.clone(),
+            with: self.with.clone(),
+            regex: self.regex,
+            files: self.files.clone(),
+        }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+pub(crate) fn one_or_many<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<String>, D::Error> {
+    Ok(match OneOrMany::deserialize(deserializer)? {
+        OneOrMany::One(only) => vec![only],
+        OneOrMany::Many(all) => all,
+    })
+}
+
+impl Manifest {
+    pub fn parse(source: &str, file_name: &str) -> Result<Self> {
+        let mut manifest: Self = document::parse_toml(source, file_name)?;
+        check::tidy(&mut manifest, file_name).map_err(|error| error.about(file_name))?;
+        Ok(manifest)
+    }
+
+    pub fn skills_dir(&self) -> &str {
+        self.skills_dir.as_deref().unwrap_or("skills")
+    }
+
+    pub fn patches_dir(&self) -> &str {
+        self.patches_dir.as_deref().unwrap_or("patches")
+    }
+
+    pub fn entry(&self, name: &str) -> Result<&Entry> {
+        self.skills.get(name).ok_or_else(|| {
+            Error::failed(format!("no skill named `{name}` is in the manifest"))
+                .suggest(name, self.skills.keys().map(String::as_str))
+                .hint("`skills status` lists the skills")
+        })
+    }
+
+    /// Fails if the manifest could not hold this entry too.
+    pub fn admits(&self, name: &str, entry: Entry, file_name: &str) -> Result<()> {
+        let mut extended = self.clone();
+        extended.skills.insert(name.to_owned(), entry);
+        check::tidy(&mut extended, file_name)
+    }
+
+    /// The given names, checked, or all of them if none are given.
+    pub fn select(&self, names: &[String]) -> Result<Vec<String>> {
+        names
+            .iter()
+            .try_for_each(|name| self.entry(name).map(drop))?;
+        Ok(self
+            .skills
+            .keys()
+            .filter(|name| names.is_empty() || names.contains(name))
+            .cloned()
+            .collect())
+    }
+
+    /// Where an entry lives, as a location for [`crate::harness::Harness::path`].
+    pub fn location(&self, name: &str, dest: Option<&str>) -> String {
+        dest.map_or_else(|| path::join(self.skills_dir(), name), str::to_owned)
+    }
+
+    pub fn rules(&self, name: &str) -> Rules {
+        Rules {
+            frontmatter: self
+                .skills
+                .get(name)
+                .map(|entry| entry.frontmatter.clone())
+                .unwrap_or_default(),
+            replace: self
+                .replace
+                .iter()
+                .filter(|rule| rule.applies_to(name))
+                .map(ReplaceRule::rule)
+                .collect(),
+        }
+    }
+}

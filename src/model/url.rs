@@ -1,0 +1,182 @@
+//! Repository URLs: which are allowed, which are the same, and how they are shown.
+
+use std::path::Path;
+
+use crate::base::text;
+use crate::{Error, Result};
+
+const SCHEMES: [&str; 6] = ["https", "http", "ssh", "git+ssh", "git", "file"];
+
+pub(crate) fn validate(url: &str) -> Result<()> {
+    let Some(fault) = fault(url) else {
+        return Ok(());
+    };
+    let shown = without_credentials(url);
+    Err(Error::failed(format!(
+        "`{}` is not a repository URL: {fault}",
+        text::escape_line(&shown)
+    ))
+    .hint("use an https, ssh, git or file URL, `user@host:path`, or an absolute path"))
+}
+
+fn fault(url: &str) -> Option<&'static str> {
+    if url.contains(char::is_control) {
+        return Some("it has a control character");
+    }
+    if url.starts_with('/') || Path::new(url).is_absolute() {
+        return None;
+    }
+    let (host, path) = match url.split_once(':') {
+        Some((scheme, rest)) if rest.starts_with("//") => match scheme {
+            "file" => return None,
+            _ if SCHEMES.contains(&scheme) => rest[2..].split_once('/').unwrap_or((&rest[2..], "")),
+            _ => return Some("its scheme is not supported"),
+        },
+        Some((host, _)) if host.ends_with('[') => url.split_once("]:").unwrap_or_default(),
+        Some((_, path)) if path.starts_with(':') => return Some("it names a helper program"),
+        Some((host, path)) if !host.contains('/') => (host, path),
+        _ => return Some("it is neither a URL nor an absolute path"),
+    };
+    let name = host
+        .rsplit('@')
+        .next()
+        .unwrap_or(host)
+        .trim_start_matches('[');
+    if name.is_empty() {
+        return Some("it has no host");
+    }
+    [host, name, path]
+        .iter()
+        .any(|part| part.starts_with('-'))
+        .then_some("it could be read as an option")
+}
+
+/// Equal for all spellings of one repository.
+pub(crate) fn identity(url: &str) -> String {
+    let url = without_credentials(url);
+    let url = url.trim_end_matches('/');
+    url.strip_suffix(".git")
+        .unwrap_or(url)
+        .trim_end_matches('/')
+        .to_owned()
+}
+
+/// `url` as it may be stored or shown: an HTTP one loses its user, password and query, any other its password.
+pub fn without_credentials(url: &str) -> String {
+    split_credentials(url).0
+}
+
+/// The URL without its credentials, and those.
+fn split_credentials(url: &str) -> (String, Vec<&str>) {
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return (url.to_owned(), Vec::new());
+    };
+    let (login, rest) = split_login(rest);
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let lower = scheme.to_ascii_lowercase();
+    if !lower.ends_with("http") && !lower.ends_with("https") {
+        let at = if user.is_empty() { "" } else { "@" };
+        return (format!("{scheme}://{user}{at}{rest}"), vec![password]);
+    }
+    let (rest, fragment) = rest.split_at(rest.find('#').unwrap_or(rest.len()));
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    (
+        format!("{scheme}://{rest}{fragment}"),
+        vec![user, password, query],
+    )
+}
+
+fn split_login(rest: &str) -> (&str, &str) {
+    let authority = rest.split('/').next().unwrap_or(rest);
+    // People paste passwords with a slash in them unescaped; what follows the colon is then no port.
+    let cut_password = !authority.starts_with('[')
+        && authority
+            .split_once(':')
+            .is_some_and(|(_, port)| !port.bytes().all(|byte| byte.is_ascii_digit()));
+    match authority
+        .rfind('@')
+        .or_else(|| rest.find('@').filter(|_| cut_password))
+    {
+        Some(at) => (&rest[..at], &rest[at + 1..]),
+        None => ("", rest),
+    }
+}
+
+/// A transport's message as one safe line, without the credentials of `url` or of any URL in it.
+pub(crate) fn redact(message: &str, url: &str) -> String {
+    let words: Vec<String> = message
+        .split_whitespace()
+        .map(without_credentials)
+        .collect();
+    let mut line = words.join(" ");
+    // Anything shorter is no token, and would match ordinary words.
+    for secret in split_credentials(url)
+        .1
+        .into_iter()
+        .filter(|secret| secret.len() > 4)
+    {
+        line = line.replace(secret, "***");
+    }
+    line.truncate(line.floor_char_boundary(500));
+    text::escape_line(&line).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_dropped() {
+        for (given, shown) in [
+            ("https://me:token@host/a.git", "https://host/a.git"),
+            ("https://token@host:8443/a@b", "https://host:8443/a@b"),
+            ("https://me:p@ss@host/a", "https://host/a"),
+            ("https://me:to/ken@host/a", "https://host/a"),
+            ("http://host/a?private_token=x#main", "http://host/a#main"),
+            ("ssh://git@host/a", "ssh://git@host/a"),
+            ("ssh://git:secret@host/a", "ssh://git@host/a"),
+            ("git@host:a/b", "git@host:a/b"),
+            ("file:///a@b/c?d", "file:///a@b/c?d"),
+        ] {
+            assert_eq!(without_credentials(given), shown);
+        }
+    }
+
+    #[test]
+    fn messages_lose_tokens_and_control_characters() {
+        let message = "no 'https://u:other@mirror/x'\n for hunter22 \u{1b}[2J";
+        assert_eq!(
+            redact(message, "https://me:hunter22@host/x"),
+            "no 'https://mirror/x' for *** <U+001B>[2J"
+        );
+    }
+
+    #[test]
+    fn only_plain_urls_are_allowed() {
+        for url in [
+            "https://h/a",
+            "ssh://git@[::1]:22/a",
+            "git@h:a/b.git",
+            "[::1]:a",
+            "file:///a",
+            "/a b/c",
+        ] {
+            assert_eq!(fault(url), None, "{url}");
+        }
+        let refused = [
+            "",
+            "-u:x",
+            "ext::sh x",
+            "ext::sh [",
+            "fd::3",
+            "x://h/a",
+            "ssh://-o/a",
+            "u@-o:a",
+            "h:-a",
+            "a/b",
+        ];
+        for url in refused.into_iter().chain(["https://h/a\n", "https:///a"]) {
+            assert!(fault(url).is_some(), "{url}");
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The two lock files of Vercel's `skills` tool. Neither names a commit, only a hash of the folder.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::installer::Installer;
+use super::records::{Proof, Record, local_source, short_source};
+use crate::base::{document, path};
+use crate::content::tree::{Digest, SKILL_FILE, Tree};
+use crate::harness::Harness;
+use crate::{Error, Result};
+
+pub const PROJECT_LOCK: &str = "skills-lock.json";
+pub const USER_LOCK: &str = ".skill-lock.json";
+/// Where it keeps the real folders, from the project or the home folder.
+pub const SHARED_FOLDER: &str = ".agents/skills";
+
+/// Every row, under the name of its folder. A row that makes no sense has the reason as its source.
+pub fn read(harness: &Harness, lock: &Path) -> Result<Vec<(String, Record)>> {
+    #[derive(Deserialize)]
+    struct Lock {
+        skills: BTreeMap<String, Value>,
+    }
+    let missing = || Error::failed(format!("there is no file {}", lock.display()));
+    let rows = document::read_json::<Lock>(lock)?
+        .ok_or_else(missing)?
+        .skills;
+    let base = lock.parent().unwrap_or(lock);
+    Ok(rows
+        .iter()
+        .map(|(name, row)| (folder_name(name), record(harness, base, row)))
+        .collect())
+}
+
+fn record(harness: &Harness, base: &Path, row: &Value) -> Record {
+    let key = |key: &str| {
+        row[key]
+            .as_str()
+            .map(str::trim)
+            .filter(|value| !value.is_empty())
+    };
+    let source = match (key("sourceType"), key("sourceUrl").or(key("source"))) {
+        (_, None) => Err(Error::failed("its row names no source")),
+        (Some("local"), Some(folder)) => local_source(harness, base, folder),
+        (None | Some("github" | "gitlab" | "git"), Some(url)) => Ok(short_source(url)),
+        (Some(kind), _) => Err(Error::failed(format!(
+            "its source is of the kind `{kind}`, which is not a repository"
+        ))),
+    };
+    let folder = key("skillPath")
+        .and_then(|file| path::clean(file).ok())
+        .map(|file| {
+            if path::file_name(&file).eq_ignore_ascii_case(SKILL_FILE) {
+                path::parent(&file).to_owned()
+            } else {
+                file
+            }
+        });
+    let proof = key("skillFolderHash")
+        .or(key("computedHash"))
+        .and_then(|hash| match hash.len() {
+            40 => hash.parse().ok().map(Proof::Tree),
+            _ => Some(Proof::VercelHash(hash.to_ascii_lowercase())),
+        });
+    let reference = key("ref").or(key("pinnedRef")).map(str::to_owned);
+    Record {
+        installer: Installer::Vercel,
+        source,
+        reference,
+        path: folder,
+        seen_at: None,
+        proof,
+    }
+}
+
+fn folder_name(name: &str) -> String {
+    let lowered = name.to_lowercase();
+    let words = lowered
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c))
+        .filter(|word| !word.is_empty());
+    let folder = words
+        .collect::<Vec<_>>()
+        .join("-")
+        .trim_matches(['.', '-'])
+        .to_owned();
+    if folder.is_empty() {
+        name.to_owned()
+    } else {
+        folder
+    }
+}
+
+/// Each path and its bytes, in the order of JavaScript's `localeCompare`.
+pub(super) fn folder_hash(tree: &Tree) -> String {
+    const SIGNS: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
+    let weight = |c: char| {
+        SIGNS
+            .find(c)
+            .unwrap_or(SIGNS.len() + c.to_ascii_lowercase() as usize)
+    };
+    let mut files: Vec<_> = tree
+        .iter()
+        .filter(|(file, _)| !path::ancestors(file).any(|up| path::file_name(up) == "node_modules"))
+        .collect();
+    files.sort_by_cached_key(|(file, _)| {
+        (
+            file.chars().map(weight).collect::<Vec<_>>(),
+            file.chars().map(char::is_uppercase).collect::<Vec<_>>(),
+        )
+    });
+    Digest::of(
+        files
+            .iter()
+            .flat_map(|(name, file)| [name.as_bytes(), file.bytes()])
+            .collect::<Vec<_>>()
+            .concat(),
+    )
+    .to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_folder_hash_sorts_as_a_locale_does() {
+        let tree = Tree::from([("SKILL.md", "hi\n"), ("notes/a.txt", "x\n")]);
+        assert_eq!(
+            folder_hash(&tree),
+            "bffce4673845eeaa54b771432614765f0ce34c6d5d821597b62d432c91c3bbcc"
+        );
+    }
+
+    #[test]
+    fn a_rows_name_gives_its_folder() {
+        assert_eq!(folder_name("  Tidy Up: v2.0!"), "tidy-up-v2.0");
+        assert_eq!(folder_name("../a--b"), "a-b");
+    }
+}

@@ -1,0 +1,519 @@
+//! `skills resync`: the bash engine's verbs, as plans of this engine.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::base::document::read_text;
+use crate::base::fs::{self, real_path};
+use crate::base::text::shell_word;
+use crate::content::frontmatter::MANUAL_ONLY;
+use crate::content::tree::Tree;
+use crate::harness::workspace::Workspace;
+use crate::harness::{Choice, Harness, MANIFEST_FILE, Machine};
+use crate::model::manifest::{Manifest, ManifestText};
+use crate::ops::{status, sync};
+use crate::plan::{Action, Item, Plan, Request, Save, Target, Task};
+use crate::resync::inventory::Row;
+use crate::resync::shown::Shown;
+use crate::resync::survey::{self, Regime, Rows, Standing, State, explained};
+use crate::resync::{Places, flag, import};
+use crate::review::risk;
+use crate::source::git::Git;
+use crate::{Error, Result};
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Check {
+    pub skills: Vec<Standing>,
+    pub unmapped: Vec<String>,
+    pub unmapped_slash_only: usize,
+}
+
+impl Check {
+    /// Each source, and why it could not be reached.
+    pub fn sources(&self) -> BTreeMap<String, Option<String>> {
+        let mut sources = BTreeMap::new();
+        for Standing {
+            source,
+            state,
+            detail,
+            ..
+        } in &self.skills
+        {
+            if *state == State::RefreshNeeded {
+                sources.insert(source.clone(), Some(detail.clone()));
+            } else if !state.is_unresolved() {
+                sources.entry(source.clone()).or_default();
+            }
+        }
+        sources
+    }
+}
+
+/// A plan, and what it comes to for each skill that was named.
+pub struct Batch {
+    pub plan: Plan,
+    pub verdicts: Vec<Verdict>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Verdict {
+    pub name: String,
+    pub failed: bool,
+    pub message: String,
+    pub notes: Vec<String>,
+}
+
+/// The script knew no projects: its harness is the user's, or else the folder that holds `skills_dir`.
+pub fn harness(machine: Machine, skills_dir: Option<&Path>) -> Result<Harness> {
+    let user = Harness::locate(machine.clone(), &Choice::User)?;
+    let Some(folder) = skills_dir else {
+        return Ok(user);
+    };
+    let text = read_text(&user.manifest_path())?.unwrap_or_default();
+    let manifest = Manifest::parse(&text, MANIFEST_FILE).unwrap_or_default();
+    if real_path(&user.path(manifest.skills_dir())) == real_path(folder) {
+        return Ok(user);
+    }
+    Harness::locate(
+        machine,
+        &Choice::Manifest(folder.with_file_name(MANIFEST_FILE)),
+    )
+}
+
+/// The plan that points a harness with no skills yet at the script's skills folder, if it needs one.
+pub fn use_skills_dir(workspace: &Workspace, git: &Git, places: &Places) -> Result<Option<Plan>> {
+    let (harness, manifest) = (workspace.harness(), &workspace.manifest);
+    if real_path(&harness.path(manifest.skills_dir()))? == real_path(&places.skills_dir)? {
+        return Ok(None);
+    }
+    if !manifest.skills.is_empty() {
+        let (file, folder) = (harness.manifest_path(), manifest.skills_dir());
+        return Err(Error::failed(format!(
+            "{} keeps its skills in `{folder}`, not in SKILLS_DIR",
+            file.display()
+        ))
+        .hint("`--manifest FOLDER` gives SKILLS_DIR a harness of its own"));
+    }
+    let mut text = workspace.manifest_text()?;
+    // The folder may be a symlink, which has to stay in the way.
+    let folder =
+        real_path(places.work_root())?.join(places.skills_dir.file_name().unwrap_or_default());
+    text.set(&["skills-dir"], &fs::relative(&folder, &harness.root))?;
+    Plan::make(workspace, &workspace.sources(git), Some(text), &[]).map(Some)
+}
+
+/// Plans to import the rows that the lock lacks. After the first use, one without a folder is taken
+/// only if it is new and about to be applied, so that a skill which was removed stays removed.
+pub fn take_up(
+    workspace: &Workspace,
+    git: &Git,
+    places: &Places,
+    rows: Vec<Row>,
+    applying: &[String],
+) -> Result<(Rows, Plan)> {
+    let is_first_use = !workspace.harness().lock_path().exists();
+    let has_folder = |row: &Row| {
+        let dest = row
+            .destination(workspace.manifest.skills_dir())
+            .unwrap_or_default();
+        workspace
+            .harness()
+            .path(&workspace.manifest.location(&row.name, dest.as_deref()))
+            .is_dir()
+    };
+    let is_wanted = |row: &Row| {
+        is_first_use || has_folder(row) || (row.baseline.is_none() && applying.contains(&row.name))
+    };
+    let (mut shown, mut waiting) = (Shown::read(workspace), BTreeMap::new());
+    let mut claimed = import::claim_rows(workspace, git, places, &rows, |row, claim| {
+        if !is_wanted(row) {
+            waiting.insert(row.name.clone(), (claim.entry.clone(), claim.pin.clone()));
+        } else if let Some(pin) = shown
+            .pin(workspace, &row.name, &claim.entry)
+            .filter(|_| !has_folder(row) && claim.patches.is_empty())
+        {
+            claim.pin = pin.clone();
+        }
+        is_wanted(row)
+    })?;
+    for row in &rows {
+        if !workspace.lock.skills.contains_key(&row.name) {
+            shown.first_paths.remove(&row.name);
+        }
+        let first_path = shown
+            .first_paths
+            .entry(row.name.clone())
+            .or_insert_with(|| row.path.clone());
+        claimed
+            .plan
+            .warnings
+            .extend(import::disagreement(workspace, row, Some(first_path)));
+    }
+    Ok((
+        Rows {
+            rows,
+            unplaced: claimed.refused,
+            waiting,
+            shown,
+        },
+        claimed.plan,
+    ))
+}
+
+pub struct Fleet<'a> {
+    pub workspace: &'a Workspace,
+    pub git: &'a Git,
+    pub rows: &'a Rows,
+}
+
+impl Fleet<'_> {
+    pub fn check(&self) -> Result<Check> {
+        let (workspace, names) = (self.workspace, self.rows.names(self.workspace));
+        let skills = self.survey(&names, |name| sync::target(workspace, name))?;
+        let dests = self
+            .rows
+            .rows
+            .iter()
+            .filter_map(|row| row.destination(workspace.manifest.skills_dir()).ok()?);
+        let mapped: BTreeSet<String> = names
+            .iter()
+            .map(|name| workspace.manifest.location(name, None))
+            .chain(dests)
+            .collect();
+        let location = |name: &String| workspace.manifest.location(name, None);
+        let mut unmapped = status::unmanaged(workspace)?;
+        unmapped.retain(|name| !mapped.contains(&location(name)));
+        let flagged = unmapped
+            .iter()
+            .filter(|name| flag::is_set_in(&workspace.harness().path(&location(name))));
+        Ok(Check {
+            skills,
+            unmapped_slash_only: flagged.count(),
+            unmapped,
+        })
+    }
+
+    /// Records the versions in `standings` as those to apply. A source that gave no answer keeps its last.
+    pub fn remember(&self, standings: &[Standing]) -> Result<()> {
+        let (workspace, mut shown) = (self.workspace, self.rows.shown.clone());
+        for Standing {
+            name, state, pin, ..
+        } in standings
+            .iter()
+            .filter(|it| it.state != State::RefreshNeeded)
+        {
+            let waiting = self.rows.waiting.get(name).map(|(entry, pin)| (entry, pin));
+            match workspace
+                .manifest
+                .skills
+                .get(name)
+                .zip(pin.as_ref())
+                .or(waiting)
+            {
+                Some((entry, pin)) if !state.is_unresolved() && *state != State::Held => {
+                    shown.record(workspace, name, entry, pin.clone());
+                }
+                _ => shown.forget(name),
+            }
+        }
+        shown.write(workspace)
+    }
+
+    /// What was last fetched for a skill, or the latest if nothing was.
+    fn last_fetched(&self, name: &str) -> Target {
+        let entry = self.workspace.manifest.skills.get(name);
+        match (
+            sync::target(self.workspace, name),
+            entry.and_then(|it| self.rows.shown.pin(self.workspace, name, it)),
+        ) {
+            (Target::Latest, Some(pin)) => Target::from(pin.clone()),
+            (target, _) => target,
+        }
+    }
+
+    /// Its `drift` leads from upstream, as last fetched, to the live files.
+    pub fn diff(&self, name: &str) -> Result<Standing> {
+        let found = self
+            .survey(&[name.to_owned()], |name| self.last_fetched(name))?
+            .pop();
+        match found.ok_or_else(|| Error::failed(UNKNOWN).about(name))? {
+            standing if standing.state.is_unresolved() => {
+                Err(Error::failed(refusal(&standing)).about(name))
+            }
+            standing => Ok(standing),
+        }
+    }
+
+    /// Updates the named skills and their groups. One that cannot be updated does not stop the rest.
+    pub fn apply(&self, names: &[String]) -> Result<Batch> {
+        let (workspace, mut names) = (self.workspace, names.to_vec());
+        let managed = Vec::from_iter(
+            names
+                .iter()
+                .filter(|name| workspace.manifest.skills.contains_key(*name))
+                .cloned(),
+        );
+        if !managed.is_empty() {
+            names.extend(sync::subjects(workspace, &managed)?);
+        }
+        let request = |standing: &Standing| match standing.state {
+            State::Held => Err(refusal(standing)),
+            State::Unsnapshotted => Err(format!("refused - {}", standing.detail)),
+            _ => Ok(Task::Reconcile),
+        };
+        self.batch(
+            &names,
+            |name| self.last_fetched(name),
+            request,
+            |standing, item| {
+                let is_flagged = standing.regime.is_some()
+                    || item.trees.new_live.as_ref().is_some_and(flag::is_set);
+                let has_patch = item
+                    .locked()
+                    .or(workspace.lock.skills.get(&item.name))
+                    .is_some_and(|it| !it.patches.is_empty());
+                let words = [
+                    (standing.state == State::Unvendored, "vendored (new)"),
+                    (true, "written"),
+                    (is_flagged, "+regime"),
+                    (has_patch, "+patch"),
+                    (true, "+verified"),
+                ];
+                words
+                    .iter()
+                    .filter(|(holds, _)| *holds)
+                    .map(|(_, word)| *word)
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            },
+        )
+    }
+
+    /// Saves the edits of the named skills against their locked versions, wherever upstream is now.
+    pub fn snapshot(&self, names: &[String]) -> Result<Batch> {
+        let request = |standing: &Standing| {
+            if matches!(standing.state, State::Unvendored) {
+                return Err(refusal(standing));
+            }
+            let series = self
+                .workspace
+                .series(&standing.name)
+                .map_err(|error| explained(&error))?;
+            let rules = self.workspace.manifest.rules(&standing.name);
+            let has_rules =
+                !rules.replace.is_empty() || rules.frontmatter.keys().any(|key| key != MANUAL_ONLY);
+            // With no drift left, the patches go. Only a patch can say that a rule's work was undone.
+            if standing.drift.is_empty() && !has_rules && standing.state != State::UpstreamChanged {
+                return Ok(Task::Adopt {
+                    patches: Vec::new(),
+                    stale: None,
+                });
+            }
+            // The script had one patch a skill. One that the user gave a reason to is not ours to add to.
+            let amend = series
+                .patches
+                .last()
+                .is_some_and(|last| last.title() == import::REASON);
+            let reason = (!amend).then(|| import::REASON.to_owned());
+            Ok(Task::Save(Save {
+                reason,
+                files: Vec::new(),
+                amend,
+                is_named: true,
+            }))
+        };
+        self.batch(
+            names,
+            |_| Target::Locked,
+            request,
+            |_, item| {
+                let is_bare = item
+                    .locked()
+                    .is_some_and(|locked| locked.patches.is_empty());
+                if is_bare {
+                    "no local edits, no patch"
+                } else {
+                    "snapshot written, replay verified"
+                }
+                .to_owned()
+            },
+        )
+    }
+
+    fn plan(&self, text: Option<ManifestText>, requests: &[Request]) -> Result<Plan> {
+        Plan::make(
+            self.workspace,
+            &self.workspace.sources(self.git),
+            text,
+            requests,
+        )
+    }
+
+    /// Leaves out a name that neither the manifest nor the inventory has.
+    fn survey(&self, names: &[String], target: impl Fn(&str) -> Target) -> Result<Vec<Standing>> {
+        let workspace = self.workspace;
+        let managed = names
+            .iter()
+            .filter(|name| workspace.manifest.skills.contains_key(*name));
+        let plan = self.plan(
+            None,
+            &Vec::from_iter(managed.map(|name| Request::new(name, target(name), Task::Reconcile))),
+        )?;
+        let standing = |name: &String| match (
+            plan.item(name),
+            self.rows.get(name),
+            self.rows.unplaced.get(name),
+        ) {
+            (Some(item), row, None) => Some(survey::of_item(
+                workspace,
+                item,
+                row.is_some_and(|row| row.baseline.is_none()),
+            )),
+            (_, row, unplaced) => Some(survey::of_row(workspace, row?, unplaced)),
+        };
+        Ok(names.par_iter().filter_map(standing).collect())
+    }
+
+    /// `task` says what to do with a skill or why not, and `success` words the result.
+    fn batch(
+        &self,
+        names: &[String],
+        target: impl Fn(&str) -> Target,
+        task: impl Fn(&Standing) -> Result<Task, String>,
+        success: impl Fn(&Standing, &Item) -> String,
+    ) -> Result<Batch> {
+        let mut seen = BTreeSet::new();
+        let names = Vec::from_iter(names.iter().filter(|name| seen.insert(*name)).cloned());
+        let standings = self.survey(&names, &target)?;
+        let (mut text, mut requests, mut refused) = (None, Vec::new(), BTreeMap::new());
+        for standing in &standings {
+            let is_stuck = standing.state.is_unresolved() || standing.state == State::NotVendored;
+            match if is_stuck {
+                Err(refusal(standing))
+            } else {
+                task(standing)
+            } {
+                Ok(task) => {
+                    self.follow_live_flag(standing, &mut text)?;
+                    requests.push(Request::new(&standing.name, target(&standing.name), task));
+                }
+                Err(why) => drop(refused.insert(&standing.name, why)),
+            }
+        }
+        let mut plan = self.plan(text, &requests)?;
+        let group_of = |name: &String| self.workspace.manifest.skills.get(name)?.group.as_ref();
+        let stuck = standings
+            .iter()
+            .filter(|it| refused.contains_key(&it.name) && it.state != State::Unsnapshotted);
+        let stuck: BTreeSet<_> = stuck.filter_map(|it| group_of(&it.name)).collect();
+        plan.select(|item| {
+            !matches!(item.action, Action::Update | Action::Move)
+                || group_of(&item.name).is_none_or(|it| !stuck.contains(it))
+        });
+        let verdict = |name: &String| {
+            let (standing, item) = (
+                standings.iter().find(|standing| standing.name == *name),
+                plan.item(name),
+            );
+            let outcome = match standing.zip(item) {
+                Some((standing, item)) => {
+                    obstacle(item).map_or_else(|| Ok(success(standing, item)), Err)
+                }
+                None => Err(refused
+                    .get(name)
+                    .cloned()
+                    .unwrap_or_else(|| UNKNOWN.to_owned())),
+            };
+            let notes = item.map(remarks).unwrap_or_default();
+            Verdict {
+                name: name.clone(),
+                failed: outcome.is_err(),
+                message: outcome.unwrap_or_else(|why| why),
+                notes,
+            }
+        };
+        Ok(Batch {
+            verdicts: names.iter().map(verdict).collect(),
+            plan,
+        })
+    }
+
+    /// To the script the live file is the record of the flag, so the rule follows it.
+    fn follow_live_flag(&self, standing: &Standing, text: &mut Option<ManifestText>) -> Result<()> {
+        let rule_in = |rules: &BTreeMap<String, serde_json::Value>| rules.get(MANUAL_ONLY).cloned();
+        let rule = rule_in(&self.workspace.manifest.rules(&standing.name).frontmatter);
+        let install = self.workspace.state.installs.get(&standing.name);
+        // A rule that has yet to reach the live file is newer than it.
+        if standing.state == State::Unvendored
+            || install.is_none_or(|it| rule_in(&it.locked.frontmatter) != rule)
+        {
+            return Ok(());
+        }
+        let (keys, is_ruled) = (
+            ["skills", &standing.name, "frontmatter", MANUAL_ONLY],
+            rule == Some(true.into()),
+        );
+        let sets = standing.regime == Some(Regime::Local) && !is_ruled;
+        if sets || (standing.regime.is_none() && is_ruled) {
+            let edited = text
+                .take()
+                .map_or_else(|| self.workspace.manifest_text(), Ok)?;
+            let edited = text.insert(edited);
+            if sets {
+                edited.set(&keys, &true)?
+            } else {
+                edited.unset(&keys)?
+            }
+        }
+        Ok(())
+    }
+}
+
+const UNKNOWN: &str = "not in inventory.tsv or the manifest";
+
+fn refusal(standing: &Standing) -> String {
+    format!("refused, {} - {}", standing.state, standing.detail)
+}
+
+fn obstacle(item: &Item) -> Option<String> {
+    match item.action {
+        Action::Conflict => {
+            let files: BTreeSet<&str> = item
+                .conflicts
+                .iter()
+                .map(|conflict| conflict.file.as_str())
+                .collect();
+            let (files, name) = (Vec::from_iter(files).join(", "), shell_word(&item.name));
+            Some(format!(
+                "rejected, ROLLED BACK: upstream and a local edit conflict in {files} - `skills resolve {name}` opens it"
+            ))
+        }
+        Action::Skipped => Some("refused - its group updates together or not at all".to_owned()),
+        Action::Unknown => Some("refused".to_owned()),
+        _ => item.error.as_ref().map(explained),
+    }
+}
+
+fn remarks(item: &Item) -> Vec<String> {
+    let is_updated = matches!(item.action, Action::Update | Action::Move);
+    let carried = (is_updated && !item.unsaved.is_empty())
+        .then(|| format!("unsaved edits kept in {}", item.unsaved.join(", ")));
+    // The import has locked a new row already, so its plan sees nothing new in it.
+    let risks = match (&item.trees.old_live, &item.trees.new_live) {
+        (None, Some(new)) if item.has_changes() => risk::flags(&Tree::default(), new),
+        _ if is_updated => item.risks.clone(),
+        _ => Vec::new(),
+    };
+    let risks = (!risks.is_empty()).then(|| format!("review: {}", risk::summary(&risks)));
+    item.notes
+        .iter()
+        .filter(|_| item.action != Action::Skipped)
+        .cloned()
+        .chain(carried)
+        .chain(risks)
+        .collect()
+}

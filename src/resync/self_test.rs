@@ -1,0 +1,188 @@
+//! `resync --self-test`: takes one skill through its life, with the real engine, in a scratch folder.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::inventory::{FILE_NAME, Inventory};
+use super::survey::State;
+use super::{Places, hash};
+use crate::base::platform::Platform;
+use crate::harness::transaction::{Faults, Waiting};
+use crate::harness::workspace::{Access, Claim, Workspace};
+use crate::harness::{Choice, Harness, Machine};
+use crate::plan::Plan;
+use crate::resync::run::{Batch, Fleet};
+use crate::source::git::{Git, Settings};
+use crate::{Error, Result};
+
+const SKILL: &str = "---\nname: demo\ndescription: A demonstration.\n---\n\nRead the task.\n\nMake a plan.\n\nDo the work.\n\nReport back.\n";
+const FLAG: &str = "disable-model-invocation: true\n";
+const UPSTREAM: &str = "plugins/marketplaces/shop/kit/demo";
+const LIVE: &str = "skills/demo";
+
+/// Fails with the first step that goes wrong. The scratch folder is made in `temp`, and removed.
+pub fn run(temp: &Path) -> Result<()> {
+    let folder = tempfile::Builder::new()
+        .prefix("skills-self-test-")
+        .tempdir_in(temp)?;
+    let scratch = Scratch::new(crate::base::fs::real_path(folder.path())?)?;
+    let live = |file: &str| fs_err::read_to_string(scratch.root.join(LIVE).join(file));
+    expect(
+        "an imported copy with only the flag is identical",
+        scratch.state()? == State::Identical,
+    )?;
+
+    scratch.edit(LIVE, "Read the task.", "Read the task twice.")?;
+    expect(
+        "an edit is noticed",
+        scratch.state()? == State::Unsnapshotted,
+    )?;
+    expect(
+        "a snapshot saves it",
+        scratch.succeeds(|fleet, names| fleet.snapshot(names))?
+            && scratch.state()? == State::LocalOnly,
+    )?;
+    scratch.edit(LIVE, "Do the work.", "Do the work well.")?;
+    expect(
+        "an edit beyond the patch is noticed",
+        scratch.state()? == State::PatchStale,
+    )?;
+
+    scratch.edit(UPSTREAM, "Report back.", "Report back briefly.")?;
+    fs_err::remove_file(scratch.root.join(UPSTREAM).join("old.md"))?;
+    expect(
+        "an upstream change is noticed",
+        scratch.state()? == State::UpstreamChanged,
+    )?;
+    expect(
+        "it applies",
+        scratch.succeeds(|fleet, names| fleet.apply(names))?,
+    )?;
+    let merged = live("SKILL.md")?;
+    let has_once = |text: &&str| merged.matches(*text).count() == 1;
+    expect(
+        "the update, both edits and the flag are there",
+        ["briefly", "twice", "well", FLAG].iter().all(has_once),
+    )?;
+    expect(
+        "a file that upstream deleted is gone",
+        live("old.md").is_err(),
+    )?;
+
+    scratch.edit(UPSTREAM, "Read the task.", "Read the task once.")?;
+    let is_refused = !scratch.succeeds(|fleet, names| fleet.apply(names))?;
+    expect(
+        "a conflict changes nothing",
+        is_refused && live("SKILL.md")? == merged,
+    )
+}
+
+fn expect(step: &str, holds: bool) -> Result<()> {
+    if holds {
+        Ok(())
+    } else {
+        Err(Error::failed(format!("expected that {step}")))
+    }
+}
+
+struct Scratch {
+    root: PathBuf,
+    git: Git,
+}
+
+impl Scratch {
+    fn new(root: PathBuf) -> Result<Self> {
+        let write = |file: &str, text: &str| {
+            fs_err::create_dir_all(root.join(crate::base::path::parent(file)))?;
+            fs_err::write(root.join(file), text)
+        };
+        write(
+            "plugins/marketplaces/shop/.claude-plugin/marketplace.json",
+            r#"{"plugins":[{"name":"kit","source":"./kit"}]}"#,
+        )?;
+        for (folder, skill) in [
+            (UPSTREAM, SKILL.to_owned()),
+            (LIVE, SKILL.replace("\n---\n", &format!("\n{FLAG}---\n"))),
+        ] {
+            write(&format!("{folder}/SKILL.md"), &skill)?;
+            write(&format!("{folder}/old.md"), "Old notes.\n")?;
+        }
+        let baseline = hash::of_folder(&root.join(UPSTREAM))?.unwrap_or_default();
+        write(FILE_NAME, &format!("demo\tkit@shop\tdemo\t{baseline}\n"))?;
+        let git = Git::new(Settings {
+            cache_dir: root.join("cache"),
+            offline: true,
+            timeout: Duration::ZERO,
+            interactive: false,
+            environment: Vec::new(),
+            progress: None,
+        });
+        Ok(Self { root, git })
+    }
+
+    fn edit(&self, folder: &str, from: &str, to: &str) -> Result<()> {
+        let file = self.root.join(folder).join("SKILL.md");
+        Ok(fs_err::write(
+            &file,
+            fs_err::read_to_string(&file)?.replace(from, to),
+        )?)
+    }
+
+    fn open(&self) -> Result<Workspace> {
+        let machine = Machine {
+            home: self.root.clone(),
+            working_dir: self.root.clone(),
+            config_dir: self.root.clone(),
+            plugins_dir: self.root.join("plugins"),
+            identity_file: self.root.join("machine-id"),
+            platform: Platform::NATIVE,
+            faults: Faults::default(),
+        };
+        let waiting = Waiting {
+            limit: Duration::ZERO,
+            announce: Arc::new(|| ()),
+        };
+        Workspace::open(Claim::new(
+            Harness::locate(machine, &Choice::User)?,
+            Access::Read,
+            waiting,
+        )?)
+    }
+
+    fn commit(&self, plan: &Plan) -> Result<()> {
+        let mut workspace = self.open()?;
+        let (transaction, _) = plan.transaction(&workspace, "resync")?;
+        workspace.commit(&transaction).map(drop)
+    }
+
+    fn with_fleet<T>(&self, work: impl FnOnce(&Fleet) -> Result<T>) -> Result<T> {
+        let rows = Inventory::read(&self.root.join(FILE_NAME))?.rows;
+        let (rows, plan) = super::run::take_up(
+            &self.open()?,
+            &self.git,
+            &Places::inside(&self.root),
+            rows,
+            &[],
+        )?;
+        self.commit(&plan)?;
+        work(&Fleet {
+            workspace: &self.open()?,
+            git: &self.git,
+            rows: &rows,
+        })
+    }
+
+    fn state(&self) -> Result<State> {
+        let skill = self.with_fleet(|fleet| fleet.check())?.skills.pop();
+        skill
+            .map(|skill| skill.state)
+            .ok_or_else(|| Error::failed("the check has no rows"))
+    }
+
+    fn succeeds(&self, verb: impl FnOnce(&Fleet, &[String]) -> Result<Batch>) -> Result<bool> {
+        let batch = self.with_fleet(|fleet| verb(fleet, &["demo".to_owned()]))?;
+        self.commit(&batch.plan)?;
+        Ok(batch.verdicts.iter().all(|verdict| !verdict.failed))
+    }
+}

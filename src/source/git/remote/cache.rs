@@ -1,0 +1,249 @@
+//! A repository's folder in the cache.
+//!
+//! It is not a git repository, only a pile of packs that name their own content. Each fetch fills
+//! a scratch folder and moves its packs in, so a killed or failed one leaves nothing that matters.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use fs_err as fs;
+use git2::ObjectFormat;
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+use super::ObjectId;
+use crate::Result;
+
+const REPOSITORIES: &str = "repositories";
+/// Holds the URL that the folder is named after. Its time is that of the last use.
+const MARKER: &str = "url";
+const LOCK: &str = "lock";
+const ANSWERS: &str = "refs.json";
+const SCRATCH_PREFIX: &str = "scratch-";
+/// Where in a scratch folder its packs are, as in a git repository.
+pub(super) const PACKS: &str = "objects/pack";
+
+pub(super) struct Folder {
+    path: PathBuf,
+    identity: String,
+}
+
+/// The right to write to a [`Folder`]. The system releases it when its process dies.
+pub(super) struct Writer<'a> {
+    folder: &'a Folder,
+    _lock: std::fs::File,
+}
+
+impl Folder {
+    pub fn new(cache_dir: &Path, identity: String) -> Self {
+        Self {
+            path: cache_dir.join(REPOSITORIES).join(folder_name(&identity)),
+            identity,
+        }
+    }
+
+    pub fn objects(&self, format: ObjectFormat) -> PathBuf {
+        self.path.join(format.str())
+    }
+
+    /// A cache that cannot be written to can still be read, so a failure here is none.
+    pub fn mark_used(&self) {
+        let marker = std::fs::File::options()
+            .write(true)
+            .open(self.path.join(MARKER));
+        let _ = marker.and_then(|marker| marker.set_modified(SystemTime::now()));
+    }
+
+    /// What each reference last resolved to.
+    pub fn answers(&self) -> BTreeMap<String, ObjectId> {
+        fs::read(self.path.join(ANSWERS))
+            .ok()
+            .and_then(|json| serde_json::from_slice(&json).ok())
+            .unwrap_or_default()
+    }
+
+    /// Waits for other writers, then clears away what a killed one left.
+    pub fn write(&self) -> io::Result<Writer<'_>> {
+        make_folder(&self.path)?;
+        let lock = self.open_lock()?;
+        lock.lock()?;
+        // The writer before us may have been `prune`.
+        make_folder(&self.path)?;
+        let marker = self.path.join(MARKER);
+        if !fs::read(&marker).is_ok_and(|url| url == self.identity.as_bytes()) {
+            fs::write(marker, &self.identity)?;
+        }
+        for entry in fs::read_dir(&self.path)?.flatten() {
+            if entry
+                .file_name()
+                .to_string_lossy()
+                .starts_with(SCRATCH_PREFIX)
+            {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+        Ok(Writer {
+            folder: self,
+            _lock: lock,
+        })
+    }
+
+    fn open_lock(&self) -> io::Result<std::fs::File> {
+        Ok(fs::OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(self.path.join(LOCK))?
+            .into())
+    }
+}
+
+impl Writer<'_> {
+    /// A new folder for a transport to put [`PACKS`] in.
+    pub fn scratch(&self) -> io::Result<TempDir> {
+        let scratch = tempfile::Builder::new()
+            .prefix(SCRATCH_PREFIX)
+            .rand_bytes(12)
+            .tempdir_in(&self.folder.path)?;
+        fs::create_dir_all(scratch.path().join(PACKS))?;
+        Ok(scratch)
+    }
+
+    /// The packs, their indexes and any loose objects.
+    pub fn files(&self, format: ObjectFormat) -> Vec<PathBuf> {
+        let inside = |folder: PathBuf| {
+            fs::read_dir(folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+        };
+        inside(self.folder.objects(format))
+            .flat_map(inside)
+            .collect()
+    }
+
+    /// Moves the objects of a finished fetch in.
+    pub fn keep(&self, scratch: &Path, format: ObjectFormat) -> io::Result<()> {
+        let objects = self.folder.objects(format);
+        make_folder(&objects)?;
+        // libgit2 remembers packs by path, so a fresh copy must not take a damaged one's name.
+        let unique = scratch
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .replace(SCRATCH_PREFIX, "pack-");
+        for group in fs::read_dir(scratch.join("objects"))? {
+            let group = group?;
+            let target = objects.join(group.file_name());
+            make_folder(&target)?;
+            for (number, file) in fs::read_dir(group.path())?.enumerate() {
+                let file = file?;
+                let path = file.path();
+                match path.extension() {
+                    // Readers find a pack by its index, so that goes last.
+                    Some(extension) if extension == "pack" => {
+                        for part in ["pack", "idx"] {
+                            fs::rename(
+                                path.with_extension(part),
+                                target.join(format!("{unique}{number}.{part}")),
+                            )?;
+                        }
+                    }
+                    // Plain web servers send loose objects.
+                    None if group.file_name().len() == 2 => {
+                        fs::rename(&path, target.join(file.file_name()))?
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn remember(&self, reference: &str, id: &ObjectId) -> io::Result<()> {
+        let mut answers = self.folder.answers();
+        answers.insert(reference.to_owned(), id.clone());
+        let (new, path) = (
+            self.folder.path.join("refs.new"),
+            self.folder.path.join(ANSWERS),
+        );
+        fs::write(&new, serde_json::to_vec(&answers)?)?;
+        fs::rename(new, path)
+    }
+}
+
+/// Makes a folder of the cache, in place of a file if one has taken its name.
+fn make_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path).or_else(|error| {
+        fs::remove_file(path)
+            .map_err(|_| error)
+            .and(fs::create_dir_all(path))
+    })
+}
+
+fn folder_name(identity: &str) -> String {
+    let last = identity.rsplit(['/', '\\', ':']).next().unwrap_or_default();
+    let readable: String = last
+        .chars()
+        .filter(|c| c.is_ascii_alphanumeric() || *c == '-')
+        .take(24)
+        .collect();
+    format!(
+        "{readable}-{}",
+        hex::encode(&Sha256::digest(identity)[..12])
+    )
+}
+
+pub(super) fn prune(
+    cache_dir: &Path,
+    keep: &HashSet<String>,
+    unused_for: Duration,
+    dry_run: bool,
+) -> Result<Vec<(PathBuf, u64)>> {
+    let entries = match fs::read_dir(cache_dir.join(REPOSITORIES)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let mut removed = Vec::new();
+    for entry in entries {
+        let entry = entry?;
+        let marker = entry.path().join(MARKER);
+        let Ok(identity) = fs::read_to_string(&marker) else {
+            continue;
+        };
+        let folder = Folder::new(cache_dir, identity);
+        // Only we name a folder after the hash of its marker.
+        let ours = entry.file_type()?.is_dir() && folder.path == entry.path();
+        let idle = fs::metadata(&marker)?
+            .modified()?
+            .elapsed()
+            .unwrap_or_default();
+        if !ours || keep.contains(&folder.identity) || idle < unused_for {
+            continue;
+        }
+        let lock = folder.open_lock()?;
+        if lock.try_lock().is_ok() {
+            let bytes = size_of(&folder.path)?;
+            if !dry_run {
+                fs::remove_dir_all(&folder.path)?;
+            }
+            removed.push((folder.path, bytes));
+        }
+    }
+    removed.sort();
+    Ok(removed)
+}
+
+pub(super) fn size_of(path: &Path) -> io::Result<u64> {
+    let metadata = fs::symlink_metadata(path)?;
+    if metadata.is_dir() {
+        fs::read_dir(path)?
+            .map(|entry| size_of(&entry?.path()))
+            .sum()
+    } else {
+        Ok(metadata.len())
+    }
+}

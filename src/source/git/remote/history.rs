@@ -1,0 +1,167 @@
+//! Walks commits, and deepens the cache only as far as a question needs.
+
+use std::collections::{BinaryHeap, HashMap, HashSet};
+
+use super::objects::{Commit, Miss, Objects};
+use super::request::{Filter, Request};
+use super::{ObjectId, Repository, locked};
+use crate::Result;
+
+/// Most ranges are a month of work, so the first depth usually settles them.
+const DEPTHS: [u32; 3] = [64, 512, 4096];
+
+impl Repository {
+    /// Every commit that leads to `tip`, newest first, with its trees.
+    pub fn history(&self, tip: &ObjectId) -> Result<Vec<Commit>> {
+        let read =
+            |objects: &Objects| Walk::new(objects, tip, &HashSet::new())?.with_trees(objects);
+        self.read(tip, read, |_| whole_history(tip, vec![tip.clone()]))
+            .or_else(|error| {
+                // A remote that is itself a shallow clone has sent all that it has.
+                let objects = self
+                    .objects(tip.format())
+                    .ok()
+                    .filter(|_| !self.upstream.is_offline() && error == self.lacks(tip));
+                let partial = objects.and_then(|objects| {
+                    Walk {
+                        absent: HashSet::new(),
+                        ..Walk::new(&objects, tip, &HashSet::new()).ok()?
+                    }
+                    .with_trees(&objects)
+                    .ok()
+                });
+                partial.filter(|commits| !commits.is_empty()).ok_or(error)
+            })
+    }
+
+    /// The commits that lead to `new` but not to `old`, newest first, with their trees.
+    pub fn commits_between(&self, old: &ObjectId, new: &ObjectId) -> Result<Vec<Commit>> {
+        let read = |objects: &Objects| {
+            let before = Walk::new(objects, old, &HashSet::new())?;
+            let range = Walk::new(objects, new, &before.ids())?;
+            // A root is new only if it is not among ancestors of `old` that are yet to be fetched.
+            let has_root = range
+                .commits
+                .values()
+                .any(|commit| commit.parents.is_empty());
+            if has_root && !before.absent.is_empty() && !self.upstream.has_lost(old) {
+                return Err(Miss::Absent);
+            }
+            range.with_trees(objects)
+        };
+        let requests = |_: Option<&Objects>| {
+            let wants = vec![new.clone(), old.clone()];
+            let shallow =
+                DEPTHS.map(|depth| Request::of(new, wants.clone(), Some(depth), Filter::NoBlobs));
+            shallow
+                .into_iter()
+                .chain(whole_history(new, wants))
+                .collect()
+        };
+        let mut ranges = locked(&self.ranges);
+        ranges
+            .entry((old.clone(), new.clone()))
+            .or_insert_with(|| self.read(new, read, requests))
+            .clone()
+    }
+
+    /// Whether `old` is `new` or one of its ancestors; none if a bounded look cannot tell.
+    pub fn descends_from(&self, new: &ObjectId, old: &ObjectId) -> Option<bool> {
+        if new == old {
+            return Some(true);
+        }
+        let read = |objects: &Objects| {
+            let range = Walk::new(
+                objects,
+                new,
+                &Walk::new(objects, old, &HashSet::new())?.ids(),
+            )?;
+            let found = range
+                .commits
+                .values()
+                .any(|commit| commit.parents.contains(old));
+            if found || range.absent.is_empty() {
+                Ok(found)
+            } else {
+                Err(Miss::Absent)
+            }
+        };
+        let requests = DEPTHS
+            .map(|depth| Request::of(new, vec![new.clone()], Some(depth), Filter::CommitsOnly));
+        let mut descents = locked(&self.descents);
+        *descents
+            .entry((old.clone(), new.clone()))
+            .or_insert_with(|| self.read(new, read, |_| requests.to_vec()).ok())
+    }
+}
+
+fn whole_history(tip: &ObjectId, wants: Vec<ObjectId>) -> Vec<Request> {
+    vec![
+        Request::of(tip, wants, None, Filter::NoBlobs),
+        Request::all_refs(tip.format(), Filter::Everything),
+    ]
+}
+
+/// As much of a commit's ancestry as the cache holds.
+#[derive(Default)]
+struct Walk {
+    commits: HashMap<ObjectId, Commit>,
+    absent: HashSet<ObjectId>,
+}
+
+impl Walk {
+    fn new(objects: &Objects, tip: &ObjectId, stop_at: &HashSet<ObjectId>) -> Result<Self, Miss> {
+        let mut walk = Self::default();
+        let mut pending = vec![tip.clone()];
+        while let Some(id) = pending.pop() {
+            if stop_at.contains(&id) || walk.commits.contains_key(&id) {
+                continue;
+            }
+            if objects.has(&id) {
+                let commit = objects.commit(&id)?;
+                pending.extend(commit.parents.iter().cloned());
+                walk.commits.insert(commit.id.clone(), commit);
+            } else {
+                walk.absent.insert(id);
+            }
+        }
+        Ok(walk)
+    }
+
+    fn ids(&self) -> HashSet<ObjectId> {
+        self.commits.keys().chain(&self.absent).cloned().collect()
+    }
+
+    /// The commits newest first, if all are here with their trees. A parent never comes before its
+    /// child, whatever their clocks said.
+    fn with_trees(mut self, objects: &Objects) -> Result<Vec<Commit>, Miss> {
+        for id in self.absent.iter().chain(self.commits.keys()) {
+            if !objects.has_snapshot(id)? {
+                return Err(Miss::Absent);
+            }
+        }
+        let mut children: HashMap<ObjectId, usize> = HashMap::new();
+        for parent in self.commits.values().flat_map(|commit| &commit.parents) {
+            *children.entry(parent.clone()).or_default() += 1;
+        }
+        let tips = self
+            .commits
+            .values()
+            .filter(|commit| !children.contains_key(&commit.id));
+        let mut ready: BinaryHeap<_> = tips
+            .map(|commit| (commit.time, commit.id.clone()))
+            .collect();
+        let mut ordered = Vec::with_capacity(self.commits.len());
+        while let Some(commit) = ready.pop().and_then(|(_, id)| self.commits.remove(&id)) {
+            for parent in commit.parents.iter().filter_map(|id| self.commits.get(id)) {
+                let waiting = children.entry(parent.id.clone()).or_insert(1);
+                *waiting -= 1;
+                if *waiting == 0 {
+                    ready.push((parent.time, parent.id.clone()));
+                }
+            }
+            ordered.push(commit);
+        }
+        Ok(ordered)
+    }
+}

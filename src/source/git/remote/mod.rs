@@ -1,0 +1,132 @@
+//! Upstream repositories, fetched into the cache.
+//!
+//! [`Repository`] decides what is needed, `upstream` gets it by `https` or the git `program`, `cache`
+//! keeps it on disk and `objects` reads it back. `docs/fetching.md` describes the behaviour.
+
+mod cache;
+mod config;
+mod history;
+mod https;
+mod id;
+mod marked;
+mod objects;
+mod program;
+mod refill;
+mod refs;
+mod repository;
+mod request;
+mod upstream;
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+pub use crate::model::url::without_credentials;
+pub use id::ObjectId;
+pub use objects::{Commit, Kind};
+pub use repository::{Listed, Repository};
+
+use crate::Result;
+use crate::model::url;
+
+#[derive(Clone)]
+pub struct Settings {
+    /// Ours alone; made on first use.
+    pub cache_dir: PathBuf,
+    pub offline: bool,
+    /// The longest silence, not the longest transfer.
+    pub timeout: Duration,
+    /// Whether the terminal may be asked for passwords.
+    pub interactive: bool,
+    /// The process's environment, as the caller captured it.
+    pub environment: Vec<(OsString, OsString)>,
+    pub progress: Option<Arc<dyn Progress>>,
+}
+
+impl Settings {
+    /// Ignores case, as Windows does and as curl does for proxies.
+    fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.environment
+            .iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_os_str())
+    }
+
+    fn path(&self, variable: &str) -> Option<PathBuf> {
+        self.variable(variable)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    }
+}
+
+/// Hears of each exchange with a remote. The URL has no credentials; `done` and `total` count objects.
+pub trait Progress: Send + Sync {
+    fn started(&self, url: &str);
+    fn advanced(&self, url: &str, done: u64, total: u64);
+    fn finished(&self, url: &str);
+    /// While this is on, git may be asking for a password, and nothing else should draw on the terminal.
+    fn prompting(&self, _on: bool) {}
+}
+
+/// What the repositories of one run have in common.
+struct Shared {
+    settings: Settings,
+    /// Held while git may prompt, so that two prompts never mix.
+    terminal: Mutex<()>,
+    /// None inside if the user's set-up leaves everything to git.
+    https: OnceLock<Option<https::Client>>,
+}
+
+/// One run's view of the upstreams. Making it costs nothing.
+pub struct Git {
+    shared: Arc<Shared>,
+    repositories: Mutex<HashMap<String, Arc<Repository>>>,
+}
+
+impl Git {
+    pub fn new(settings: Settings) -> Self {
+        let shared = Shared {
+            settings,
+            terminal: Mutex::default(),
+            https: OnceLock::new(),
+        };
+        Self {
+            shared: Arc::new(shared),
+            repositories: Mutex::default(),
+        }
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.shared.settings.offline
+    }
+
+    /// The run's one instance for `url`, however that is spelled. Does no I/O.
+    pub fn repository(&self, url: &str) -> Result<Arc<Repository>> {
+        url::validate(url)?;
+        let mut repositories = locked(&self.repositories);
+        let repository = repositories
+            .entry(url::identity(url))
+            .or_insert_with(|| Arc::new(Repository::new(url, Arc::clone(&self.shared))));
+        repository.upstream.learn_credentials(url);
+        Ok(Arc::clone(repository))
+    }
+
+    /// Removes the cached repositories that are not in `keep_urls` and have gone `unused_for` that
+    /// long. Returns their folders and sizes in bytes.
+    pub fn prune(
+        &self,
+        keep_urls: &[String],
+        unused_for: Duration,
+        dry_run: bool,
+    ) -> Result<Vec<(PathBuf, u64)>> {
+        let keep: HashSet<String> = keep_urls.iter().map(|url| url::identity(url)).collect();
+        cache::prune(&self.shared.settings.cache_dir, &keep, unused_for, dry_run)
+    }
+}
+
+/// These mutexes guard memos, which a panic elsewhere cannot leave half written.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

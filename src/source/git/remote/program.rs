@@ -1,0 +1,385 @@
+//! Fetches through the user's `git`, so that their SSH, credential and proxy set-up applies.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use fs_err as fs;
+use git2::ObjectFormat;
+
+use super::request::{Failure, Listing, Request, Scope};
+use super::{Shared, cache, locked};
+use crate::Error;
+use crate::base::error::ErrorKind;
+use crate::base::limits;
+use crate::base::platform::process;
+
+/// The first with `fetch --stdin` and `--no-write-fetch-head`.
+const OLDEST_VERSION: (u32, u32) = (2, 29);
+const REMOTE: &str = "skillsync";
+const TYPING_TIME: Duration = Duration::from_secs(300);
+const POLL: Duration = Duration::from_millis(200);
+/// Only the end of git's messages is kept: that is where it says what went wrong.
+const MESSAGE_BYTES: usize = 16 * 1024;
+
+/// What a hook or an alias inherits, and would turn git on the user's own repository.
+const REPOSITORY_VARIABLES: [&str; 16] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DEFAULT_HASH",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+const OVERRIDES: [&str; 9] = [
+    "core.fsmonitor=",
+    "core.hooksPath=/dev/null",
+    "core.logAllRefUpdates=false",
+    "fetch.bundleURI=",
+    "fetch.negotiationAlgorithm=noop",
+    "fetch.unpackLimit=1",
+    "fetch.writeCommitGraph=false",
+    "pack.writeReverseIndex=false",
+    "protocol.ext.allow=never",
+];
+
+pub(super) struct Program {
+    shared: Arc<Shared>,
+    needs_terminal: AtomicBool,
+    must_verify: AtomicBool,
+}
+
+struct Job<'a> {
+    git_dir: &'a Path,
+    arguments: Vec<String>,
+    input: String,
+    advanced: &'a dyn Fn(u64, u64),
+}
+
+impl Program {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            shared,
+            needs_terminal: AtomicBool::new(false),
+            must_verify: AtomicBool::new(false),
+        }
+    }
+
+    /// For a fetch that began with certificates checked: no setting may end it without.
+    pub fn insist_on_certificates(&self) {
+        self.must_verify.store(true, Ordering::Relaxed);
+    }
+
+    pub fn list(&self, url: &str) -> Result<Listing, Failure> {
+        // A repository that does not exist keeps git from reading the working directory's.
+        let git_dir = &self.shared.settings.cache_dir.join("no-repository");
+        let arguments = ["ls-remote", "--", url].map(String::from).to_vec();
+        let output = self.run(&Job {
+            git_dir,
+            arguments,
+            input: String::new(),
+            advanced: &|_, _| {},
+        })?;
+        let mut refs = BTreeMap::new();
+        for (id, name) in String::from_utf8_lossy(&output)
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+        {
+            // A tag's peeled line follows its own.
+            refs.extend(
+                id.parse()
+                    .ok()
+                    .map(|id| (name.trim_end_matches("^{}").to_owned(), id)),
+            );
+        }
+        Ok(Listing {
+            scope: Scope::All,
+            refs,
+        })
+    }
+
+    pub fn fetch(
+        &self,
+        url: &str,
+        request: &Request,
+        scratch: &Path,
+        advanced: &dyn Fn(u64, u64),
+    ) -> Result<(), Failure> {
+        lay_out_repository(scratch, request.format)?;
+        // Given a bare URL, git would write it to the repository's config, credentials and all.
+        let mut arguments = vec!["-c".to_owned(), format!("remote.{REMOTE}.url={url}")];
+        let options = "fetch --progress --stdin --no-tags --no-write-fetch-head --no-recurse-submodules --no-auto-gc";
+        arguments.extend(options.split(' ').map(String::from));
+        arguments.push(
+            request
+                .depth
+                .map_or("--update-shallow".to_owned(), |depth| {
+                    format!("--depth={depth}")
+                }),
+        );
+        arguments.extend(request.filter.spec().map(|spec| format!("--filter={spec}")));
+        arguments.extend(["--", REMOTE].map(String::from));
+        let input = match request.wants.as_slice() {
+            [] => {
+                "+refs/heads/*:refs/fetched/heads/*\n+refs/tags/*:refs/fetched/tags/*\n".to_owned()
+            }
+            wants => wants.iter().map(|id| format!("{id}\n")).collect(),
+        };
+        match self.run(&Job {
+            git_dir: scratch,
+            arguments,
+            input,
+            advanced,
+        }) {
+            // An id of the other hash function cannot be in this remote.
+            Err(Failure::Other(cause))
+                if cause.contains("mismatched algorithms") && !request.wants.is_empty() =>
+            {
+                Err(Failure::Gone(request.wants[0].clone()))
+            }
+            outcome => outcome.map(drop),
+        }
+    }
+
+    /// Tries without the terminal first: only then can silence be told from someone typing.
+    fn run(&self, job: &Job) -> Result<Vec<u8>, Failure> {
+        if !self.needs_terminal.load(Ordering::Relaxed) {
+            match self.run_once(job, false) {
+                Err(Failure::Denied(_)) if self.shared.settings.interactive => {}
+                outcome => return outcome,
+            }
+            self.needs_terminal.store(true, Ordering::Relaxed);
+        }
+        let _terminal = locked(&self.shared.terminal);
+        let progress = &self.shared.settings.progress;
+        progress
+            .iter()
+            .for_each(|progress| progress.prompting(true));
+        let outcome = self.run_once(job, true);
+        progress
+            .iter()
+            .for_each(|progress| progress.prompting(false));
+        outcome
+    }
+
+    fn run_once(&self, job: &Job, prompts: bool) -> Result<Vec<u8>, Failure> {
+        let mut command = self.command();
+        command
+            .env("GIT_DIR", job.git_dir)
+            .args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
+        if self.must_verify.load(Ordering::Relaxed) {
+            command.args(["-c", "http.sslVerify=true"]);
+        }
+        command
+            .args(&job.arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        if !prompts {
+            command.env_remove("SSH_ASKPASS");
+            command.envs([
+                ("GIT_TERMINAL_PROMPT", "0"),
+                ("GCM_INTERACTIVE", "never"),
+                ("SSH_ASKPASS_REQUIRE", "never"),
+            ]);
+            process::detach(&mut command);
+        }
+        let mut child = command.spawn().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                unusable("the git program is needed to fetch, and is not on the PATH".into())
+            }
+            _ => unusable(format!("cannot start the git program: {error}")),
+        })?;
+        let patience =
+            self.shared.settings.timeout + if prompts { TYPING_TIME } else { Duration::ZERO };
+        let (output, messages) =
+            watch(&mut child, job, patience).inspect_err(|_| process::kill_tree(&mut child))?;
+        match child.wait()?.code() {
+            Some(0) => Ok(output),
+            code => Err(self
+                .too_old(code)
+                .unwrap_or_else(|| Failure::from_message(cause(&messages)))),
+        }
+    }
+
+    fn command(&self) -> Command {
+        let inherited = self
+            .shared
+            .settings
+            .environment
+            .iter()
+            .map(|(name, value)| (name, value));
+        let mut command = Command::new("git");
+        command.env_clear().envs(inherited).envs([
+            ("LC_ALL", "C"),
+            ("LANGUAGE", "C"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+        ]);
+        for name in REPOSITORY_VARIABLES {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    /// Asks for the version only after git has rejected its options, which saves a process a run.
+    fn too_old(&self, code: Option<i32>) -> Option<Failure> {
+        code.filter(|code| *code == 129)?;
+        let output = self
+            .command()
+            .arg("--version")
+            .stdin(Stdio::null())
+            .output()
+            .ok()?;
+        let mut numbers = str::from_utf8(&output.stdout)
+            .ok()?
+            .strip_prefix("git version ")?
+            .trim()
+            .split('.');
+        let (major, minor) = (numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?);
+        ((major, minor) < OLDEST_VERSION)
+            .then(|| unusable(format!("git {major}.{minor} is too old")))
+    }
+}
+
+fn unusable(message: String) -> Failure {
+    let (major, minor) = OLDEST_VERSION;
+    Failure::Local(
+        Error::new(ErrorKind::Unreachable, message)
+            .hint(format!("install git {major}.{minor} or newer")),
+    )
+}
+
+/// The least that git takes for a repository; `git init` would cost a process and copy templates.
+fn lay_out_repository(path: &Path, format: ObjectFormat) -> io::Result<()> {
+    let mut config = "[core]\nrepositoryFormatVersion = 1\nbare = true\n".to_owned();
+    if format != ObjectFormat::Sha1 {
+        config += &format!("[extensions]\nobjectFormat = {format}\n");
+    }
+    if !path.join("refs").exists() {
+        fs::create_dir(path.join("refs"))?;
+    }
+    fs::write(path.join("HEAD"), "ref: refs/heads/unborn\n")?;
+    fs::write(path.join("config"), config)
+}
+
+enum Event {
+    Output(Vec<u8>),
+    Message(Vec<u8>),
+}
+
+/// Feeds the child and collects its output and messages, until it ends or falls silent.
+fn watch(child: &mut Child, job: &Job, patience: Duration) -> Result<(Vec<u8>, String), Failure> {
+    let (sender, events) = mpsc::sync_channel(16);
+    forward(child.stdout.take(), Event::Output, sender.clone());
+    forward(child.stderr.take(), Event::Message, sender);
+    if let Some(mut stdin) = child.stdin.take().filter(|_| !job.input.is_empty()) {
+        let input = job.input.clone();
+        std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+    }
+    let (mut output, mut messages) = (Vec::new(), Vec::new());
+    let (mut heard, mut measured) = (Instant::now(), Instant::now());
+    let mut ended = false;
+    loop {
+        match events.recv_timeout(POLL) {
+            Ok(Event::Output(bytes)) => output.extend(bytes),
+            Ok(Event::Message(bytes)) => {
+                if let Some((done, total)) = received_objects(&String::from_utf8_lossy(&bytes)) {
+                    (job.advanced)(done, total);
+                }
+                messages.drain(..messages.len().saturating_sub(MESSAGE_BYTES));
+                messages.extend(bytes);
+            }
+            Err(mpsc::RecvTimeoutError::Disconnected) => break,
+            // A shared SSH connection outlives git and keeps its pipes open.
+            Err(_) if ended => break,
+            Err(_) if heard.elapsed() >= patience => return Err(Failure::Silent(patience)),
+            Err(_) => {
+                ended = child.try_wait()?.is_some();
+                continue;
+            }
+        }
+        heard = Instant::now();
+        limits::check_size(
+            "the list of references",
+            output.len() as u64,
+            limits::FILE_BYTES,
+        )?;
+        if measured.elapsed() > POLL {
+            measured = heard;
+            limits::check_size(
+                "the download",
+                cache::size_of(job.git_dir).unwrap_or(0),
+                limits::PACK_BYTES,
+            )?;
+        }
+    }
+    Ok((output, String::from_utf8_lossy(&messages).into_owned()))
+}
+
+fn forward(
+    pipe: Option<impl Read + Send + 'static>,
+    event: fn(Vec<u8>) -> Event,
+    sender: mpsc::SyncSender<Event>,
+) {
+    let Some(mut pipe) = pipe else { return };
+    std::thread::spawn(move || {
+        let mut buffer = [0; 8192];
+        while let Ok(length @ 1..) = pipe.read(&mut buffer) {
+            if sender.send(event(buffer[..length].to_vec())).is_err() {
+                break;
+            }
+        }
+    });
+}
+
+/// Reads `Receiving objects:  40% (2/5)`.
+fn received_objects(messages: &str) -> Option<(u64, u64)> {
+    let (_, line) = messages.rsplit_once("Receiving objects:")?;
+    let (done, total) = line.split_once('(')?.1.split_once(')')?.0.split_once('/')?;
+    Some((done.parse().ok()?, total.parse().ok()?))
+}
+
+/// Git's messages without its progress and its stock advice.
+fn cause(messages: &str) -> String {
+    const NOISE: [&str; 7] = [
+        "hint:",
+        "warning:",
+        "Please make sure",
+        "and the repository",
+        "remote: Total",
+        "remote: Enumerating",
+        "From ",
+    ];
+    let mut lines: Vec<&str> = messages
+        .split(['\r', '\n'])
+        .filter(|line| !line.contains("% (") && !NOISE.iter().any(|noise| line.starts_with(noise)))
+        .map(|line| {
+            line.trim_start_matches("fatal: ")
+                .trim_start_matches("error: ")
+                .trim()
+                .trim_end_matches('.')
+        })
+        .filter(|line| !line.is_empty())
+        .collect();
+    lines.dedup();
+    if lines.is_empty() {
+        "git failed without a message".to_owned()
+    } else {
+        lines.join("; ")
+    }
+}

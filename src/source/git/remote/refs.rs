@@ -1,0 +1,124 @@
+//! Turns a branch, a tag or an abbreviated id into a commit.
+
+use std::collections::BTreeMap;
+
+use git2::ObjectFormat;
+
+use super::objects::{Miss, Objects};
+use super::request::{Filter, Listing, Request, Scope};
+use super::{ObjectId, Repository, locked};
+use crate::base::text;
+use crate::{Error, Result};
+
+const HEAD: &str = "HEAD";
+
+impl Repository {
+    /// The commit that `reference` names, or the remote's current HEAD. The answer holds for the
+    /// whole run; offline it is the last one given.
+    pub fn resolve(&self, reference: Option<&str>) -> Result<ObjectId> {
+        let name = reference.unwrap_or(HEAD);
+        if let Ok(id) = name.parse() {
+            return Ok(id);
+        }
+        validate(name)?;
+        let mut resolved = locked(&self.resolved);
+        resolved
+            .entry(name.to_owned())
+            .or_insert_with(|| self.resolve_anew(name))
+            .clone()
+    }
+
+    fn resolve_anew(&self, name: &str) -> Result<ObjectId> {
+        let last = self.folder.answers().remove(name);
+        self.folder.mark_used();
+        if self.upstream.is_offline() {
+            let formats = [ObjectFormat::Sha1, ObjectFormat::Sha256]
+                .into_iter()
+                .filter(|_| is_abbreviation(name));
+            let mut expanded = formats.filter_map(|format| self.objects(format).ok()?.expand(name));
+            return last
+                .or_else(|| expanded.next())
+                .ok_or_else(|| self.upstream.lacks(&format!("`{name}`")));
+        }
+        let id = self.ask(name)?;
+        if last.as_ref() != Some(&id) {
+            self.folder.write()?.remember(name, &id)?;
+        }
+        Ok(id)
+    }
+
+    fn ask(&self, name: &str) -> Result<ObjectId> {
+        let scope = match name
+            .strip_prefix("refs/")
+            .map(|rest| rest.split('/').next())
+        {
+            None if name == HEAD => Scope::Head,
+            None | Some(Some("heads" | "tags")) => Scope::BranchesAndTags,
+            Some(_) => Scope::All,
+        };
+        let mut memo = locked(&self.listing);
+        let Listing { refs, .. } = match memo.take() {
+            Some(listing) if listing.scope >= scope => memo.insert(listing),
+            _ => memo.insert(self.upstream.list(scope)?),
+        };
+        // Git's own order: a branch cannot shadow a tag.
+        if let Some(id) = ["", "refs/tags/", "refs/heads/"]
+            .iter()
+            .find_map(|at| refs.get(&format!("{at}{name}")))
+        {
+            return Ok(id.clone());
+        }
+        let unknown = self.unknown(name, refs);
+        let Some(tip) = refs.values().next().filter(|_| is_abbreviation(name)) else {
+            return Err(unknown);
+        };
+        let expand = |objects: &Objects| objects.expand(name).ok_or(Miss::Absent);
+        let ladder = [Filter::CommitsOnly, Filter::Everything]
+            .map(|filter| Request::all_refs(tip.format(), filter));
+        self.read(tip, expand, |_| ladder.to_vec())
+            .map_err(|error| {
+                if error == self.upstream.lacks(tip.short()) {
+                    unknown
+                } else {
+                    error
+                }
+            })
+    }
+
+    fn unknown(&self, name: &str, refs: &BTreeMap<String, ObjectId>) -> Error {
+        let url = self.upstream.shown();
+        let error = if name == HEAD {
+            Error::failed(format!("{url} is empty, or has no default branch"))
+                .hint("name a branch as the source's `ref`")
+        } else {
+            let known = refs.keys().filter_map(|full| {
+                full.strip_prefix("refs/heads/")
+                    .or(full.strip_prefix("refs/tags/"))
+            });
+            Error::failed(format!(
+                "{url} has no branch, tag or single commit called `{name}`"
+            ))
+            .suggest(name, known.filter(|known| validate(known).is_ok()))
+        };
+        error.hint(format!(
+            "`git ls-remote {}` lists what it has",
+            text::shell_word(&url)
+        ))
+    }
+}
+
+fn is_abbreviation(name: &str) -> bool {
+    name.len() >= 4 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Names are only ever looked up in a listing, so this is for a clear message more than for safety.
+fn validate(name: &str) -> Result<()> {
+    let odd = |c: char| text::is_hidden(c) || c.is_whitespace() || "~^:?*[\\".contains(c);
+    if name.is_empty() || name.starts_with('-') || name.contains("..") || name.contains(odd) {
+        return Err(Error::failed(format!(
+            "`{}` is not a valid branch, tag or commit",
+            text::escape_line(name)
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! What can be asked of a remote, in terms that every transport understands.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use git2::ObjectFormat;
+
+use super::ObjectId;
+
+/// How many of a remote's references to list. Each includes the ones before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Scope {
+    Head,
+    BranchesAndTags,
+    All,
+}
+
+pub(super) struct Listing {
+    pub scope: Scope,
+    /// By full name, with tags peeled.
+    pub refs: BTreeMap<String, ObjectId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Filter {
+    CommitsOnly,
+    NoBlobs,
+    Everything,
+}
+
+impl Filter {
+    pub fn spec(self) -> Option<&'static str> {
+        match self {
+            Self::CommitsOnly => Some("tree:0"),
+            Self::NoBlobs => Some("blob:none"),
+            Self::Everything => None,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Request {
+    pub format: ObjectFormat,
+    /// With none, every branch and tag is wanted.
+    pub wants: Vec<ObjectId>,
+    pub depth: Option<u32>,
+    pub filter: Filter,
+}
+
+impl Request {
+    pub fn of(first: &ObjectId, wants: Vec<ObjectId>, depth: Option<u32>, filter: Filter) -> Self {
+        Self {
+            format: first.format(),
+            wants,
+            depth,
+            filter,
+        }
+    }
+
+    pub fn all_refs(format: ObjectFormat, filter: Filter) -> Self {
+        Self {
+            format,
+            wants: Vec::new(),
+            depth: None,
+            filter,
+        }
+    }
+}
+
+/// Why an exchange failed. The texts are raw: they may hold credentials and control characters.
+pub(super) enum Failure {
+    /// The remote does not have this object.
+    Gone(ObjectId),
+    /// The remote answered, but will not serve a request of this shape.
+    Unsupported(String),
+    Denied(String),
+    Certificate(String),
+    Silent(Duration),
+    Other(String),
+    /// The fault is on this machine, and already worded.
+    Local(crate::Error),
+}
+
+impl Failure {
+    /// Sorts what git or a server said.
+    pub fn from_message(message: String) -> Self {
+        let lower = message.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        let gone = lower.split("not our ref ").nth(1).and_then(|rest| {
+            rest.split(|c: char| !c.is_ascii_hexdigit())
+                .next()?
+                .parse()
+                .ok()
+        });
+        if let Some(id) = gone {
+            Self::Gone(id)
+        } else if says(&["certificate"]) {
+            Self::Certificate(message)
+        } else if says(&[
+            "could not read username",
+            "could not read password",
+            "unable to get password",
+            "authentication failed",
+            "permission denied (",
+            "host key verification failed",
+        ]) {
+            Self::Denied(message)
+        } else if says(&[
+            "unadvertised object",
+            "does not support",
+            "not supported",
+            "not valid",
+            "unexpected line",
+            "couldn't find remote ref",
+            "did not send all necessary objects",
+        ]) {
+            Self::Unsupported(message)
+        } else {
+            Self::Other(message)
+        }
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::Local(error.into())
+    }
+}
+
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
+        Self::Other(error.message)
+    }
+}

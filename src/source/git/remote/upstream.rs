@@ -1,0 +1,209 @@
+//! The far side of a repository: picks the transport, reports progress and words failures.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::https::{Client, Https, Stop};
+use super::program::Program;
+use super::request::{Failure, Listing, Request, Scope};
+use super::{ObjectId, Shared, locked, url, without_credentials};
+use crate::base::error::ErrorKind;
+use crate::base::text;
+use crate::{Error, Result};
+
+pub(super) struct Upstream {
+    /// As given, with any credentials.
+    url: Mutex<String>,
+    shared: Arc<Shared>,
+    program: Program,
+    /// Why this remote was handed to the git program for the rest of the run.
+    handed_over: OnceLock<String>,
+    /// Once a remote has failed, the rest of the run does not wait for it again.
+    failure: Mutex<Option<Error>>,
+    /// Objects that the remote has said it does not have.
+    lost: Mutex<HashSet<ObjectId>>,
+}
+
+impl Upstream {
+    pub fn new(url: &str, shared: Arc<Shared>) -> Self {
+        Self {
+            url: Mutex::new(url.to_owned()),
+            program: Program::new(Arc::clone(&shared)),
+            shared,
+            handed_over: OnceLock::new(),
+            failure: Mutex::default(),
+            lost: Mutex::default(),
+        }
+    }
+
+    /// Of two spellings of the URL, the one with credentials is the one that works.
+    pub fn learn_credentials(&self, url: &str) {
+        if without_credentials(url) != url {
+            url.clone_into(&mut locked(&self.url));
+        }
+    }
+
+    pub fn shown(&self) -> String {
+        text::escape_line(&without_credentials(&locked(&self.url))).into_owned()
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.shared.settings.offline
+    }
+
+    pub fn has_lost(&self, id: &ObjectId) -> bool {
+        locked(&self.lost).contains(id)
+    }
+
+    pub fn mark_lost(&self, id: ObjectId) {
+        locked(&self.lost).insert(id);
+    }
+
+    pub fn list(&self, scope: Scope) -> Result<Listing> {
+        self.exchange(|url, _| {
+            self.either_way(
+                url,
+                |https| Some(https.list(scope)),
+                || self.program.list(url),
+            )
+        })
+        .map_err(|failure| self.give_up(failure))
+    }
+
+    /// Fetches into `scratch`, less the objects that the remote has lost.
+    pub fn fetch(&self, mut request: Request, scratch: &Path) -> Result<(), Failure> {
+        let first = request.wants.first().cloned();
+        loop {
+            request.wants.retain(|id| !self.has_lost(id));
+            if let Some(first) = first.as_ref().filter(|_| request.wants.is_empty()) {
+                return Err(Failure::Gone(first.clone()));
+            }
+            let outcome = self.exchange(|url, advanced| {
+                let in_process = |https: &Https| {
+                    (!request.wants.is_empty()).then(|| https.fetch(&request, scratch, advanced))
+                };
+                self.either_way(url, in_process, || {
+                    self.program.fetch(url, &request, scratch, advanced)
+                })
+            });
+            match outcome {
+                Err(Failure::Gone(id)) if request.wants.contains(&id) => self.mark_lost(id),
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Tries in this process if the user's set-up allows, and else or then with git.
+    fn either_way<T>(
+        &self,
+        url: &str,
+        in_process: impl FnOnce(&Https) -> Option<Result<T, Stop>>,
+        with_git: impl FnOnce() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let settings = &self.shared.settings;
+        let client = self
+            .shared
+            .https
+            .get_or_init(|| Client::new(settings))
+            .as_ref();
+        let https = client
+            .filter(|_| self.handed_over.get().is_none())
+            .and_then(|client| client.to(url, settings));
+        match https.and_then(|https| in_process(&https)) {
+            Some(Ok(value)) => return Ok(value),
+            Some(Err(Stop::Final(failure))) => return Err(failure),
+            Some(Err(Stop::AskGit(reason))) => {
+                self.program.insist_on_certificates();
+                let _ = self.handed_over.set(reason);
+            }
+            None => {}
+        }
+        with_git().map_err(|failure| match (failure, self.handed_over.get()) {
+            // Without git, the first failure is the one to act on.
+            (Failure::Local(error), Some(reason)) => {
+                let first = self.explain(Failure::Other(format!("{reason}; {error}")));
+                Failure::Local(Error {
+                    hints: error.hints,
+                    ..first
+                })
+            }
+            (failure, _) => failure,
+        })
+    }
+
+    fn exchange<T>(
+        &self,
+        talk: impl FnOnce(&str, &dyn Fn(u64, u64)) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        self.check_not_given_up().map_err(Failure::Local)?;
+        let url = locked(&self.url).clone();
+        let shown = self.shown();
+        let Some(progress) = &self.shared.settings.progress else {
+            return talk(&url, &|_, _| {});
+        };
+        progress.started(&shown);
+        let outcome = talk(&url, &|done, total| progress.advanced(&shown, done, total));
+        progress.finished(&shown);
+        outcome
+    }
+
+    pub fn check_not_given_up(&self) -> Result<()> {
+        locked(&self.failure).clone().map_or(Ok(()), Err)
+    }
+
+    /// Words a failure, and gives it as the answer to every later request.
+    pub fn give_up(&self, failure: Failure) -> Error {
+        let error = self.explain(failure);
+        *locked(&self.failure) = Some(error.clone());
+        error
+    }
+
+    pub fn explain(&self, failure: Failure) -> Error {
+        let shown = self.shown();
+        let probe = format!("git ls-remote {}", text::shell_word(&shown));
+        let (cause, hint) = match failure {
+            Failure::Local(error) => return error,
+            Failure::Gone(id) => return self.lacks(id.short()),
+            Failure::Silent(timeout) => (
+                format!("timed out after {} s without an answer", timeout.as_secs_f32()),
+                format!("check the connection with `{probe}`, or pass `--offline` to use the last fetch"),
+            ),
+            Failure::Denied(cause) => (
+                format!("authentication is needed: {cause}"),
+                format!("check the URL, then set up a credential helper or SSH key so that `{probe}` does not prompt"),
+            ),
+            Failure::Certificate(cause) => (
+                cause,
+                "if you trust its issuer, name their certificate in `git config --global http.sslCAInfo`".into(),
+            ),
+            Failure::Unsupported(cause) | Failure::Other(cause) => (
+                cause,
+                format!("check the URL and your access with `{probe}`, or pass `--offline` to use the last fetch"),
+            ),
+        };
+        let cause = url::redact(&cause, &locked(&self.url));
+        Error::new(
+            ErrorKind::Unreachable,
+            format!("cannot fetch {shown}: {cause}"),
+        )
+        .hint(hint)
+    }
+
+    /// The error for something that is neither in the cache nor to be had.
+    pub fn lacks(&self, what: &str) -> Error {
+        let shown = self.shown();
+        if self.is_offline() {
+            return Error::new(
+                ErrorKind::Unreachable,
+                format!("{what} of {shown} is not in the cache"),
+            )
+            .hint("run the command once without `--offline`");
+        }
+        Error::new(
+            ErrorKind::Unreachable,
+            format!("{shown} does not have {what}; its history may have been rewritten"),
+        )
+        .hint("check the source's `ref`, or run `skills sync` to move to what it has now")
+    }
+}
