@@ -9,7 +9,7 @@ use serde::Serialize;
 use skillsync::base::error::ErrorKind;
 use skillsync::base::text::{count, shell_word};
 use skillsync::harness::transaction::{Transaction, Waiting};
-use skillsync::harness::workspace::{Access, Claim, Workspace};
+use skillsync::harness::workspace::{Access, HarnessLock, Workspace};
 use skillsync::harness::{Choice, Harness};
 use skillsync::ops::resolve;
 use skillsync::plan::{Action, Item, Plan};
@@ -140,7 +140,7 @@ impl Session {
     }
 
     /// Waits for its turn at the harness, and settles any run that was cut short.
-    pub fn claim(&mut self, harness: Harness, access: Access) -> Result<Claim> {
+    pub fn claim(&mut self, harness: Harness, access: Access) -> Result<HarnessLock> {
         self.harness = Some(harness.root.display().to_string());
         let ui = Ui::new(&self.global);
         let announce = move || {
@@ -152,7 +152,7 @@ impl Session {
             limit: Duration::from_secs(self.global.timeout),
             announce: Arc::new(announce),
         };
-        let mut claim = Claim::new(
+        let mut claim = HarnessLock::new(
             harness,
             if self.is_dry_run() {
                 Access::Read

@@ -10,7 +10,7 @@ use crate::content::patch::Patch;
 use crate::content::tree::File;
 use crate::harness::live::{self, Content};
 use crate::harness::store::Store;
-use crate::harness::transaction::{self, Courtesy, RunLock, Step, Transaction, Waiting};
+use crate::harness::transaction::{self, AdvisoryLock, RunLock, Step, Transaction, Waiting};
 use crate::harness::{Harness, LOCK_FILE};
 use crate::model::lock::Lock;
 use crate::model::manifest::{Manifest, ManifestText};
@@ -27,22 +27,22 @@ pub enum Access {
 }
 
 /// The right to work on a harness, after any interrupted run has been settled.
-pub struct Claim {
+pub struct HarnessLock {
     pub harness: Harness,
     run_lock: Option<RunLock>,
     /// Held until the run lock is.
-    courtesy: Courtesy,
+    advisory_lock: AdvisoryLock,
     waiting: Waiting,
     /// What recovery did.
     pub notices: Vec<String>,
 }
 
-impl Claim {
+impl HarnessLock {
     pub fn new(harness: Harness, access: Access, waiting: Waiting) -> Result<Self> {
         let mut claim = Self {
             harness,
             run_lock: None,
-            courtesy: Courtesy::default(),
+            advisory_lock: AdvisoryLock::default(),
             waiting,
             notices: Vec::new(),
         };
@@ -57,7 +57,7 @@ impl Claim {
     /// A reader waits only for a swap or a recovery, never for a run that is fetching or asking.
     fn wait_to_read(&mut self) -> Result<()> {
         let harness = &self.harness;
-        self.courtesy = self.waiting.until(harness, || {
+        self.advisory_lock = self.waiting.until(harness, || {
             if transaction::has_leftovers(harness) {
                 match RunLock::try_acquire(harness) {
                     Ok(Some(lock)) => self.notices.extend(transaction::recover(harness, &lock)?),
@@ -66,7 +66,7 @@ impl Claim {
                 }
             }
             // A writer names its journal and then looks for readers, so one of the two sees the other.
-            Ok(Courtesy::reader(harness).filter(|_| !transaction::is_unfinished(harness)))
+            Ok(AdvisoryLock::for_reading(harness).filter(|_| !transaction::is_unfinished(harness)))
         })?;
         Ok(())
     }
@@ -74,9 +74,9 @@ impl Claim {
     /// A harness that is yet to be made gets its run lock only for the commit.
     fn wait_to_write(&mut self) -> Result<()> {
         if !State::path(&self.harness).exists() {
-            self.courtesy = self
-                .waiting
-                .until(&self.harness, || Ok(Courtesy::founder(&self.harness)))?;
+            self.advisory_lock = self.waiting.until(&self.harness, || {
+                Ok(AdvisoryLock::for_creating(&self.harness))
+            })?;
             if self.harness.project.is_some() {
                 self.harness.identity = self.harness.machine.identity()?;
             }
@@ -93,7 +93,7 @@ impl Claim {
             Some(lock) => lock,
             None => {
                 let lock = RunLock::acquire(&mut self.harness, &self.waiting)?;
-                self.courtesy = Courtesy::default();
+                self.advisory_lock = AdvisoryLock::default();
                 self.notices
                     .extend(transaction::recover(&self.harness, &lock)?);
                 lock
@@ -114,7 +114,7 @@ impl Claim {
 }
 
 pub struct Workspace {
-    pub claim: Claim,
+    pub claim: HarnessLock,
     pub manifest: Manifest,
     pub lock: Lock,
     pub state: State,
@@ -133,7 +133,7 @@ pub struct Series {
 }
 
 impl Workspace {
-    pub fn open(claim: Claim) -> Result<Self> {
+    pub fn open(claim: HarnessLock) -> Result<Self> {
         let harness = &claim.harness;
         let read = |path: &std::path::Path| live::read_file(path, harness.platform());
         let [manifest_file, lock_file] = [harness.manifest_path(), harness.lock_path()]

@@ -10,7 +10,7 @@ use crate::base::fs;
 use crate::base::path;
 use crate::content::tree::{File, SKILL_FILE};
 use crate::harness::live::{self, Tracked, as_edited};
-use crate::harness::workspace::{Claim, Workspace};
+use crate::harness::workspace::{HarnessLock, Workspace};
 use crate::model::lock::{Locked, Outdated};
 use crate::model::manifest::Entry;
 use crate::source::git::{ObjectId, without_credentials};
@@ -64,7 +64,7 @@ impl Standing {
     }
 }
 
-pub fn overview(claim: Claim, names: &[String]) -> Result<Overview> {
+pub fn overview(claim: HarnessLock, names: &[String]) -> Result<Overview> {
     let workspace = Workspace::open(claim)?;
     let (status, warnings) = (
         status(&workspace, names)?,

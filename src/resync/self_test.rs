@@ -9,7 +9,7 @@ use super::survey::State;
 use super::{Places, hash};
 use crate::base::platform::Platform;
 use crate::harness::transaction::{Faults, Waiting};
-use crate::harness::workspace::{Access, Claim, Workspace};
+use crate::harness::workspace::{Access, HarnessLock, Workspace};
 use crate::harness::{Choice, Harness, Machine};
 use crate::plan::Plan;
 use crate::resync::run::{Batch, Fleet};
@@ -143,7 +143,7 @@ impl Scratch {
             limit: Duration::ZERO,
             announce: Arc::new(|| ()),
         };
-        Workspace::open(Claim::new(
+        Workspace::open(HarnessLock::new(
             Harness::locate(machine, &Choice::User)?,
             Access::Read,
             waiting,

@@ -121,19 +121,19 @@ impl RunLock {
 /// A lock that spares a run some waste or a muddled report. Safety never rests on it, so where
 /// it cannot be had, the run goes on without.
 #[derive(Default)]
-pub struct Courtesy {
+pub struct AdvisoryLock {
     _file: Option<std::fs::File>,
 }
 
-impl Courtesy {
+impl AdvisoryLock {
     /// Asks writers not to swap while this run reads.
-    pub fn reader(harness: &Harness) -> Option<Self> {
+    pub fn for_reading(harness: &Harness) -> Option<Self> {
         Self::take(&readers_lock(harness), std::fs::File::try_lock_shared)
     }
 
     /// Queues the runs that would make the same harness, by locking the folder that is to hold it.
     /// That needs no file, so a first `add` that fails leaves nothing behind.
-    pub fn founder(harness: &Harness) -> Option<Self> {
+    pub fn for_creating(harness: &Harness) -> Option<Self> {
         Self::take(
             harness.root.parent().unwrap_or(&harness.root),
             std::fs::File::try_lock,
@@ -155,7 +155,7 @@ fn readers_lock(harness: &Harness) -> PathBuf {
 /// Call this with the journal in force, which keeps new readers waiting.
 pub(super) fn let_readers_finish(harness: &Harness) {
     let start = Instant::now();
-    while Courtesy::take(&readers_lock(harness), std::fs::File::try_lock).is_none()
+    while AdvisoryLock::take(&readers_lock(harness), std::fs::File::try_lock).is_none()
         && start.elapsed() < READERS_GRACE
     {
         std::thread::sleep(POLL);

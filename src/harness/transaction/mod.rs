@@ -22,7 +22,7 @@ use self::disk::Disk;
 pub use self::faults::Faults;
 use self::history::History;
 use self::journal::{Direction, Journal};
-pub use self::locks::{Courtesy, RunLock, Waiting};
+pub use self::locks::{AdvisoryLock, RunLock, Waiting};
 use self::rescue::Rescued;
 pub use self::rescue::reminders;
 use self::work::WorkFolder;
