@@ -119,8 +119,7 @@ proptest! {
         rules::suggest(&base, &ours);
         lint::findings(&Subject { plugin: Some("kit"), upstream_path: Some("skills/tidy"), ..Subject::new("tidy", &ours) }, &Nowhere);
         words::compare(&ours, &theirs).unwrap();
-        let settlement = merge::Settlement { prefer: Some(merge::Side::Ours), ..Default::default() };
-        prop_assert!(merge::trees(&base, &ours, &theirs, &settlement).conflicts.is_empty());
+        prop_assert!(merge::trees_taking(&base, &ours, &theirs, merge::Side::Ours).conflicts.is_empty());
     }
 
     #[test]

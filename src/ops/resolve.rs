@@ -13,7 +13,7 @@ use crate::base::document::{read_versioned_json, to_json};
 use crate::base::fs;
 use crate::base::path;
 use crate::base::text::shell_word;
-use crate::content::merge::{self, Conflict, Settlement, Side};
+use crate::content::merge::{self, Answer, Conflict, Settlement, Side};
 use crate::content::tree::{Digest, File, Mode, Tree};
 use crate::harness::live;
 use crate::harness::transaction::scratch;
@@ -216,17 +216,24 @@ impl Record {
                 workspace.harness().platform(),
             )?;
             match (mode, file) {
-                (None, _) => drop(answers.insert(*key, None)),
-                (Some(mode), Some(file)) => drop(answers.insert(*key, Some(file.with_mode(*mode)))),
+                (None, _) => drop(answers.insert(*key, Answer::File(None))),
+                (Some(mode), Some(file)) => {
+                    drop(answers.insert(*key, Answer::File(Some(file.with_mode(*mode)))))
+                }
                 (Some(_), None) => {}
             }
         }
-        Ok(Settlement {
-            prefer: self
-                .takes_upstream
-                .map(|takes| if takes { Side::Theirs } else { Side::Ours }),
-            answers,
-        })
+        if let Some(takes_upstream) = self.takes_upstream {
+            let side = if takes_upstream {
+                Side::Theirs
+            } else {
+                Side::Ours
+            };
+            for key in &self.open {
+                answers.entry(*key).or_insert(Answer::Side(side));
+            }
+        }
+        Ok(Settlement { answers })
     }
 }
 
@@ -283,6 +290,15 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Step) -> Resu
     }
     let mut settlement = record.settlement(workspace, name)?;
     let mut plan = plan_with(&record, &settlement)?;
+    if let Step::Prefer(side) = step {
+        for report in plan.item(name).iter().flat_map(|item| &item.conflicts) {
+            record.open.push(report.sides.key());
+            settlement
+                .answers
+                .insert(report.sides.key(), Answer::Side(side));
+        }
+        plan = plan_with(&record, &settlement)?;
+    }
     let mut new_answers = BTreeMap::new();
     if step == Step::Continue {
         let conflicts = plan
@@ -311,7 +327,9 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Step) -> Resu
                     .clone()
                     .map(|file| (conflict.key(), file.with_mode(Mode::Plain))),
             );
-            settlement.answers.insert(conflict.key(), answer);
+            settlement
+                .answers
+                .insert(conflict.key(), Answer::File(answer));
         }
         plan = plan_with(&record, &settlement)?;
     }

@@ -225,11 +225,12 @@ impl Reverser<'_> {
         let Some(before) = before else {
             return Ok(Some(now.content.clone()));
         };
-        let settlement = Settlement {
-            prefer: self.undo.force.then_some(Side::Theirs),
-            ..Settlement::default()
+        let restored = before.to_tree(name);
+        let merged = if self.undo.force {
+            merge::trees_taking(&base, &edited, &restored, Side::Theirs)
+        } else {
+            merge::trees(&base, &edited, &restored, &Settlement::default())
         };
-        let merged = merge::trees(&base, &edited, &before.to_tree(name), &settlement);
         let is_in_the_way = after.is_none()
             || std::mem::discriminant(&before) != std::mem::discriminant(&now.content);
         let clash = match merged.conflicts.first() {

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Conflict, ConflictKind, Hunk, Note, Outcome, Settlement, Side, Step, Three, ladder, markers,
-    renames,
+    Answer, Conflict, ConflictKind, Hunk, Note, Outcome, Settlement, Side, Step, Three, ladder,
+    markers, renames,
 };
 use crate::base::{path, text};
 use crate::content::tree::{File, Mode, Tree};
@@ -37,7 +37,7 @@ pub fn trees(base: &Tree, ours: &Tree, theirs: &Tree, settlement: &Settlement) -
         merger.renamed(paths, files);
     }
     for (path, files) in unmoved {
-        merger.file(path, files);
+        merger.file(path, files, None);
     }
     merger.separate_files_from_folders(trees);
     let mut outcome = merger.outcome;
@@ -45,7 +45,25 @@ pub fn trees(base: &Tree, ours: &Tree, theirs: &Tree, settlement: &Settlement) -
         .notes
         .sort_by(|a, b| (&a.path, a.step).cmp(&(&b.path, b.step)));
     outcome.conflicts.sort_by(|a, b| a.path.cmp(&b.path));
+    outcome.settled.sort_by(|a, b| a.path.cmp(&b.path));
     outcome
+}
+
+/// Like [`trees`], with `side` as the answer to every conflict. [`Outcome::settled`] names them.
+pub fn trees_taking(base: &Tree, ours: &Tree, theirs: &Tree, side: Side) -> Outcome {
+    let mut settlement = Settlement::default();
+    // A file that an answer keeps may then clash with a folder, which takes another round.
+    loop {
+        let outcome = trees(base, ours, theirs, &settlement);
+        if outcome.conflicts.is_empty() {
+            return outcome;
+        }
+        for conflict in &outcome.conflicts {
+            settlement
+                .answers
+                .insert(conflict.key(), Answer::Side(side));
+        }
+    }
 }
 
 struct Merger<'a> {
@@ -54,7 +72,8 @@ struct Merger<'a> {
 }
 
 impl Merger<'_> {
-    fn file(&mut self, path: &str, files: Files) {
+    /// `chosen` is the side that the user took in a conflict over this file's name, which showed its content too.
+    fn file(&mut self, path: &str, files: Files, chosen: Option<Side>) {
         if let Some(file) = files.agreed().filter(|file| *file == files.theirs) {
             return self.outcome.tree.set(path, file.cloned());
         }
@@ -79,7 +98,10 @@ impl Merger<'_> {
                     .outcome
                     .tree
                     .insert(path, file.with_mode(merged_mode(files, file))),
-                None => self.whole_file_conflict(path, ConflictKind::Binary, files),
+                None => match chosen {
+                    Some(side) => self.outcome.tree.set(path, files.side(side).cloned()),
+                    None => self.whole_file_conflict(path, ConflictKind::Binary, files),
+                },
             };
         };
         let mode = merged_mode(files, ours);
@@ -94,24 +116,22 @@ impl Merger<'_> {
         }
         let merged = ladder::merge(texts, path::is_markdown(path));
         let write = |prefer| dress(path, &merged.text(prefer), files, theirs).with_mode(mode);
-        if !merged.is_clean() {
+        let mut prefer = chosen;
+        if !merged.is_clean() && chosen.is_none() {
             let kind = if files.base.is_some() {
                 ConflictKind::BothEdited
             } else {
                 ConflictKind::BothAdded
             };
             let conflict = conflict(path, kind, files, Some(write(None)));
-            if let Some(answer) = self.settlement.answers.get(&conflict.key()) {
-                return self.outcome.tree.set(path, answer.clone());
-            }
-            if self.settlement.prefer.is_none() {
-                return self.outcome.conflicts.push(conflict);
+            match self.answer(conflict) {
+                Some(Answer::Side(side)) => prefer = Some(side),
+                Some(Answer::File(file)) => return self.outcome.tree.set(path, file),
+                None => return,
             }
         }
-        self.outcome
-            .tree
-            .insert(path, write(self.settlement.prefer));
-        let notes = merged.notes(self.settlement.prefer).into_iter();
+        self.outcome.tree.insert(path, write(prefer));
+        let notes = merged.notes(prefer).into_iter();
         self.outcome.notes.extend(notes.map(|(step, hunks)| Note {
             path: path.into(),
             step,
@@ -121,11 +141,13 @@ impl Merger<'_> {
 
     /// A side that deleted the file has the base's path in `paths`.
     fn renamed(&mut self, paths: Three<&str>, files: Files) {
-        let Some(path) = paths
-            .agreed()
-            .or(self.settlement.prefer.map(|side| paths.side(side)))
-        else {
-            return self.whole_file_conflict(paths.theirs, ConflictKind::BothRenamed, files);
+        let (path, chosen) = match paths.agreed() {
+            Some(path) => (path, None),
+            None => match self.answer(whole_file(paths.theirs, ConflictKind::BothRenamed, files)) {
+                Some(Answer::Side(side)) => (paths.side(side), Some(side)),
+                Some(Answer::File(file)) => return self.outcome.tree.set(paths.theirs, file),
+                None => return,
+            },
         };
         if files.theirs.is_none() {
             return self.whole_file_conflict(path, ConflictKind::DeletedUpstream, files);
@@ -145,32 +167,23 @@ impl Merger<'_> {
                 hunks,
             });
         }
-        self.file(path, files);
+        self.file(path, files, chosen);
     }
 
     fn whole_file_conflict(&mut self, path: &str, kind: ConflictKind, files: Files) {
-        let contents = files.map(|file| file.map(Content::of));
-        let marked = texts(&contents).zip(files.theirs.or(files.ours));
-        let marked =
-            marked.map(|(texts, model)| dress(path, &markers::around(texts), files, model));
-        if let Some(file) = self.settle(conflict(path, kind, files, marked)) {
-            self.outcome.tree.set(path, file);
+        if let Some(answer) = self.answer(whole_file(path, kind, files)) {
+            self.outcome.tree.set(path, answer.into_file(files));
         }
     }
 
-    /// The file that the user chose. Without a choice the conflict is recorded.
-    fn settle(&mut self, conflict: Conflict) -> Option<Option<File>> {
-        let choice = self.settlement.answers.get(&conflict.key()).cloned().or(
-            match self.settlement.prefer {
-                Some(Side::Ours) => Some(conflict.ours.clone()),
-                Some(Side::Theirs) => Some(conflict.theirs.clone()),
-                None => None,
-            },
-        );
-        if choice.is_none() {
-            self.outcome.conflicts.push(conflict);
+    /// Looks up the user's answer, and records the conflict as settled or open.
+    fn answer(&mut self, conflict: Conflict) -> Option<Answer> {
+        let answer = self.settlement.answers.get(&conflict.key()).cloned();
+        match answer {
+            Some(_) => self.outcome.settled.push(conflict),
+            None => self.outcome.conflicts.push(conflict),
         }
-        choice
+        answer
     }
 
     fn separate_files_from_folders(&mut self, trees: Three<&Tree>) {
@@ -183,15 +196,16 @@ impl Merger<'_> {
         let mut kept_files = BTreeSet::new();
         for clash in &clashes {
             let files = trees.map(|tree| tree.get(clash));
-            let kept = self
-                .settle(conflict(
-                    clash,
-                    ConflictKind::FileAgainstFolder,
-                    files,
-                    None,
-                ))
-                .flatten();
-            kept_files.extend(kept.is_some().then_some(clash.as_str()));
+            let answer = self.answer(conflict(
+                clash,
+                ConflictKind::FileAgainstFolder,
+                files,
+                None,
+            ));
+            let kept = answer.and_then(|answer| answer.into_file(files));
+            if kept.is_some() {
+                kept_files.insert(clash.as_str());
+            }
             self.outcome.tree.set(clash, kept);
         }
         if !kept_files.is_empty() {
@@ -201,6 +215,23 @@ impl Merger<'_> {
             self.outcome.tree = files.map(|(path, file)| (path, file.clone())).collect();
         }
     }
+}
+
+impl Answer {
+    fn into_file(self, files: Files) -> Option<File> {
+        match self {
+            Self::Side(side) => files.side(side).cloned(),
+            Self::File(file) => file,
+        }
+    }
+}
+
+/// A conflict with markers around the whole of each side.
+fn whole_file(path: &str, kind: ConflictKind, files: Files) -> Conflict {
+    let contents = files.map(|file| file.map(Content::of));
+    let marked = texts(&contents).zip(files.theirs.or(files.ours));
+    let marked = marked.map(|(texts, model)| dress(path, &markers::around(texts), files, model));
+    conflict(path, kind, files, marked)
 }
 
 fn conflict(path: &str, kind: ConflictKind, files: Files, marked: Option<File>) -> Conflict {

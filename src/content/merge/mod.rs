@@ -34,7 +34,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::align::align;
-pub use self::files::trees;
+pub use self::files::{trees, trees_taking};
 pub use self::likeness::likeness;
 pub(crate) use self::likeness::pairs as word_pairs;
 pub use self::markers::has_leftover_markers;
@@ -56,13 +56,19 @@ impl Side {
     }
 }
 
-/// How the user has settled conflicts. An answer comes before the preferred side.
+/// How the user has settled conflicts.
 #[derive(Clone, Debug, Default)]
 pub struct Settlement {
-    /// Settles the conflicting hunks only; the rest still merges.
-    pub prefer: Option<Side>,
-    /// By [`Conflict::key`]. `None` deletes the file.
-    pub answers: BTreeMap<Digest, Option<File>>,
+    /// By [`Conflict::key`], so that an answer covers only the conflict that was shown.
+    pub answers: BTreeMap<Digest, Answer>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// Takes this side in the conflicting hunks. The rest of the file still merges.
+    Side(Side),
+    /// The whole result. `None` deletes the file.
+    File(Option<File>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -71,6 +77,8 @@ pub struct Outcome {
     pub tree: Tree,
     pub notes: Vec<Note>,
     pub conflicts: Vec<Conflict>,
+    /// The conflicts that an answer settled.
+    pub settled: Vec<Conflict>,
 }
 
 /// A merge that git's line merge would not have made.

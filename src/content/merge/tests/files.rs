@@ -169,19 +169,9 @@ fn a_file_never_stands_where_a_folder_is_needed() {
         [("a", ConflictKind::FileAgainstFolder)]
     );
     for (side, expected) in [(Side::Ours, &ours), (Side::Theirs, &theirs)] {
-        assert_eq!(
-            &trees(
-                &base,
-                &ours,
-                &theirs,
-                &Settlement {
-                    prefer: Some(side),
-                    ..Settlement::default()
-                }
-            )
-            .tree,
-            expected
-        );
+        let outcome = trees_taking(&base, &ours, &theirs, side);
+        assert_eq!(&outcome.tree, expected);
+        assert_eq!(outcome.settled.len(), 1);
     }
 }
 
@@ -217,8 +207,7 @@ fn an_answer_settles_its_own_conflict_only() {
     let [base, ours, theirs] = ONE_CONFLICT.map(|text| Tree::from([(FILE, text)]));
     let key = merge(&base, &ours, &theirs).conflicts[0].key();
     let answer = |file| Settlement {
-        prefer: None,
-        answers: [(key, file)].into(),
+        answers: [(key, Answer::File(file))].into(),
     };
     assert_eq!(
         trees(&base, &ours, &theirs, &answer(Some(File::plain("mine")))).tree,

@@ -11,15 +11,11 @@ const FILE: &str = "SKILL.md";
 
 fn merge_as(path: &str, [base, ours, theirs]: [&str; 3], prefer: Option<Side>) -> Outcome {
     let tree = |text| Tree::from([(path, text)]);
-    trees(
-        &tree(base),
-        &tree(ours),
-        &tree(theirs),
-        &Settlement {
-            prefer,
-            ..Settlement::default()
-        },
-    )
+    let [base, ours, theirs] = [base, ours, theirs].map(tree);
+    match prefer {
+        Some(side) => trees_taking(&base, &ours, &theirs, side),
+        None => trees(&base, &ours, &theirs, &Settlement::default()),
+    }
 }
 
 /// Asserts the merged text, and that `step` made it.

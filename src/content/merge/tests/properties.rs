@@ -151,7 +151,7 @@ proptest! {
         side in select(&[Side::Ours, Side::Theirs][..]),
     ) {
         let [base, ours, theirs] = files.map(|files| files.into_iter().map(|(path, bytes)| (path, File::plain(bytes))).collect::<Tree>());
-        let outcome = trees(&base, &align(&ours, &base), &theirs, &Settlement { prefer: Some(side), ..Settlement::default() });
+        let outcome = trees_taking(&base, &align(&ours, &base), &theirs, side);
         prop_assert!(outcome.conflicts.is_empty() && outcome.tree.check().is_ok());
     }
 }
