@@ -197,34 +197,101 @@ pub fn is_secret_like(path: &str) -> bool {
         ".keystore",
         ".ppk",
     ];
-    const STARTS: [&str; 5] = [".env.", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-    const WORDS: [&str; 8] = [
-        "secret",
-        "credential",
-        "token",
-        "password",
-        "apikey",
-        "api_key",
-        "api-key",
-        "service-account",
+    const STARTS: [&str; 8] = [
+        ".env.",
+        ".env-",
+        ".env_",
+        "id_rsa",
+        "id_dsa",
+        "id_ecdsa",
+        "id_ed25519",
+        "client_secret",
     ];
-    const DATA: [&str; 7] = ["", "json", "yaml", "yml", "toml", "ini", "txt"];
-    let name = file_name(path).to_ascii_lowercase();
-    if [".example", ".sample", ".template"]
-        .iter()
-        .any(|ending| name.ends_with(ending))
-    {
+    let path = path.to_ascii_lowercase();
+    let name = file_name(&path);
+    let mut words = name.split(['.', '-', '_']);
+    if words.any(|word| ["example", "sample", "template", "schema", "pub"].contains(&word)) {
         return false;
     }
     let (stem, extension) = name
         .trim_start_matches('.')
         .rsplit_once('.')
-        .unwrap_or((&name, ""));
-    NAMES.contains(&name.as_str())
+        .unwrap_or((name, ""));
+    let is_code = ["py", "js", "mjs", "ts", "go", "rs", "rb"].contains(&extension);
+    let is_data = [
+        "",
+        "json",
+        "yaml",
+        "yml",
+        "toml",
+        "ini",
+        "txt",
+        "csv",
+        "conf",
+        "properties",
+    ]
+    .contains(&extension);
+    NAMES.contains(&name)
         || ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || STARTS.iter().any(|start| name.starts_with(start))
-        || (DATA.contains(&extension) && WORDS.iter().any(|word| stem.contains(word)))
-        || ancestors(path).any(|folder| matches!(file_name(folder), ".ssh" | ".aws" | ".gnupg"))
+        || (!is_code && STARTS.iter().any(|start| name.starts_with(start)))
+        || (is_data && names_credentials(stem, extension))
+        || (!is_code && name != "skill.md" && ancestors(&path).any(holds_credentials))
+}
+
+/// A name is about its last noun: `api-token` is a token, and `token-budget` is not.
+fn names_credentials(stem: &str, extension: &str) -> bool {
+    const VARIANTS: [&str; 9] = [
+        "",
+        "local",
+        "dev",
+        "prod",
+        "production",
+        "staging",
+        "test",
+        "old",
+        "backup",
+    ];
+    let words: Vec<&str> = stem
+        .split(|c: char| !c.is_ascii_alphabetic())
+        .filter(|word| !VARIANTS.contains(word))
+        .collect();
+    match words[..] {
+        [
+            ..,
+            "design" | "color" | "theme" | "style",
+            "token" | "tokens",
+        ] => false,
+        // In JSON or YAML, tokens are as often a design system's; the content tells.
+        [.., "tokens"] if ["", "txt"].contains(&extension) => true,
+        [
+            ..,
+            "api" | "auth" | "oauth" | "access" | "refresh",
+            "tokens",
+        ] => true,
+        [
+            ..,
+            "api" | "access" | "private" | "secret" | "account",
+            "key" | "keys",
+        ] => true,
+        ["secrets" | "credentials" | "passwords", ..] | [.., "service", "account"] => true,
+        [.., last] => {
+            let noun = last.trim_end_matches('s');
+            let endings = ["secret", "credential", "password", "apikey", "accountkey"];
+            last == "creds"
+                || last.ends_with("token")
+                || endings.iter().any(|it| noun.ends_with(it))
+        }
+        [] => false,
+    }
+}
+
+fn holds_credentials(folder: &str) -> bool {
+    let is_skill = file_name(parent(folder)) == "skills";
+    match file_name(folder) {
+        ".ssh" | ".aws" | ".gnupg" | ".kube" | ".secrets" | ".credentials" => true,
+        "secrets" | "secret" | "credentials" | "creds" => !is_skill,
+        _ => false,
+    }
 }
 
 #[cfg(test)]
@@ -258,6 +325,11 @@ mod tests {
             "client_secret.json",
             ".token",
             ".aws/config",
+            ".env-local",
+            "secrets/db.txt",
+            "config/Credentials/gcp.json",
+            "github_token.prod.txt",
+            "api-keys.yaml",
         ] {
             assert!(is_secret_like(secret), "{secret}");
         }
@@ -265,6 +337,11 @@ mod tests {
             ".env.example",
             "references/secrets.md",
             "scripts/count_tokens.py",
+            "design-tokens.json",
+            "tokenizer.json",
+            "password-policy.yaml",
+            "secrets.example.json",
+            "skills/secrets/references/vault.md",
         ] {
             assert!(!is_secret_like(plain), "{plain}");
         }
