@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use skillsync::base::error::ErrorKind;
 
-use crate::world::{Transport, World, files_under, read};
+use crate::world::{Transport, World, files_under, git_command, read};
 
 fn by_path() -> World {
     let world = World::new(Transport::Path);
@@ -157,4 +157,44 @@ fn an_old_git_is_named() {
         read(&world.run(), &commit, "a").unwrap_err().message,
         "git 2.25 is too old"
     );
+}
+
+#[test]
+fn no_conditional_include_breaks_the_first_fetch() {
+    for condition in [
+        "gitdir:~/office/",
+        "gitdir/i:**",
+        "onbranch:main",
+        "hasconfig:remote.*.url:https://example.com/**",
+    ] {
+        let mut world = by_path();
+        world.settings.cache_dir = world.path("not/yet/made");
+        world.configure(&format!("includeIf.{condition}.path"), "absent");
+        let repository = world.run();
+        let tip = repository.resolve(None).unwrap();
+        assert_eq!(read(&repository, &tip, "a").unwrap(), "1", "{condition}");
+    }
+}
+
+#[test]
+fn a_conditional_include_applies_to_listing_and_fetching_alike() {
+    for (condition, applies) in [
+        ("gitdir:~/", true),
+        ("hasconfig:remote.*.url:work:*", true),
+        ("gitdir:~/office/", false),
+        ("onbranch:**", false),
+    ] {
+        let mut world = by_path();
+        let commit = world.id("HEAD");
+        let rewrite = format!("url.{}.insteadOf", world.url);
+        let mut config = git_command(world.root.path());
+        config.args(["config", "--file", "more", &rewrite, "work:kit"]);
+        assert!(config.status().unwrap().success());
+        world.configure(&format!("includeIf.{condition}.path"), "more");
+        world.configure("protocol.ssh.allow", "never");
+        world.url = "work:kit".to_owned();
+        assert_eq!(world.run().resolve(None).is_ok(), applies, "{condition}");
+        let fetched = read(&world.run(), &commit, "a");
+        assert_eq!(fetched.is_ok(), applies, "{condition}");
+    }
 }

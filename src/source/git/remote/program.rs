@@ -65,6 +65,7 @@ pub(super) struct Program {
 }
 
 struct Job<'a> {
+    url: &'a str,
     git_dir: &'a Path,
     arguments: Vec<String>,
     input: String,
@@ -85,13 +86,13 @@ impl Program {
         self.must_verify.store(true, Ordering::Relaxed);
     }
 
-    pub fn list(&self, url: &str) -> Result<Listing, Failure> {
-        // A repository that does not exist keeps git from reading the working directory's.
-        let git_dir = &self.shared.settings.cache_dir.join("no-repository");
-        let arguments = ["ls-remote", "--", url].map(String::from).to_vec();
+    /// Runs in a scratch repository, as a fetch does, so that the same conditional settings apply.
+    pub fn list(&self, url: &str, scratch: &Path) -> Result<Listing, Failure> {
+        lay_out_repository(scratch, ObjectFormat::Sha1)?;
         let output = self.run(&Job {
-            git_dir,
-            arguments,
+            url,
+            git_dir: scratch,
+            arguments: vec!["ls-remote".to_owned()],
             input: String::new(),
             advanced: &|_, _| {},
         })?;
@@ -121,10 +122,8 @@ impl Program {
         advanced: &dyn Fn(u64, u64),
     ) -> Result<(), Failure> {
         lay_out_repository(scratch, request.format)?;
-        // Given a bare URL, git would write it to the repository's config, credentials and all.
-        let mut arguments = vec!["-c".to_owned(), format!("remote.{REMOTE}.url={url}")];
         let options = "fetch --progress --stdin --no-tags --no-write-fetch-head --no-recurse-submodules --no-auto-gc";
-        arguments.extend(options.split(' ').map(String::from));
+        let mut arguments: Vec<String> = options.split(' ').map(String::from).collect();
         arguments.push(
             request
                 .depth
@@ -133,7 +132,6 @@ impl Program {
                 }),
         );
         arguments.extend(request.filter.spec().map(|spec| format!("--filter={spec}")));
-        arguments.extend(["--", REMOTE].map(String::from));
         let input = match request.wants.as_slice() {
             [] => {
                 "+refs/heads/*:refs/fetched/heads/*\n+refs/tags/*:refs/fetched/tags/*\n".to_owned()
@@ -141,6 +139,7 @@ impl Program {
             wants => wants.iter().map(|id| format!("{id}\n")).collect(),
         };
         match self.run(&Job {
+            url,
             git_dir: scratch,
             arguments,
             input,
@@ -185,8 +184,12 @@ impl Program {
         if self.must_verify.load(Ordering::Relaxed) {
             command.args(["-c", "http.sslVerify=true"]);
         }
+        // Given a bare URL, git would write it to the repository's config, credentials and all, and
+        // would pass over `includeIf "hasconfig:remote.*.url:…"`.
         command
+            .args(["-c", &format!("remote.{REMOTE}.url={}", job.url)])
             .args(&job.arguments)
+            .args(["--", REMOTE])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
@@ -270,10 +273,10 @@ fn lay_out_repository(path: &Path, format: ObjectFormat) -> io::Result<()> {
     if format != ObjectFormat::Sha1 {
         config += &format!("[extensions]\nobjectFormat = {format}\n");
     }
-    if !path.join("refs").exists() {
-        fs::create_dir(path.join("refs"))?;
-    }
-    fs::write(path.join("HEAD"), "ref: refs/heads/unborn\n")?;
+    fs::create_dir_all(path.join("refs"))?;
+    fs::create_dir_all(path.join("objects"))?;
+    // HEAD names no branch, so that no `includeIf "onbranch:…"` applies.
+    fs::write(path.join("HEAD"), "ref: refs/unborn\n")?;
     fs::write(path.join("config"), config)
 }
 

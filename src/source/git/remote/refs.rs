@@ -59,7 +59,7 @@ impl Repository {
         let mut memo = locked(&self.listing);
         let Listing { refs, .. } = match memo.take() {
             Some(listing) if listing.scope >= scope => memo.insert(listing),
-            _ => memo.insert(self.upstream.list(scope)?),
+            _ => memo.insert(self.upstream.list(scope, &self.folder)?),
         };
         // Git's own order: a branch cannot shadow a tag.
         if let Some(id) = ["", "refs/tags/", "refs/heads/"]

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::cache::Folder;
 use super::https::{Client, Https, Stop};
 use super::program::Program;
 use super::request::{Failure, Listing, Request, Scope};
@@ -60,13 +61,18 @@ impl Upstream {
         locked(&self.lost).insert(id);
     }
 
-    pub fn list(&self, scope: Scope) -> Result<Listing> {
+    pub fn list(&self, scope: Scope, folder: &Folder) -> Result<Listing> {
+        let with_git = |url: &str| {
+            let writer = folder.write();
+            let scratch = match &writer {
+                Ok(writer) => writer.scratch()?,
+                // A cache that cannot be written to can still prove to be current.
+                Err(_) => tempfile::tempdir()?,
+            };
+            self.program.list(url, scratch.path())
+        };
         self.exchange(|url, _| {
-            self.either_way(
-                url,
-                |https| Some(https.list(scope)),
-                || self.program.list(url),
-            )
+            self.either_way(url, |https| Some(https.list(scope)), || with_git(url))
         })
         .map_err(|failure| self.give_up(failure))
     }
