@@ -23,7 +23,8 @@ fn fault(url: &str) -> Option<&'static str> {
     if url.contains(char::is_control) {
         return Some("it has a control character");
     }
-    if url.starts_with('/') || Path::new(url).is_absolute() {
+    // Windows takes `x://h` for a path on drive X, but git would start a helper for the scheme `x`.
+    if url.starts_with('/') || (Path::new(url).is_absolute() && !url.contains("://")) {
         return None;
     }
     let (host, path) = match url.split_once(':') {

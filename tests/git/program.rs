@@ -198,3 +198,10 @@ fn a_conditional_include_applies_to_listing_and_fetching_alike() {
         assert_eq!(fetched.is_ok(), applies, "{condition}");
     }
 }
+
+#[test]
+fn a_path_too_long_for_git_is_blamed_on_the_cache() {
+    let world = by_ssh("echo \"fatal: '\\$GIT_DIR' too big\" >&2; exit 1");
+    let error = world.run().resolve(None).unwrap_err();
+    assert!(error.hints[0].contains("SKILLS_CACHE_DIR"), "{error:?}");
+}

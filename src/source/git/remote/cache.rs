@@ -90,6 +90,25 @@ impl Folder {
         })
     }
 
+    /// Windows cannot remove a folder with an open file in it, so `lock` is closed before it goes.
+    fn remove(&self, lock: std::fs::File) -> io::Result<()> {
+        for entry in fs::read_dir(&self.path)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                fs::remove_dir_all(entry.path())?;
+            } else if entry.file_name() != LOCK && entry.file_name() != MARKER {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        // While the marker is there, a removal that failed halfway is tried again.
+        fs::remove_file(self.path.join(MARKER))?;
+        drop(lock);
+        // These fail if a waiting writer has taken the folder over.
+        let _ = fs::remove_file(self.path.join(LOCK));
+        let _ = fs::remove_dir(&self.path);
+        Ok(())
+    }
+
     fn open_lock(&self) -> io::Result<std::fs::File> {
         Ok(fs::OpenOptions::new()
             .write(true)
@@ -225,13 +244,14 @@ pub(super) fn prune(
             continue;
         }
         let lock = folder.open_lock()?;
-        if lock.try_lock().is_ok() {
-            let bytes = size_of(&folder.path)?;
-            if !dry_run {
-                fs::remove_dir_all(&folder.path)?;
-            }
-            removed.push((folder.path, bytes));
+        if lock.try_lock().is_err() {
+            continue;
         }
+        let bytes = size_of(&folder.path)?;
+        if !dry_run {
+            folder.remove(lock)?;
+        }
+        removed.push((folder.path, bytes));
     }
     removed.sort();
     Ok(removed)

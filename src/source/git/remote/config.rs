@@ -174,14 +174,7 @@ fn files(settings: &Settings) -> Vec<PathBuf> {
 
 /// A git from Homebrew, conda or Git for Windows keeps its system file beside itself.
 fn system_files(settings: &Settings) -> Vec<PathBuf> {
-    let folders = std::env::split_paths(settings.variable("PATH").unwrap_or_default());
-    let program = folders
-        .map(|folder| {
-            folder
-                .join("git")
-                .with_extension(std::env::consts::EXE_EXTENSION)
-        })
-        .find(|git| git.is_file());
+    let program = settings.git_program();
     let prefixes = program
         .iter()
         .flat_map(|git| git.ancestors().skip(2).take(2));

@@ -59,6 +59,13 @@ impl Settings {
             .filter(|value| !value.is_empty())
             .map(PathBuf::from)
     }
+
+    fn git_program(&self) -> Option<PathBuf> {
+        let name = format!("git{}", std::env::consts::EXE_SUFFIX);
+        std::env::split_paths(self.variable("PATH")?)
+            .map(|folder| folder.join(&name))
+            .find(|program| program.is_file())
+    }
 }
 
 /// Hears of each exchange with a remote. The URL has no credentials; `done` and `total` count objects.

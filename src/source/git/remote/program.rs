@@ -46,10 +46,11 @@ const REPOSITORY_VARIABLES: [&str; 16] = [
     "GIT_WORK_TREE",
 ];
 
-const OVERRIDES: [&str; 9] = [
+const OVERRIDES: [&str; 10] = [
     "core.fsmonitor=",
     "core.hooksPath=/dev/null",
     "core.logAllRefUpdates=false",
+    "core.longpaths=true",
     "fetch.bundleURI=",
     "fetch.negotiationAlgorithm=noop",
     "fetch.unpackLimit=1",
@@ -177,6 +178,11 @@ impl Program {
     }
 
     fn run_once(&self, job: &Job, prompts: bool) -> Result<Vec<u8>, Failure> {
+        // Windows would go on to search this process's own PATH.
+        let settings = &self.shared.settings;
+        if settings.variable("PATH").is_some() && settings.git_program().is_none() {
+            return Err(git_not_found());
+        }
         let mut command = self.command();
         command
             .env("GIT_DIR", job.git_dir)
@@ -203,9 +209,7 @@ impl Program {
             process::detach(&mut command);
         }
         let mut child = command.spawn().map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => {
-                unusable("the git program is needed to fetch, and is not on the PATH".into())
-            }
+            io::ErrorKind::NotFound => git_not_found(),
             _ => unusable(format!("cannot start the git program: {error}")),
         })?;
         let patience =
@@ -257,6 +261,10 @@ impl Program {
         ((major, minor) < OLDEST_VERSION)
             .then(|| unusable(format!("git {major}.{minor} is too old")))
     }
+}
+
+fn git_not_found() -> Failure {
+    unusable("the git program is needed to fetch, and is not on the PATH".into())
 }
 
 fn unusable(message: String) -> Failure {

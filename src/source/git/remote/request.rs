@@ -76,6 +76,8 @@ pub(super) enum Failure {
     Denied(String),
     Certificate(String),
     Silent(Duration),
+    /// Git cannot work in a folder as deep as the cache.
+    PathTooLong(String),
     Other(String),
     /// The fault is on this machine, and already worded.
     Local(crate::Error),
@@ -94,6 +96,12 @@ impl Failure {
         });
         if let Some(id) = gone {
             Self::Gone(id)
+        } else if says(&[
+            "file name too long",
+            "filename too long",
+            "git_dir' too big",
+        ]) {
+            Self::PathTooLong(message)
         } else if says(&["certificate"]) {
             Self::Certificate(message)
         } else if says(&[

@@ -183,6 +183,7 @@ impl Upstream {
                 cause,
                 "if you trust its issuer, name their certificate in `git config --global http.sslCAInfo`".into(),
             ),
+            Failure::PathTooLong(cause) => (cause, "set SKILLS_CACHE_DIR to a shorter path".into()),
             Failure::Unsupported(cause) | Failure::Other(cause) => (
                 cause,
                 format!("check the URL and your access with `{probe}`, or pass `--offline` to use the last fetch"),
