@@ -20,6 +20,7 @@ mod patches;
 mod plugins;
 mod portable;
 mod reference;
+mod released;
 mod resolve;
 mod resync;
 mod resync_apply;

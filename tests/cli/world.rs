@@ -211,7 +211,7 @@ pub fn git(folder: &Path, home: &Path, arguments: &[&str]) -> String {
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
-fn isolated(program: &str, home: &Path) -> Command {
+pub fn isolated(program: &str, home: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_clear().envs(
         std::env::vars()
