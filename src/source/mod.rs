@@ -1,6 +1,7 @@
 //! From the name of a source to the trees in it.
 
 mod catalog;
+pub mod collections;
 mod discover;
 pub mod git;
 mod select;
