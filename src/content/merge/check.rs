@@ -9,6 +9,7 @@ use super::context::captured_lines;
 use super::fields::repeated_keys;
 use super::likeness::{opening, pairs, words};
 use super::tables::{headless_rows, ragged_rows, rows_in_an_old_order};
+use crate::content::markdown;
 
 /// A shorter line, such as `else:`, may well be added twice for two reasons.
 const DISTINCT_LINE: usize = 20;
@@ -34,7 +35,7 @@ pub(super) fn doubts<'a>(
             misnumbered_items,
             ragged_rows,
             headless_rows,
-            blocks::unclosed_fence,
+            unclosed_fences,
         ] {
             let found = flaws(merged);
             if !found.is_empty()
@@ -199,4 +200,8 @@ fn misnumbered_items(text: &str) -> Vec<&str> {
         }
     }
     found
+}
+
+fn unclosed_fences(text: &str) -> Vec<&str> {
+    Vec::from_iter(markdown::unclosed_fence(text))
 }
