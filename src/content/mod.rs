@@ -6,4 +6,5 @@ pub mod merge;
 pub mod patch;
 pub mod rules;
 pub mod secrets;
+pub mod similarity;
 pub mod tree;

@@ -148,7 +148,7 @@ impl Search<'_> {
         for (origin, selection) in wanted {
             match self.sources.read(&origin, &selection) {
                 Ok(Some(upstream)) => {
-                    let likeness = merge::likeness(model, &upstream.tree);
+                    let likeness = crate::content::similarity::likeness(model, &upstream.tree);
                     candidates.push(Candidate {
                         place: selection.path,
                         tree: upstream.tree,

@@ -157,7 +157,7 @@ fn renames<'a>(before: &'a Tree, after: &'a Tree) -> Vec<(&'a str, &'a str)> {
     let pairs = gone.into_iter().filter_map(|(from, old)| {
         let scores = new
             .iter()
-            .map(|(_, new)| merge::likeness(&old, new))
+            .map(|(_, new)| crate::content::similarity::likeness(&old, new))
             .enumerate();
         let (best, _) = scores
             .filter(|(_, score)| *score >= 0.6)

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::edits::{self, Edit};
-use super::likeness::pairs;
 use super::tokens::{self, Token, count_words, starts_sentence};
 use super::{Side, Three};
+use crate::content::similarity::pairs;
 
 /// Nobody writes this many of the same words by chance: the other side took them, then built on them.
 const TAKEN: usize = 8;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Three;
 use super::blocks::{self, Block, Kind};
 use super::edits::Region;
-use super::likeness::{Wording, opening, words};
+use crate::content::similarity::{Wording, opening, words};
 
 /// Words that any two instructions may share.
 const FILLER: [&str; 16] = [

@@ -7,9 +7,9 @@ use super::Three;
 use super::blocks::{self, Block, Kind};
 use super::context::captured_lines;
 use super::fields::repeated_keys;
-use super::likeness::{opening, pairs, words};
 use super::tables::{headless_rows, ragged_rows, rows_in_an_old_order};
 use crate::content::markdown;
+use crate::content::similarity::{opening, pairs, words};
 
 /// A shorter line, such as `else:`, may well be added twice for two reasons.
 const DISTINCT_LINE: usize = 20;

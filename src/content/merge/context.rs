@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::blocks::{self, Block, Kind};
-use super::likeness::words;
 use super::{Three, edits};
+use crate::content::similarity::words;
 
 /// The lines that one side added, and that `merged` has in code or under a heading of the other side's making.
 pub(super) fn captured_lines<'a>(texts: Three<&'a str>, merged: &'a str) -> Vec<&'a str> {

@@ -7,11 +7,11 @@ use super::edits::{self, Region};
 use super::piece::{self, Merged, Piece};
 use super::tokens::Work;
 use super::{
-    Side, Step, Three, absorbed, additions, check, fields, likeness, moved, neighbours, pairing,
-    words,
+    Side, Step, Three, absorbed, additions, check, fields, moved, neighbours, pairing, words,
 };
 use crate::base::limits;
 use crate::content::merge::line_merge;
+use crate::content::similarity;
 
 /// Merges texts that have LF line endings.
 pub(super) fn merge(texts: Three<&str>, markdown: bool) -> Merged {
@@ -265,7 +265,7 @@ fn checked(mut pieces: Vec<Piece>, texts: Three<&str>, markdown: bool) -> Vec<Pi
     let is_doubted = |side: &&String| {
         side.lines()
             .map(str::trim)
-            .chain(likeness::words(side))
+            .chain(similarity::words(side))
             .any(|part| doubts.contains(part))
     };
     let holds_doubt = |piece: &Piece| piece.sides.each_ref().all().iter().any(is_doubted);

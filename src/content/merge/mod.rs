@@ -12,7 +12,6 @@ mod edits;
 mod fields;
 mod files;
 mod ladder;
-mod likeness;
 mod line_merge;
 mod lists;
 mod markers;
@@ -35,8 +34,6 @@ use serde::Serialize;
 
 pub use self::align::align;
 pub use self::files::{trees, trees_taking};
-pub use self::likeness::likeness;
-pub(crate) use self::likeness::pairs as word_pairs;
 pub use self::markers::has_leftover_markers;
 pub(crate) use self::pairing::best_pairs;
 use crate::content::tree::{Digest, File, Tree};

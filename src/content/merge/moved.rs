@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use super::blocks::{self, Block, Kind};
 use super::edits::Edit;
-use super::likeness::{Wording, words};
 use super::piece::Piece;
 use super::tokens::Work;
 use super::{Side, Step, Three, pairing};
+use crate::content::similarity::{Wording, words};
 
 /// Fewer words do not identify a passage.
 const DISTINCT_WORDS: usize = 4;

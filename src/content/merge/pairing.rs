@@ -2,7 +2,7 @@
 
 use super::blocks::Block;
 use super::edits::{self, Edit};
-use super::likeness::Wording;
+use crate::content::similarity::Wording;
 
 /// Bytes times blocks to compare in one file. Past this, a changed stretch counts as replaced.
 const WORK: usize = 20_000_000;

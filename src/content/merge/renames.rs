@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Three;
-use super::likeness::Fingerprint;
+use crate::content::similarity::Fingerprint;
 use crate::content::tree::Tree;
 
 const ALIKE: f64 = 0.6;

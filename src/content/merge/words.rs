@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::blocks::{self, Block, Kind};
 use super::edits::{self, Edit, Region};
-use super::likeness::{Wording, words};
 use super::tokens::{self, Role, Token, count_words, has_stop};
 use super::{Side, Step, Three, absorbed};
+use crate::content::similarity::{Wording, words};
 
 /// Fewer unchanged words than this between two edits leave them in one phrase.
 const PHRASE: usize = 4;

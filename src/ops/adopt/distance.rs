@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::iter::{Sum, once};
 
 use crate::content::frontmatter::Document;
-use crate::content::merge::word_pairs;
+use crate::content::similarity::pairs as word_pairs;
 use crate::content::tree::{Change, File, Tree};
 
 /// The weights are in words. Anyone might delete a passage, however long, but nobody types upstream's

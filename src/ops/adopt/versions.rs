@@ -332,7 +332,7 @@ fn earlier_places(
     };
     others.retain(|other| {
         tree(sources, &whole, &old, other)
-            .is_ok_and(|was| merge::likeness(&was, &after) >= RENAMED_AT)
+            .is_ok_and(|was| crate::content::similarity::likeness(&was, &after) >= RENAMED_AT)
     });
     Ok(others)
 }

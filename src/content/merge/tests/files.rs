@@ -1,5 +1,6 @@
 use super::*;
 use crate::base::limits;
+use crate::content::similarity::likeness;
 use crate::content::tree::Mode;
 
 const GUIDE: &str = "Knead the dough until it is smooth.\n\nLeave it in a warm place.\n\nBake it until the crust is brown.\n";

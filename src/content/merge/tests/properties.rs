@@ -4,6 +4,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
+use crate::content::similarity;
 
 /// Pieces of Markdown that are likely to upset a scanner.
 const SCRAPS: &[&str] = &[
@@ -114,11 +115,11 @@ proptest! {
     #[test]
     fn no_word_is_lost_doubled_or_brought_back(texts in tidy()) {
         if let Some(merged) = result(FILE, texts.each_ref().map(String::as_str), None) {
-            let [base, ours, theirs] = texts.each_ref().map(|text| likeness::words(text).collect::<Vec<_>>());
+            let [base, ours, theirs] = texts.each_ref().map(|text| similarity::words(text).collect::<Vec<_>>());
             let mut expected: Vec<_> = ours.iter().filter(|word| !base.contains(word) || theirs.contains(word)).collect();
             expected.extend(theirs.iter().filter(|word| !base.contains(word)));
             expected.sort();
-            let mut found: Vec<_> = likeness::words(&merged).collect();
+            let mut found: Vec<_> = similarity::words(&merged).collect();
             found.sort_unstable();
             prop_assert_eq!(found.iter().collect::<Vec<_>>(), expected);
         }

@@ -10,13 +10,13 @@ pub fn likeness(a: &Tree, b: &Tree) -> f64 {
     a.likeness(&b)
 }
 
-pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty())
 }
 
 /// The words with which a block opens, up to the first punctuation: its label, if it has one.
-pub(super) fn opening(block: &str) -> Option<String> {
+pub fn opening(block: &str) -> Option<String> {
     let start = block.find(char::is_alphanumeric)?;
     let clause = block[start..]
         .split([':', '.', ',', '—', '*', '|', '(', '\n'])
@@ -27,7 +27,8 @@ pub(super) fn opening(block: &str) -> Option<String> {
 }
 
 /// A set of hashes, in order.
-pub(super) struct Fingerprint(Vec<u64>);
+#[derive(Clone, Debug, Default)]
+pub struct Fingerprint(Vec<u64>);
 
 impl Fingerprint {
     /// The word pairs of text files, and the whole content of others.
@@ -76,7 +77,7 @@ impl Fingerprint {
 }
 
 /// The wording of a passage.
-pub(super) struct Wording {
+pub struct Wording {
     pub words: Fingerprint,
     pub pairs: Fingerprint,
 }
@@ -101,7 +102,8 @@ impl Wording {
     }
 }
 
-pub(crate) fn pairs(text: &str) -> impl Iterator<Item = u64> {
+/// A hash of each word with the word before it.
+pub fn pairs(text: &str) -> impl Iterator<Item = u64> {
     words(text).scan("", |previous, word| {
         Some(hash((std::mem::replace(previous, word), word)))
     })
