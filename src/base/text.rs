@@ -10,6 +10,35 @@ pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches(BOM)
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Lf,
+    Crlf,
+}
+
+impl Ending {
+    /// The ending that most lines of `text` have.
+    pub fn usual(text: impl AsRef<[u8]>) -> Self {
+        let (mut crlf, mut all) = (0, 0);
+        for line in text.as_ref().split_inclusive(|byte| *byte == b'\n') {
+            crlf += usize::from(line.ends_with(b"\r\n"));
+            all += usize::from(line.ends_with(b"\n"));
+        }
+        if crlf > 0 && crlf * 2 >= all {
+            Self::Crlf
+        } else {
+            Self::Lf
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Lf => "\n",
+            Self::Crlf => "\r\n",
+        }
+    }
+}
+
 pub fn to_lf(text: &str) -> Cow<'_, str> {
     if text.contains('\r') {
         text.replace("\r\n", "\n").into()
@@ -20,19 +49,14 @@ pub fn to_lf(text: &str) -> Cow<'_, str> {
 
 /// `text` with the line endings of `model`, line by line where the model mixes them.
 pub fn with_endings_of<'a>(text: &'a str, model: &str) -> Cow<'a, str> {
-    let crlf_lines = model.matches("\r\n").count();
-    if crlf_lines == 0 {
+    if !model.contains("\r\n") {
         return to_lf(text);
     }
     let folded = to_lf(text);
     if folded == to_lf(model) {
         return model.to_owned().into();
     }
-    let usual = if crlf_lines * 2 >= model.matches('\n').count() {
-        "\r\n"
-    } else {
-        "\n"
-    };
+    let usual = Ending::usual(model).as_str();
     let endings: HashMap<&str, &str> = model
         .split_inclusive('\n')
         .map(split_ending)

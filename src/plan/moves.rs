@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use crate::Result;
 use crate::base::error::ErrorKind;
 use crate::base::path;
-use crate::content::merge;
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::model::lock::Locked;
 use crate::source::{Origin, Selection, Sources};

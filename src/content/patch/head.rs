@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::lines::{self, Ending};
+use super::lines;
 use super::names;
 use crate::Result;
 use crate::base::text;
+use crate::base::text::Ending;
 
 /// A diff cut between two hunks is still a diff, so ours announce their last line.
 pub const END_NOTE: &str = "# This patch is whole if it ends with \"# end of patch\".";

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::lines::{self, Ending, Reader};
+use super::lines::{self, Reader};
 use crate::base::limits;
+use crate::base::text::Ending;
 use crate::{Error, Result};
 
 const CONTEXT: usize = 3;
@@ -177,11 +178,10 @@ pub fn apply(hunks: &[Hunk], old: &[u8], ending: Option<Ending>) -> Result<Vec<u
             match sign {
                 b' ' => new.extend(target.lines[done]),
                 b'+' => {
-                    new.extend(
-                        content
-                            .iter()
-                            .chain(if terminated { ending.bytes() } else { b"" }),
-                    )
+                    new.extend(content);
+                    if terminated {
+                        new.extend(ending.as_str().as_bytes());
+                    }
                 }
                 _ => {}
             }

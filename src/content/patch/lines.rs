@@ -4,32 +4,6 @@ use std::fmt::Display;
 
 use crate::Error;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Lf,
-    Crlf,
-}
-
-impl Ending {
-    /// The ending that most lines of `text` have.
-    pub fn usual(text: &[u8]) -> Self {
-        let crlf = split(text).filter(|line| line.ends_with(b"\r\n")).count();
-        let all = text.iter().filter(|byte| **byte == b'\n').count();
-        if crlf > 0 && crlf * 2 >= all {
-            Self::Crlf
-        } else {
-            Self::Lf
-        }
-    }
-
-    pub fn bytes(self) -> &'static [u8] {
-        match self {
-            Self::Lf => b"\n",
-            Self::Crlf => b"\r\n",
-        }
-    }
-}
-
 /// Lines with their endings.
 pub fn split(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split_inclusive(|byte| *byte == b'\n')

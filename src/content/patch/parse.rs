@@ -4,9 +4,10 @@
 use super::binary::Block;
 use super::head::{self, Head};
 use super::hunk::{self, Hunk};
-use super::lines::{self, Ending, Reader};
+use super::lines::{self, Reader};
 use super::names::{self, ABSENT, Names, Prefixes};
 use crate::base::limits;
+use crate::base::text::Ending;
 use crate::content::patch::git_diff::names_blob;
 use crate::content::tree::Mode;
 use crate::{Error, Result};

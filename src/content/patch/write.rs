@@ -1,10 +1,11 @@
 //! Writes git diffs.
 
 use super::git_diff;
-use super::lines::{self, Ending, Reader};
+use super::lines::{self, Reader};
 use super::names::{ABSENT, quote};
 use super::{head, hunk};
 use crate::base::path;
+use crate::base::text::Ending;
 use crate::content::tree::{Change, File, Mode, Tree};
 use crate::{Error, Result};
 

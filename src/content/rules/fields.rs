@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::{usual_ending, yaml};
-use crate::base::text;
+use super::yaml;
+use crate::base::text::{self, Ending};
 use crate::content::frontmatter::{Document, Field};
 use crate::{Error, Result};
 
@@ -64,7 +64,7 @@ fn edit(source: &str, values: &BTreeMap<String, Value>) -> String {
     };
     let Some(document) = Document::parse(source) else {
         let (bom, body) = source.split_at(source.len() - text::without_bom(source).len());
-        let ending = usual_ending(body);
+        let ending = Ending::usual(body).as_str();
         let fields: String = values
             .iter()
             .map(|entry| new_field(entry, ending))
@@ -85,7 +85,7 @@ fn edit(source: &str, values: &BTreeMap<String, Value>) -> String {
             Some(value) if own_value(field) != *value => with_value(field, value),
             _ => field.text.to_owned(),
         });
-    let ending = usual_ending(document.opening);
+    let ending = Ending::usual(document.opening).as_str();
     let appended = values
         .iter()
         .filter(|(key, _)| !last_lines.contains_key(key.as_str()));

@@ -79,12 +79,3 @@ fn frontmatter_file(tree: &Tree) -> Option<(&str, &File)> {
         .map(|file| (SKILL_FILE, file))
         .or_else(only)
 }
-
-fn usual_ending(text: &str) -> &'static str {
-    let crlf = text.matches("\r\n").count();
-    if crlf > 0 && crlf * 2 >= text.matches('\n').count() {
-        "\r\n"
-    } else {
-        "\n"
-    }
-}

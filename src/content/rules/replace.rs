@@ -7,9 +7,9 @@ use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Globs, globs, usual_ending};
+use super::{Globs, globs};
 use crate::base::limits::{self, Budget};
-use crate::base::text;
+use crate::base::text::{self, Ending};
 use crate::content::tree::Tree;
 use crate::{Error, Result};
 
@@ -139,7 +139,7 @@ impl Compiled {
         if !self.find.is_match(&folded) {
             return Ok(None);
         }
-        let ending = usual_ending(source);
+        let ending = Ending::usual(source).as_str();
         let mut breaks = source
             .match_indices("\r\n")
             .enumerate()

@@ -13,7 +13,6 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::base::path;
-use crate::content::merge;
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::model::manifest::Entry;
 use crate::plan::Pin;
