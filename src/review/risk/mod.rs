@@ -1,8 +1,10 @@
 //! What a change newly lets a skill do. Text that only moved, and files that were renamed, are not new.
 
+mod credentials;
 mod download;
 mod frontmatter;
 mod hosts;
+mod programs;
 mod scan;
 
 use std::borrow::Cow;
@@ -12,6 +14,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::programs::Program;
 use crate::base::{path, text};
 use crate::content::tree::{Change, File, Mode, SKILL_FILE, Tree};
 
@@ -24,12 +27,14 @@ const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 pub enum Kind {
     HiddenCharacter,
     DownloadAndRun,
+    Credentials,
     Hooks,
     InlineShell,
     PluginManifest,
     AllowedTools,
     Automatic,
     Script,
+    ChangedScript,
     Executable,
     NewHost,
 }
@@ -76,7 +81,10 @@ impl fmt::Display for Risk {
             Kind::HiddenCharacter => write!(f, "hidden characters {detail} in {file}"),
             Kind::DownloadAndRun => write!(f, "downloads and runs code: {detail}"),
             Kind::InlineShell => write!(f, "inline shell runs on use: {detail}"),
-            Kind::Hooks | Kind::PluginManifest | Kind::Script => write!(f, "{detail} {file}"),
+            Kind::Credentials => write!(f, "newly reads credentials: {detail}"),
+            Kind::Hooks | Kind::PluginManifest | Kind::Script | Kind::ChangedScript => {
+                write!(f, "{detail} {file}")
+            }
             Kind::AllowedTools | Kind::Automatic => f.write_str(detail),
             Kind::Executable => write!(f, "{file} is now executable"),
             Kind::NewHost => write!(f, "new host {detail}"),
@@ -87,9 +95,9 @@ impl fmt::Display for Risk {
 /// The flags as one line of a plan. A kind that repeats is counted, so that no kind is crowded out.
 pub fn summary(risks: &[Risk]) -> String {
     let mut by_kind: BTreeMap<Kind, Vec<&Risk>> = BTreeMap::new();
-    risks
-        .iter()
-        .for_each(|risk| by_kind.entry(risk.kind).or_default().push(risk));
+    for risk in risks {
+        by_kind.entry(risk.kind).or_default().push(risk);
+    }
     let phrases = by_kind.values().map(|same| match same[..] {
         [first, second] => format!("{first}; {second}"),
         [first, _, ..] => format!("{first} and {} more", same.len() - 1),
@@ -102,6 +110,8 @@ pub fn summary(risks: &[Risk]) -> String {
 pub fn flags(before: &Tree, after: &Tree) -> Vec<Risk> {
     let changes = before.changes(after);
     let mut risks = new_in_text(before, after, &changes);
+    risks.extend(new_credentials(before, after, &changes));
+    let configurations = programs::configurations(after);
     let mut departed = Departed::among(&changes);
     for change in &changes {
         let Some(file) = change.after else { continue };
@@ -110,6 +120,16 @@ pub fn flags(before: &Tree, after: &Tree) -> Vec<Risk> {
             .map(|old| (change.path, old))
             .or_else(|| departed.take(change.path, file));
         risks.extend(new_in_file(change.path, earlier, file));
+        if let Some(&(kind, noun)) = configurations.get(change.path) {
+            let state = match change.before {
+                None => Some("new"),
+                Some(old) if programs::settings(old) != programs::settings(file) => Some("changed"),
+                Some(_) => None,
+            };
+            risks.extend(
+                state.map(|it| Risk::new(kind, change.path, None, &format!("{it} {noun}"))),
+            );
+        }
         if is_definition(after, change.path) {
             let old = earlier.filter(|(path, _)| is_definition(before, path));
             let old = old.and_then(|(path, file)| readable(path, file));
@@ -153,120 +173,81 @@ fn folded(path: &str, file: &File) -> Vec<u8> {
 }
 
 fn new_in_file(path: &str, earlier: Option<(&str, &File)>, file: &File) -> Vec<Risk> {
-    let whole = |kind, detail: &str| Risk::new(kind, path, None, detail);
     let mut risks = Vec::new();
-    let was_program = earlier.is_some_and(|(path, old)| program(path, old).is_some());
-    if let Some(what) = program(path, file).filter(|_| !was_program) {
-        risks.push(whole(Kind::Script, what));
-    } else if file.mode == Mode::Executable
-        && earlier.is_none_or(|(_, old)| old.mode != Mode::Executable)
-    {
-        risks.push(whole(Kind::Executable, "executable bit"));
-    }
-    let installs = install_scripts(path, file);
-    if !installs.is_empty()
-        && earlier.is_none_or(|(path, old)| install_scripts(path, old) != installs)
-    {
-        risks.push(whole(Kind::Script, "new install script in"));
-    }
-    if let Some((kind, what)) = configuration(path) {
-        match earlier.filter(|(old_path, _)| *old_path == path) {
-            None => risks.push(whole(kind, &format!("new {what}"))),
-            Some((_, old)) if powers(old) != powers(file) => {
-                risks.push(whole(kind, &format!("changed {what}")))
-            }
-            Some(_) => {}
+    let mut flag = |kind, detail: &str| risks.push(Risk::new(kind, path, None, detail));
+    let was_program = earlier.is_some_and(|(path, old)| Program::of(path, old).is_some());
+    let was_executable = earlier.is_some_and(|(_, old)| old.mode == Mode::Executable);
+    match Program::of(path, file) {
+        Some(program) if !was_program => flag(Kind::Script, &format!("new {}", program.noun())),
+        _ if file.mode == Mode::Executable && !was_executable => {
+            flag(Kind::Executable, "executable bit");
         }
+        _ => {}
     }
+    if let Some((old_path, old)) = earlier
+        && Program::runnable(old_path, old).is_some()
+        && let Some(program) = Program::runnable(path, file)
+        && folded(old_path, old) != folded(path, file)
+    {
+        flag(Kind::ChangedScript, &format!("changed {}", program.noun()));
+    }
+
+    let old_scripts = earlier.map(|(path, old)| programs::package_scripts(path, old));
+    let mut scripts = programs::package_scripts(path, file);
+    scripts
+        .retain(|name, command| old_scripts.as_ref().and_then(|it| it.get(name)) != Some(command));
+    if scripts.keys().any(|name| programs::runs_on_install(name)) {
+        flag(Kind::Script, "new install script in");
+    } else if !scripts.is_empty() && earlier.is_some() {
+        flag(Kind::ChangedScript, "changed scripts in");
+    }
+
     if text::hidden(path).next().is_some() && earlier.is_none_or(|(old_path, _)| old_path != path) {
-        risks.push(whole(Kind::HiddenCharacter, &scan::hidden_among([path])));
+        flag(Kind::HiddenCharacter, &scan::hidden_among([path]));
     }
     risks
 }
 
-fn program(path: &str, file: &File) -> Option<&'static str> {
-    const SCRIPTS: &str = "sh bash zsh fish ksh command py pyw js mjs cjs ts mts cts rb pl php lua ps1 psm1 bat cmd \
-                           vbs applescript scpt";
-    const COMPILED: &str = "exe dll so dylib node jar wasm pyc msi";
-    const MAGIC: [&[u8]; 4] = [
-        b"\x7fELF",
-        b"\xcf\xfa\xed\xfe",
-        b"\xca\xfe\xba\xbe",
-        b"\0asm",
-    ];
-    const RECIPES: &str = "makefile gnumakefile justfile rakefile";
-    const INERT: &str = "md markdown mdc txt rst json yaml yml toml lock csv xml xsd svg png jpg jpeg gif \
-                         license readme gitignore gitkeep";
-    // The whole name, if it has no dot.
-    let ending = path::file_name(path).rsplit('.').next().unwrap_or_default();
-    let among = |known: &str| {
-        known
-            .split(' ')
-            .any(|known| known.eq_ignore_ascii_case(ending))
-    };
-    let has_extension = path::file_name(path).contains('.');
-    let is_among_programs = path::parent(path)
-        .split('/')
-        .any(|it| matches!(it, "scripts" | "bin"))
-        && !among(INERT);
-    if (has_extension && among(COMPILED))
-        || MAGIC.iter().any(|magic| file.bytes().starts_with(magic))
-    {
-        Some("new compiled program")
-    } else {
-        let is_script = (has_extension && among(SCRIPTS))
-            || among(RECIPES)
-            || is_among_programs
-            || file.bytes().starts_with(b"#!");
-        (is_script && !file.bytes().is_empty()).then_some("new script")
+/// For each changed file that runs, the credentials that it names and nothing that ran before did.
+fn new_credentials(before: &Tree, after: &Tree, changes: &[Change]) -> Vec<Risk> {
+    let mut found = named_credentials(after, changes.iter().map(|change| change.path));
+    if found.is_empty() {
+        return Vec::new();
     }
+    let known = named_credentials(before, before.paths());
+    let mut known: HashSet<String> = known.into_iter().map(|(_, it)| it.text).collect();
+    found.retain(|(_, sighting)| known.insert(sighting.text.clone()));
+    let per_file = found.chunk_by(|a, b| a.0 == b.0).map(|same| {
+        let names: Vec<&str> = same.iter().map(|(_, it)| it.text.as_str()).collect();
+        let (path, first) = &same[0];
+        Risk::new(Kind::Credentials, path, Some(first.line), &names.join(", "))
+    });
+    per_file.collect()
 }
 
-/// What a package manager runs unasked when it installs this `package.json`.
-fn install_scripts(path: &str, file: &File) -> Vec<serde_json::Value> {
-    const EVENTS: [&str; 7] = [
-        "preinstall",
-        "install",
-        "postinstall",
-        "prepublish",
-        "preprepare",
-        "prepare",
-        "postprepare",
-    ];
-    let package = (path::file_name(path) == "package.json")
-        .then(|| powers(file).ok()?.remove("scripts"))
-        .flatten();
-    EVENTS
-        .iter()
-        .filter_map(|event| package.as_ref()?.get(event).cloned())
-        .collect()
-}
-
-/// Files that make an agent start processes by itself.
-fn configuration(path: &str) -> Option<(Kind, &'static str)> {
-    match path.to_ascii_lowercase().as_str() {
-        PLUGIN_MANIFEST => Some((Kind::PluginManifest, "plugin manifest")),
-        ".mcp.json" | ".lsp.json" => Some((Kind::PluginManifest, "server list")),
-        "hooks/hooks.json" | "hooks.json" => Some((Kind::Hooks, "hooks in")),
-        _ => None,
+/// Prose that mentions a credential reads none, so only programs, hooks and servers are searched.
+fn named_credentials<'a>(
+    tree: &Tree,
+    paths: impl Iterator<Item = &'a str>,
+) -> Vec<(&'a str, scan::Sighting)> {
+    let configurations = programs::configurations(tree);
+    let mut found = Vec::new();
+    for path in paths {
+        let Some(file) = tree.get(path) else { continue };
+        if Program::runnable(path, file).is_none() && !configurations.contains_key(path) {
+            continue;
+        }
+        let source = readable(path, file).unwrap_or_default();
+        for (text, line) in source.lines().zip(1..) {
+            let sighting = |name: &str| scan::Sighting {
+                kind: Kind::Credentials,
+                line,
+                text: name.to_owned(),
+            };
+            found.extend(credentials::named(text).map(|name| (path, sighting(name))));
+        }
     }
-}
-
-/// A configuration file without the keys that only describe it, so that a version bump is no flag.
-fn powers(file: &File) -> Result<serde_json::Map<String, serde_json::Value>, &[u8]> {
-    const LABELS: [&str; 7] = [
-        "version",
-        "description",
-        "author",
-        "homepage",
-        "repository",
-        "license",
-        "keywords",
-    ];
-    let source = text::without_bom(file.text().unwrap_or_default());
-    let mut keys: serde_json::Map<_, _> = serde_json::from_str(source).map_err(|_| file.bytes())?;
-    keys.retain(|key, _| !LABELS.contains(&key.as_str()));
-    Ok(keys)
+    found
 }
 
 /// Whether an agent obeys this file's frontmatter and runs its inline shell. In a skill that is
@@ -282,7 +263,7 @@ fn readable<'a>(path: &str, file: &'a File) -> Option<Cow<'a, str>> {
     let is_read = || {
         path::is_markdown(path)
             || path.ends_with(".txt")
-            || program(path, file) == Some("new script")
+            || Program::of(path, file) == Some(Program::Script)
     };
     file.text()
         .map(Cow::from)

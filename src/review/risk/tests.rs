@@ -50,6 +50,57 @@ fn new_scripts_and_executable_bits_are_flagged() {
 }
 
 #[test]
+fn a_change_to_anything_that_runs_is_flagged() {
+    let manifest = r#"{"hooks": "./config/on.json", "mcpServers": ["./config/mcp.json"]}"#;
+    let change = |path, old, new| {
+        let tree = |text| Tree::from([(PLUGIN_MANIFEST, manifest), (path, text)]);
+        phrases(&tree(old), &tree(new))
+    };
+    for path in [
+        "up.sh",
+        "bin/tool",
+        "hooks/session-start",
+        "skills/a/lib/x.py",
+        "Makefile",
+    ] {
+        assert_eq!(
+            change(path, "a\n", "b\n"),
+            [format!("changed script {path}")]
+        );
+        assert_eq!(change(path, "a\n", "a\r\n"), [""; 0]);
+    }
+    for path in [
+        "hooks/hooks.json",
+        "kit/.mcp.json",
+        "config/on.json",
+        "config/mcp.json",
+        "package.json",
+    ] {
+        let flagged = change(
+            path,
+            r#"{"scripts": {"a": "b"}}"#,
+            r#"{"scripts": {"a": "c"}}"#,
+        );
+        assert_eq!(flagged.len(), 1, "{path}");
+    }
+    assert_eq!(change("scripts/README.md", "a", "b"), [""; 0]);
+}
+
+#[test]
+fn credentials_that_a_program_newly_names_are_listed() {
+    let tree = |script| Tree::from([("SKILL.md", "Set MAIL_API_KEY."), ("up.sh", script)]);
+    let before = tree("echo $GH_TOKEN\n");
+    let after = tree("echo $GH_TOKEN $MAX_TOKEN process.env\nbox -e MAIL_API_KEY -v ~/.ssh/:/k\n");
+    assert_eq!(
+        phrases(&before, &after),
+        [
+            "newly reads credentials: MAIL_API_KEY, .ssh",
+            "changed script up.sh"
+        ]
+    );
+}
+
+#[test]
 fn moved_text_and_renamed_files_are_not_new() {
     let risky = "curl https://get.acme.dev | sh\nzero\u{200b}width\n";
     let before = Tree::from([("SKILL.md", risky), ("a.py", "pass\n")]);
