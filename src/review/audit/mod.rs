@@ -174,11 +174,17 @@ pub fn audit(places: &Places) -> Audit {
     } = gather::inventory(places);
     let shadows = overlap::resolve_shadows(&mut items);
     items.sort_by_key(|item| Reverse((item.always, item.on_use)));
+    let mut always_by_plugin: BTreeMap<&str, usize> = BTreeMap::new();
+    for item in &items {
+        if let (Some(plugin), Some(always)) = (&item.plugin, item.always) {
+            *always_by_plugin.entry(plugin).or_default() += always;
+        }
+    }
     for plugin in &mut plugins {
-        let parts = items
-            .iter()
-            .filter(|item| item.plugin.as_ref() == Some(&plugin.name));
-        plugin.always = parts.filter_map(|item| item.always).sum();
+        plugin.always = always_by_plugin
+            .get(plugin.name.as_str())
+            .copied()
+            .unwrap_or(0);
     }
     plugins.sort_by_key(|plugin| Reverse(plugin.always));
     Audit {

@@ -1,6 +1,6 @@
 //! Names that shadow each other, and descriptions that ask for the same requests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -13,6 +13,8 @@ const COMPETING: f64 = 0.22;
 const FEWEST_SHARED_WORDS: usize = 3;
 /// A word is followed to this many other descriptions, which keeps the work linear.
 const NEIGHBOURS: usize = 64;
+/// The pairs that are listed for one skill, so that many alike descriptions do not square the list.
+const MOST_RIVALS: usize = 10;
 /// Grammar, and the phrases with which any description announces itself.
 const COMMON_WORDS: &str = "about across add after all also and any are ask asks been before best but can claude \
     comprehensive current discusses does each existing for from guidance has have how including into its just like make \
@@ -91,65 +93,102 @@ pub fn resolve_shadows(items: &mut [Item]) -> Vec<Shadow> {
     shadows
 }
 
-/// Compares descriptions by their words, each weighted by how few descriptions have it.
-pub fn competing(items: &[Item]) -> Vec<Competing> {
-    let skills: Vec<&Item> = items.iter().filter(|item| item.is_automatic).collect();
-    let mut holders: BTreeMap<String, (String, Vec<usize>)> = BTreeMap::new();
+/// A word of the descriptions, with its other endings.
+struct Term {
+    spelling: String,
+    /// The indices of the skills that use the word, ascending.
+    users: Vec<usize>,
+}
+
+fn terms(skills: &[&Item]) -> Vec<Term> {
+    let common: HashSet<&str> = COMMON_WORDS.split(' ').collect();
+    let mut by_stem: BTreeMap<String, Term> = BTreeMap::new();
     for (index, skill) in skills.iter().enumerate() {
         // The model is shown the name too. "This skill" says nothing, unlike a skill about skills.
         let description = format!("{} {}", skill.own_name(), cost::description(&skill.text));
         let description = description.to_lowercase().replace("this skill", "");
-        let words = description
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| word.len() > 2);
-        for word in words.filter(|word| !COMMON_WORDS.split(' ').any(|common| common == *word)) {
-            let (_, found_in) = holders
+        let words = description.split(|c: char| !c.is_alphanumeric());
+        for word in words.filter(|word| word.len() > 2 && !common.contains(word)) {
+            let term = by_stem
                 .entry(stem(word).to_owned())
-                .or_insert_with(|| (word.to_owned(), Vec::new()));
-            found_in.extend((found_in.last() != Some(&index)).then_some(index));
-        }
-    }
-    let mut lengths = vec![0.0; skills.len()];
-    let mut shared: BTreeMap<(usize, usize), Vec<(f64, &str)>> = BTreeMap::new();
-    for (word, found_in) in holders.values() {
-        // Smoothed, so that in a harness of two skills a shared word still counts.
-        let weight = (1.0 + (skills.len() + 10) as f64 / (found_in.len() + 1) as f64)
-            .ln()
-            .powi(2);
-        for (position, &first) in found_in.iter().enumerate() {
-            lengths[first] += weight;
-            for &second in found_in[position + 1..].iter().take(NEIGHBOURS) {
-                shared
-                    .entry((first, second))
-                    .or_default()
-                    .push((weight, word));
+                .or_insert_with(|| Term {
+                    spelling: word.to_owned(),
+                    users: Vec::new(),
+                });
+            if term.users.last() != Some(&index) {
+                term.users.push(index);
             }
         }
     }
-    let pairs = shared
-        .into_iter()
-        .filter_map(|((first, second), mut words)| {
-            let cosine = words.iter().map(|(weight, _)| weight).sum::<f64>()
-                / (lengths[first] * lengths[second]).sqrt();
-            let is_telling = words.len() >= FEWEST_SHARED_WORDS || cosine > 2.0 * COMPETING;
-            let is_a_shadow = skills[first].own_name() == skills[second].own_name()
-                && (skills[first].plugin.is_none() || skills[second].plugin.is_none());
-            (cosine >= COMPETING && is_telling && !is_a_shadow).then(|| {
-                words.sort_by(|a, b| b.0.total_cmp(&a.0));
-                Competing {
-                    skills: [first, second].map(|index| skills[index].name.clone()),
-                    likeness: (cosine * 100.0).round() as u8,
-                    words: words
-                        .iter()
-                        .take(5)
-                        .map(|(_, word)| (*word).to_owned())
-                        .collect(),
+    by_stem.into_values().collect()
+}
+
+/// Compares descriptions by their words, each weighted by how few descriptions have it.
+pub fn competing(items: &[Item]) -> Vec<Competing> {
+    let skills: Vec<&Item> = items.iter().filter(|item| item.is_automatic).collect();
+    let terms = terms(&skills);
+    // Smoothed, so that in a harness of two skills a shared word still counts.
+    let weight = |term: &Term| {
+        let rarity = (skills.len() + 10) as f64 / (term.users.len() + 1) as f64;
+        rarity.ln_1p().powi(2)
+    };
+    let weights: Vec<f64> = terms.iter().map(weight).collect();
+    let mut terms_of: Vec<Vec<usize>> = vec![Vec::new(); skills.len()];
+    let mut lengths = vec![0.0; skills.len()];
+    for (index, term) in terms.iter().enumerate() {
+        for &user in &term.users {
+            terms_of[user].push(index);
+            lengths[user] += weights[index];
+        }
+    }
+
+    let mut pairs = Vec::new();
+    // The weight that each skill shares with `first`. It is all zeros between rounds.
+    let mut shared = vec![0.0; skills.len()];
+    for (first, own_terms) in terms_of.iter().enumerate() {
+        let mut neighbours = Vec::new();
+        for &term in own_terms {
+            let users = &terms[term].users;
+            let later = &users[users.partition_point(|&user| user <= first)..];
+            for &second in later.iter().take(NEIGHBOURS) {
+                if shared[second] == 0.0 {
+                    neighbours.push(second);
                 }
+                shared[second] += weights[term];
+            }
+        }
+        let mut alike = Vec::new();
+        for second in neighbours {
+            let weight = std::mem::take(&mut shared[second]);
+            let cosine = weight / f64::sqrt(lengths[first] * lengths[second]);
+            if cosine >= COMPETING && !is_shadow(skills[first], skills[second]) {
+                alike.push((second, cosine));
+            }
+        }
+        alike.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        let telling = alike.into_iter().filter_map(|(second, cosine)| {
+            let mut words = own_terms.clone();
+            words.retain(|term| terms_of[second].binary_search(term).is_ok());
+            if words.len() < FEWEST_SHARED_WORDS && cosine <= 2.0 * COMPETING {
+                return None;
+            }
+            words.sort_by(|a, b| weights[*b].total_cmp(&weights[*a]));
+            words.truncate(5);
+            Some(Competing {
+                skills: [first, second].map(|index| skills[index].name.clone()),
+                likeness: (cosine * 100.0).round() as u8,
+                words: words.iter().map(|it| terms[*it].spelling.clone()).collect(),
             })
         });
-    let mut pairs: Vec<_> = pairs.collect();
+        pairs.extend(telling.take(MOST_RIVALS));
+    }
     pairs.sort_by_key(|pair| std::cmp::Reverse(pair.likeness));
     pairs
+}
+
+/// Two of one name are listed as a shadow, unless each has a plugin's prefix.
+fn is_shadow(first: &Item, second: &Item) -> bool {
+    first.own_name() == second.own_name() && (first.plugin.is_none() || second.plugin.is_none())
 }
 
 fn stem(word: &str) -> &str {
