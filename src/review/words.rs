@@ -7,6 +7,7 @@ use similar::{Algorithm, DiffTag};
 
 use crate::Result;
 use crate::base::{path, text};
+use crate::content::markdown;
 use crate::content::merge;
 use crate::content::patch::{self, ChangeKind, FileStat};
 use crate::content::tree::{File, Mode, Tree};
@@ -276,8 +277,8 @@ fn read_hunks(unified: &str, work: &mut Work) -> Vec<Hunk> {
 }
 
 fn name_sections(hunks: &mut [Hunk], new: &str) {
-    let mut lines = new.lines().zip(1..).peekable();
-    let (mut section, mut in_fence) = (None, false);
+    let mut lines = markdown::lines(new).zip(1..).peekable();
+    let mut section = None;
     for hunk in hunks {
         let context = hunk
             .blocks
@@ -286,10 +287,7 @@ fn name_sections(hunks: &mut [Hunk], new: &str) {
             .flat_map(|block| &block.new);
         let last = context.last().map_or(0, |line| line.number);
         while let Some((line, _)) = lines.next_if(|(_, number)| *number <= last) {
-            in_fence ^= line.trim_start().starts_with("```");
-            if !in_fence && line.starts_with('#') {
-                section = line.trim_start_matches('#').strip_prefix(' ').or(section);
-            }
+            section = line.title().or(section);
         }
         hunk.section = section
             .map(|title| text::escape_line(&title[..title.floor_char_boundary(80)]).into_owned());

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text;
+use crate::content::markdown;
 use crate::content::tree::{SKILL_FILE, Tree};
 
 /// Stands in a fix for the source that the skill came from; see [`Finding::with_source`].
@@ -291,16 +292,11 @@ fn documents(tree: &Tree) -> impl Iterator<Item = (&str, &str)> {
 
 /// Each line, its number, and whether it is in a `markdown` code block: a sample of some other document.
 fn lines(source: &str) -> impl Iterator<Item = (&str, usize, bool)> {
-    let (mut fence, mut is_sample) = (0, false);
-    source.lines().zip(1..).map(move |(line, number)| {
-        let info = line.trim().trim_start_matches('`');
-        let ticks = line.trim().len() - info.len();
-        if fence == 0 && ticks >= 3 && !info.contains('`') {
-            (fence, is_sample) = (ticks, matches!(info, "markdown" | "md"));
-        } else if ticks >= fence && info.is_empty() {
-            (fence, is_sample) = (0, false);
-        }
-        (line, number, is_sample)
+    markdown::lines(source).zip(1..).map(|(line, number)| {
+        let is_sample = line
+            .fence
+            .is_some_and(|it| matches!(it.info, "markdown" | "md"));
+        (line.content, number, is_sample)
     })
 }
 

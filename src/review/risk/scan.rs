@@ -39,7 +39,8 @@ pub fn file(path: &str, source: &str, runs_inline_shell: bool) -> Vec<Sighting> 
             hosts::named(line).for_each(|host| see(Kind::NewHost, number, host));
         }
         if runs_inline_shell {
-            // A fence may stand in a list item or a quotation.
+            // Not the Markdown scanner: a `!` block is found by its text, so it is taken to run even
+            // inside another block, a list item or a quotation.
             let bare = line.trim_start_matches(|c: char| {
                 c.is_whitespace() || c.is_ascii_digit() || ">-*+.)".contains(c)
             });
