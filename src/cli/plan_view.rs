@@ -274,9 +274,9 @@ pub fn suggestions(ui: &Ui, items: &[Item]) -> Vec<Line> {
                 shell_word(&format!("{key}={value}"))
             )
         }
-        Suggestion::Replace { find, with } => {
+        Suggestion::Replace { find, with, regex } => {
             format!(
-                "[[replace]] with skills = [{}], find = {}, with = {} in the manifest",
+                "[[replace]] with skills = [{}], find = {}, with = {}, regex = {regex} in the manifest",
                 quoted(&item.name),
                 quoted(find),
                 quoted(with)

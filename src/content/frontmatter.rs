@@ -11,7 +11,10 @@ use serde_json::{Map, Value};
 use crate::base::{limits, text};
 
 pub const MANUAL_ONLY: &str = "disable-model-invocation";
+/// A mapping that is nested deeper counts as one value.
+pub const DEPTH: usize = 4;
 const MERGE_KEY: &str = "<<";
+const FENCE: &str = "---\n";
 
 /// `opening`, the fields' text, `closing` and `body` make up the file, in that order.
 #[derive(Clone, Debug)]
@@ -185,6 +188,53 @@ impl Field<'_> {
                 .map_or("", |(_, rest)| rest.trim())
                 .into()
         })
+    }
+}
+
+/// A field whose value is a block mapping, with that mapping written as frontmatter of its own.
+pub struct Nested<'a> {
+    /// The line with the field's key.
+    pub head: &'a str,
+    indent: &'a str,
+    pub document: String,
+}
+
+impl<'a> Nested<'a> {
+    /// `field` has LF line endings. A key with no value counts as an empty mapping.
+    pub fn of(field: &'a str) -> Option<Self> {
+        let (head, rest) = field.split_at(field.find('\n')? + 1);
+        let indent = match rest {
+            "" => "  ",
+            _ => &rest[..rest.len() - rest.trim_start_matches(' ').len()],
+        };
+        let lines = rest.split_inclusive('\n').map(|line| match line {
+            "\n" => Some(line),
+            _ => line.strip_prefix(indent),
+        });
+        let document = [FENCE, &lines.collect::<Option<String>>()?, FENCE].concat();
+        let is_mapping = Document::parse(&document)
+            .is_some_and(|inner| inner.opening == FENCE && inner.body.is_empty());
+        (head.trim_end().ends_with(':') && is_mapping).then_some(Self {
+            head,
+            indent,
+            document,
+        })
+    }
+
+    /// The field again, with the keys of `document` in its mapping.
+    pub fn with_document(&self, document: &str) -> Option<String> {
+        let mut field = self.head.to_owned();
+        for line in document
+            .strip_prefix(FENCE)?
+            .strip_suffix(FENCE)?
+            .split_inclusive('\n')
+        {
+            if line != "\n" {
+                field.push_str(self.indent);
+            }
+            field.push_str(line);
+        }
+        Some(field)
     }
 }
 

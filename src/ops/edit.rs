@@ -90,15 +90,29 @@ pub fn set(
     workspace.require_manifest()?;
     let (entry, mut text) = (workspace.manifest.entry(name)?, workspace.manifest_text()?);
     for key in unset {
-        if !entry.frontmatter.contains_key(key) {
+        let mut named = entry
+            .frontmatter
+            .keys()
+            .filter(|rule| rules::target(rule) == rules::target(key))
+            .peekable();
+        if named.peek().is_none() {
             return Err(Error::failed(format!("{name} has no rule for `{key}`"))
                 .suggest(key, entry.frontmatter.keys().map(String::as_str)));
         }
-        text.unset(&["skills", name, "frontmatter", key])?;
+        for rule in named {
+            text.unset(&["skills", name, "frontmatter", rule])?;
+        }
     }
     for assignment in assignments {
         let (key, value) = rules::parse_assignment(assignment)?;
         text.set(&["skills", name, "frontmatter", &key], &value)?;
+        for old in entry
+            .frontmatter
+            .keys()
+            .filter(|old| **old != key && rules::supersedes(&key, old))
+        {
+            text.unset(&["skills", name, "frontmatter", old])?;
+        }
     }
     plan(
         workspace,

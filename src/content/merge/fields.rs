@@ -4,11 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::piece::{self, Piece};
 use super::{Step, Three, edits, lists};
-use crate::content::frontmatter::Document;
+use crate::content::frontmatter::{DEPTH, Document, Nested};
 use crate::content::merge::line_merge;
-
-/// Mappings nested deeper merge as one value.
-const DEPTH: usize = 4;
 
 /// The frontmatter's pieces, in upstream's order, and the three bodies. `None` if a side removed
 /// the frontmatter or repeats a key.
@@ -87,44 +84,7 @@ fn merge_nested(fields: Three<&str>, depth: usize) -> Option<String> {
         },
         depth + 1,
     )?;
-    let merged = piece::join(&pieces)?;
-    let lines = merged
-        .strip_prefix(FENCE)?
-        .strip_suffix(FENCE)?
-        .split_inclusive('\n');
-    let indented = lines.flat_map(|line| [if line == "\n" { "" } else { theirs.indent }, line]);
-    Some([theirs.head].into_iter().chain(indented).collect())
-}
-
-const FENCE: &str = "---\n";
-
-/// A field whose value is a mapping, with that mapping written as frontmatter of its own.
-struct Nested<'a> {
-    head: &'a str,
-    indent: &'a str,
-    document: String,
-}
-
-impl<'a> Nested<'a> {
-    fn of(field: &'a str) -> Option<Self> {
-        let (head, rest) = field.split_at(field.find('\n')? + 1);
-        let indent = &rest[..rest.len() - rest.trim_start_matches(' ').len()];
-        let lines = rest.split_inclusive('\n').map(|line| {
-            if line == "\n" {
-                Some(line)
-            } else {
-                line.strip_prefix(indent)
-            }
-        });
-        let document = [FENCE, &lines.collect::<Option<String>>()?, FENCE].concat();
-        let is_mapping = Document::parse(&document)
-            .is_some_and(|inner| inner.opening == FENCE && inner.body.is_empty());
-        (head.trim_end().ends_with(':') && is_mapping).then_some(Self {
-            head,
-            indent,
-            document,
-        })
-    }
+    theirs.with_document(&piece::join(&pieces)?)
 }
 
 /// The fields that repeat a key, or whose mapping does.

@@ -36,6 +36,7 @@ pub use self::align::align;
 pub use self::files::{trees, trees_taking};
 pub use self::markers::has_leftover_markers;
 pub(crate) use self::pairing::best_pairs;
+pub use self::renames::renamed;
 use crate::content::tree::{Digest, File, Tree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

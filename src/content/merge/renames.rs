@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Three;
-use crate::content::similarity::Fingerprint;
-use crate::content::tree::Tree;
+use crate::content::similarity::{self, Fingerprint};
+use crate::content::tree::{File, Tree};
 
 const ALIKE: f64 = 0.6;
+/// A file needs this many words, or bytes, to be known by its content.
+const TELLING_WORDS: usize = 10;
+const TELLING_BYTES: usize = 100;
 /// Word pairs to compare per side. Past this, only files with unchanged bytes are followed.
 const WORK: usize = 20_000_000;
 
@@ -32,21 +35,31 @@ pub(super) fn find(trees: Three<&Tree>) -> Vec<Three<&str>> {
 
 /// Old path to new path, for the files that `side` renamed and `other` did not leave alone.
 fn renames<'a>(base: &'a Tree, side: &'a Tree, other: &Tree) -> BTreeMap<&'a str, &'a str> {
-    let gone: Vec<_> = base
-        .iter()
-        .filter(|(path, _)| !side.contains(path))
-        .collect();
     let matters = |path: &str| other.get(path) != base.get(path);
-    if !gone.iter().any(|(path, _)| matters(path)) {
+    if !base
+        .paths()
+        .any(|path| !side.contains(path) && matters(path))
+    {
         return BTreeMap::new();
     }
+    let mut found = renamed(base, side);
+    found.retain(|path, _| matters(path));
+    found
+}
+
+/// Old path to new path, for the files that `side` renamed.
+pub fn renamed<'a>(base: &'a Tree, side: &'a Tree) -> BTreeMap<&'a str, &'a str> {
+    let gone: Vec<_> = base
+        .iter()
+        .filter(|(path, file)| !side.contains(path) && !is_trivial(file))
+        .collect();
     let new: Vec<_> = side
         .iter()
-        .filter(|(path, _)| !base.contains(path))
+        .filter(|(path, file)| !base.contains(path) && !is_trivial(file))
         .collect();
 
     let mut by_digest: BTreeMap<_, (Vec<&str>, Vec<&str>)> = BTreeMap::new();
-    for (path, file) in gone.iter().filter(|(_, file)| !file.bytes().is_empty()) {
+    for (path, file) in &gone {
         by_digest.entry(file.digest()).or_default().0.push(path);
     }
     for (path, file) in &new {
@@ -69,8 +82,18 @@ fn renames<'a>(base: &'a Tree, side: &'a Tree, other: &Tree) -> BTreeMap<&'a str
         &gone.map(print).collect::<Vec<_>>(),
         &new.map(print).collect::<Vec<_>>(),
     ));
-    found.retain(|path, _| matters(path));
     found
+}
+
+/// Whether unrelated files may well have this content, as with a marker file or a script's first lines.
+fn is_trivial(file: &File) -> bool {
+    match file.text() {
+        Some(text) => {
+            similarity::words(text).nth(TELLING_WORDS - 1).is_none()
+                && text.trim().len() < TELLING_BYTES
+        }
+        None => file.bytes().len() < TELLING_BYTES,
+    }
 }
 
 /// The pairs in which each file is alike to the other and to no third.

@@ -1,28 +1,154 @@
-//! Sets frontmatter keys and leaves every other byte alone.
+//! Sets and removes frontmatter keys, and leaves every other byte alone.
 
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::yaml;
+use super::{keys, yaml};
 use crate::base::text::{self, Ending};
-use crate::content::frontmatter::{Document, Field};
+use crate::content::frontmatter::{Document, Field, Nested};
 use crate::{Error, Result};
 
 /// How many `#` on a line are tried as the start of its comment.
 const COMMENT_TRIES: usize = 8;
 const YAML_BREAKS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 
-pub fn set(source: &str, values: &BTreeMap<String, Value>) -> Result<String> {
-    values.keys().try_for_each(|key| yaml::check_key(key))?;
+/// Removals come first, then top-level values, then nested ones.
+pub fn apply(source: &str, rules: &BTreeMap<String, Value>) -> Result<String> {
+    let mut text = source.to_owned();
+    let mut top_level = BTreeMap::new();
+    let mut nested = Vec::new();
+    for (key, value) in rules {
+        keys::check_key(key)?;
+        let path = keys::path(key);
+        if keys::is_removal(key) {
+            if *value != true {
+                return Err(Error::failed(format!(
+                    "the rule `{key}` removes a key, so its value must be `true`"
+                ))
+                .hint("correct the rule in the manifest, or delete it"));
+            }
+            text = change(&text, &path, None)?;
+        } else if path.len() == 1 {
+            top_level.insert(key.clone(), value.clone());
+        } else {
+            nested.push((path, value));
+        }
+    }
+    if !top_level.is_empty() {
+        text = set(&text, &top_level)?;
+    }
+    for (path, value) in nested {
+        text = change(&text, &path, Some(value))?;
+    }
+    Ok(text)
+}
+
+/// The value at `path`, as a rule compares it.
+pub fn value_at(document: &Document, path: &[&str]) -> Option<Value> {
+    let (key, rest) = path.split_first()?;
+    let field = document.field(key)?;
+    // One line that is not valid YAML must not hide the keys beside it.
+    if !rest.is_empty()
+        && let Some(nested) = Nested::of(&text::to_lf(split_filler(field.text).0))
+    {
+        return value_at(&Document::parse(&nested.document)?, rest);
+    }
+    let top = own_value(field);
+    rest.iter()
+        .try_fold(&top, |value, key| value.get(key))
+        .cloned()
+}
+
+/// Sets the value at `path`, or removes its key. A mapping that loses its last key goes too.
+fn change(source: &str, path: &[&str], value: Option<&Value>) -> Result<String> {
+    let Some((&key, rest)) = path.split_first() else {
+        return Ok(source.to_owned());
+    };
+    let document = Document::parse(source).unwrap_or(Document::without_frontmatter(source));
+    if value_at(&document, path).as_ref() == value {
+        return Ok(source.to_owned());
+    }
+    let set_key = |value: Value| set(source, &[(key.to_owned(), value)].into());
+    if rest.is_empty() {
+        return value
+            .cloned()
+            .map_or_else(|| with_field(source, key, ""), set_key);
+    }
+    let Some(field) = document.field(key) else {
+        // The placeholder gives the new mapping its place, and the file its frontmatter.
+        let placed = with_field(&set_key("placeholder".into())?, key, &format!("{key}:\n"))?;
+        return change(&placed, path, value);
+    };
+    let own = text::to_lf(split_filler(field.text).0);
+    if let Some(nested) = Nested::of(&own) {
+        let inner = change(&nested.document, rest, value)?;
+        let changed = nested.with_document(&inner).ok_or_else(too_intricate)?;
+        return with_field(
+            source,
+            key,
+            if changed == nested.head { "" } else { &changed },
+        );
+    }
+    let mut whole = own_value(field);
+    change_value(&mut whole, rest, value).ok_or_else(|| {
+        Error::failed(format!(
+            "`{key}` is not a mapping, so a rule cannot set `{}` in it",
+            rest.join(".")
+        ))
+        .hint("remove the rule, and make the edit as a patch")
+    })?;
+    set_key(whole)
+}
+
+/// `None` if a value on the way is not a mapping.
+fn change_value(whole: &mut Value, path: &[&str], value: Option<&Value>) -> Option<()> {
+    let (&key, rest) = path.split_first()?;
+    if whole.is_null() {
+        *whole = Value::Object(Default::default());
+    }
+    let mapping = whole.as_object_mut()?;
+    if !rest.is_empty() {
+        return change_value(mapping.entry(key).or_insert(Value::Null), rest, value);
+    }
+    match value {
+        Some(value) => mapping.insert(key.to_owned(), value.clone()),
+        None => mapping.remove(key),
+    };
+    Some(())
+}
+
+/// Puts `lines` in place of the field `key`, and keeps the comments and blank lines below it.
+fn with_field(source: &str, key: &str, lines: &str) -> Result<String> {
+    let document = Document::parse(source).ok_or_else(too_intricate)?;
+    if !can_edit_by_lines(source, [key.to_owned()].iter()) {
+        return Err(too_intricate());
+    }
+    let lines = lines.replace('\n', Ending::usual(document.opening).as_str());
+    let in_force = document.field(key);
+    Ok(document.with_fields(document.fields.iter().map(|field| {
+        let filler = split_filler(field.text).1;
+        if field.key != key {
+            field.text.to_owned()
+        } else if Some(field) == in_force {
+            [&lines, filler].concat()
+        } else {
+            filler.to_owned()
+        }
+    })))
+}
+
+fn set(source: &str, values: &BTreeMap<String, Value>) -> Result<String> {
     let edited = edit(source, values);
     if edited != source && !can_edit_by_lines(source, values.keys()) {
-        return Err(Error::failed(
-            "a frontmatter rule cannot change this YAML without disturbing the rest of it",
-        )
-        .hint("remove the rule, and make the edit as a patch"));
+        return Err(too_intricate());
     }
     Ok(edited)
+}
+
+fn too_intricate() -> Error {
+    Error::failed("a frontmatter rule cannot change this YAML without disturbing the rest of it")
+        .hint("remove the rule, and make the edit as a patch")
 }
 
 /// YAML allows what cutting at lines gets wrong: `{a: b}`, or a quoted value that goes on unindented.

@@ -1,7 +1,10 @@
 //! Edits stated as intents. They apply to each new upstream, so they cannot conflict with it.
 
+mod extract;
 mod fields;
 mod globs;
+mod keys;
+mod overridden;
 mod replace;
 mod suggest;
 #[cfg(test)]
@@ -12,16 +15,20 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+pub use self::extract::{Extracted, extract};
 pub use self::globs::{Globs, globs};
+pub use self::keys::{check_key, is_removal, removal, supersedes, target};
+pub use self::overridden::{Overridden, overridden, overridden_files};
 pub use self::replace::Replace;
 pub use self::suggest::{Suggestion, suggest};
-pub use self::yaml::{check_key, parse_assignment};
+pub use self::yaml::parse_assignment;
 use crate::base::path;
 use crate::content::tree::{File, SKILL_FILE, Tree};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
+    /// By `model`, by a nested `metadata.category`, or by `-model` with `true` to remove that key.
     pub frontmatter: BTreeMap<String, Value>,
     pub replace: Vec<Replace>,
 }
@@ -64,7 +71,7 @@ impl Rules {
             Error::failed("a frontmatter rule needs UTF-8 text")
                 .hint("remove the rule, and make the edit as a patch")
         })?;
-        Ok(file.with_bytes(fields::set(text, &self.frontmatter)?))
+        Ok(file.with_bytes(fields::apply(text, &self.frontmatter)?))
     }
 }
 

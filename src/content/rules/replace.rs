@@ -30,6 +30,35 @@ pub struct Replace {
 }
 
 impl Replace {
+    /// A rule for a word or a prefix such as `kit:`, which does not match inside a longer name.
+    pub fn of_word(word: &str, with: &str) -> Self {
+        let mut find = regex::escape(word);
+        let mut with = with.replace('$', "$$");
+        let mut group = 1;
+        if word.starts_with(is_word) {
+            find.insert_str(0, r"(^|[^\w-])");
+            with.insert_str(0, "${1}");
+            group += 1;
+        }
+        if word.ends_with(is_word) {
+            find += r"($|[^\w-])";
+            with += &format!("${{{group}}}");
+        } else if word.ends_with(':') {
+            find += r"\b";
+        }
+        Self {
+            find,
+            with,
+            regex: true,
+            files: Vec::new(),
+        }
+    }
+
+    /// What the rule makes of one line, or `None` if it does not match there.
+    pub(super) fn on_line(&self, line: &str) -> Option<String> {
+        self.compiled().ok()?.replace("", line).ok()?
+    }
+
     /// Refuses an empty `find`, a bad regular expression or a bad glob.
     pub fn check(&self) -> Result<()> {
         self.compiled().map(drop)
@@ -79,6 +108,10 @@ impl Replace {
         }
         Ok(compiled)
     }
+}
+
+pub(super) fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '-' || c == '_'
 }
 
 struct Compiled {

@@ -7,15 +7,14 @@ use serde::Serialize;
 use serde_json::Value;
 use similar::{Algorithm, DiffTag};
 
-use super::fields::own_value;
-use super::{check_key, frontmatter_file};
-use crate::content::frontmatter::Document;
+use super::replace::is_word;
+use super::{Replace, Rules, extract, parse_assignment};
 use crate::content::tree::Tree;
 
 const SHORT_VALUE: usize = 60;
 /// The most words and signs in a text to find or to put in its place.
 const TOKENS: usize = 4;
-/// A suggestion is a courtesy, so these keep it cheap.
+/// A suggestion is optional, so these limits keep it cheap.
 const COMPARED_BYTES: usize = 256 * 1024;
 const COMPARED_LINES: usize = 500;
 const DIFFED_LINES: usize = 5_000;
@@ -31,6 +30,8 @@ pub enum Suggestion {
     Replace {
         find: String,
         with: String,
+        /// `find` is a regular expression, so that it matches whole words only.
+        regex: bool,
     },
     /// `path` is written so that, as a glob, it matches no other file.
     Exclude {
@@ -39,84 +40,41 @@ pub enum Suggestion {
 }
 
 pub fn suggest(before: &Tree, after: &Tree) -> Vec<Suggestion> {
-    let swaps = swaps(before, after);
-    let mut suggestions = frontmatter(before, after, &swaps).unwrap_or_default();
-    suggestions.extend(swaps.into_iter().map(|(find, with)| Suggestion::Replace {
-        find: find.into(),
-        with: with.into(),
-    }));
-    suggestions.extend(excludes(before, after));
+    let swaps = Rules {
+        replace: swaps(before, after),
+        ..Rules::default()
+    };
+    let Ok(swapped) = swaps.apply(before) else {
+        return Vec::new();
+    };
+    let mut suggestions = Vec::new();
+    for (key, value) in extract::frontmatter(&swapped.tree, after) {
+        if can_be_typed(&key, &value) {
+            suggestions.push(Suggestion::Frontmatter { key, value });
+        }
+    }
+    for Replace {
+        find, with, regex, ..
+    } in swaps.replace
+    {
+        suggestions.push(Suggestion::Replace { find, with, regex });
+    }
+    for path in extract::excludes(before, after) {
+        suggestions.push(Suggestion::Exclude { path });
+    }
     suggestions
 }
 
-fn excludes<'a>(before: &'a Tree, after: &'a Tree) -> impl Iterator<Item = Suggestion> + 'a {
-    let nested_names: HashSet<&str> = before
-        .paths()
-        .flat_map(|path| path.split('/').skip(1))
-        .collect();
-    before
-        .paths()
-        .filter(|path| !after.contains(path))
-        .map(move |path| {
-            let anchor = if nested_names.contains(path) || path.starts_with(['!', ' ']) {
-                "/"
-            } else {
-                ""
-            };
-            Suggestion::Exclude {
-                path: format!("{anchor}{}", globset::escape(path)),
-            }
-        })
+/// Whether `KEY=VALUE` on a command line gives this very rule.
+fn can_be_typed(key: &str, value: &Value) -> bool {
+    let text = value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned);
+    let is_short = text.len() <= SHORT_VALUE && !text.contains('\n');
+    is_short && parse_assignment(&format!("{key}={text}")).is_ok_and(|(_, read)| read == *value)
 }
 
-fn frontmatter(before: &Tree, after: &Tree, swaps: &[(&str, &str)]) -> Option<Vec<Suggestion>> {
-    let (path, file) = frontmatter_file(before)?;
-    let old = swaps
-        .iter()
-        .fold(file.text()?.to_owned(), |text, (find, with)| {
-            text.replace(find, with)
-        });
-    let (old, new) = (Document::parse(&old), Document::parse(after.text(path)?)?);
-    let mut seen = HashSet::new();
-    let in_force: Vec<_> = new
-        .fields
-        .iter()
-        .rev()
-        .filter(|field| seen.insert(field.key))
-        .take(COMPARED_LINES)
-        .collect();
-    let suggestions = in_force.into_iter().rev().filter_map(|field| {
-        let value = own_value(field);
-        let mechanical = match old.as_ref().and_then(|old| old.field(field.key)) {
-            Some(old) => own_value(old) != value && is_short_scalar(&value),
-            None => !holds_null(&value),
-        };
-        (mechanical && check_key(field.key).is_ok()).then(|| Suggestion::Frontmatter {
-            key: field.key.into(),
-            value,
-        })
-    });
-    Some(suggestions.collect())
-}
-
-fn is_short_scalar(value: &Value) -> bool {
-    value.is_boolean()
-        || value.is_number()
-        || value
-            .as_str()
-            .is_some_and(|text| text.len() <= SHORT_VALUE && !text.contains('\n'))
-}
-
-/// The manifest is TOML, which has no null.
-fn holds_null(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(holds_null),
-        Value::Object(map) => map.values().any(holds_null),
-        _ => value.is_null(),
-    }
-}
-
-fn swaps<'a>(before: &'a Tree, after: &'a Tree) -> Vec<(&'a str, &'a str)> {
+fn swaps(before: &Tree, after: &Tree) -> Vec<Replace> {
     let texts: Vec<(&str, &str)> = before
         .iter()
         .filter_map(|(path, file)| file.text().zip(after.text(path)))
@@ -133,6 +91,7 @@ fn swaps<'a>(before: &'a Tree, after: &'a Tree) -> Vec<(&'a str, &'a str)> {
     candidates
         .take(CANDIDATES)
         .filter(|(find, with)| holds_everywhere(find, with, &texts))
+        .map(|(find, with)| Replace::of_word(find, with))
         .collect()
 }
 
@@ -159,10 +118,6 @@ fn changed_lines<'a>(old: &'a str, new: &'a str) -> Vec<(&'a str, &'a str)> {
     pairs
 }
 
-fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '-' || c == '_'
-}
-
 /// The shortest swap, starting at the word where the lines part, that turns one into the other.
 fn swap_in_line<'a>(old: &'a str, new: &'a str) -> Option<(&'a str, &'a str)> {
     let shared: usize = old
@@ -179,7 +134,22 @@ fn swap_in_line<'a>(old: &'a str, new: &'a str) -> Option<(&'a str, &'a str)> {
             .chain(leading_tokens(&new[start..]))
             .map(move |with| (find, with))
     });
-    swaps.find(|(find, with)| old.replace(find, with) == new)
+    swaps.find(|(find, with)| swap_words(old, find, with) == new)
+}
+
+/// What [`Replace::of_word`] would make of `line`, without the cost of compiling each candidate.
+fn swap_words(line: &str, find: &str, with: &str) -> String {
+    let (mut swapped, mut done) = (String::new(), 0);
+    for (start, _) in line.match_indices(find) {
+        let end = start + find.len();
+        let joins_before = find.starts_with(is_word) && line[..start].ends_with(is_word);
+        let joins_after = find.ends_with(is_word) && line[end..].starts_with(is_word);
+        if !joins_before && !joins_after {
+            swapped.extend([&line[done..start], with]);
+            done = end;
+        }
+    }
+    swapped + &line[done..]
 }
 
 /// Ever longer starts of `text`, each ending after a word or a sign and holding no space.
@@ -196,17 +166,19 @@ fn leading_tokens(text: &str) -> impl Iterator<Item = &str> {
 
 /// One changed word is an ordinary edit; a stripped prefix, or a word changed each time, is a habit.
 fn holds_everywhere(find: &str, with: &str, texts: &[(&str, &str)]) -> bool {
-    let mut occurrences = 0;
-    let reproduced = texts
-        .iter()
-        .filter(|(old, _)| old.contains(find))
-        .all(|(old, new)| {
-            occurrences += old.matches(find).count();
-            let new_lines: HashSet<&str> = new.lines().collect();
-            let mut touched = old.lines().filter(|line| line.contains(find));
-            touched.all(|line| {
-                !new_lines.contains(line) && new_lines.contains(line.replace(find, with).as_str())
-            })
-        });
-    reproduced && (occurrences > 1 || find.ends_with([':', '/']))
+    let rule = Replace::of_word(find, with);
+    let mut changed_lines = 0;
+    for (old, new) in texts.iter().filter(|(old, _)| old.contains(find)) {
+        let new_lines: HashSet<&str> = new.lines().collect();
+        for line in old.lines().filter(|line| line.contains(find)) {
+            let Some(swapped) = rule.on_line(line) else {
+                continue;
+            };
+            if new_lines.contains(line) || !new_lines.contains(swapped.as_str()) {
+                return false;
+            }
+            changed_lines += 1;
+        }
+    }
+    changed_lines > usize::from(!find.ends_with([':', '/']))
 }

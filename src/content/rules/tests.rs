@@ -198,7 +198,7 @@ fn assignments_read_scalars_and_keep_the_rest_as_text() {
         );
     }
     for typed in [
-        "k", "=1", "k=", "k=null", "a b=1", "a:b=1", "a\nb=1", "a.b=1",
+        "k", "=1", "k=", "k=null", "a b=1", "a:b=1", "a\nb=1", "a..b=1", "-a=1", "-", "-a-",
     ] {
         assert_eq!(
             parse_assignment(typed).unwrap_err().kind,
@@ -350,20 +350,22 @@ fn mechanical_edits_are_suggested_as_rules() {
         suggest(&before, &after),
         [
             Suggestion::Frontmatter {
-                key: "model".into(),
-                value: "small".into()
-            },
-            Suggestion::Frontmatter {
                 key: "manual".into(),
                 value: true.into()
             },
-            Suggestion::Replace {
-                find: "pack:".into(),
-                with: String::new()
+            Suggestion::Frontmatter {
+                key: "model".into(),
+                value: "small".into()
             },
             Suggestion::Replace {
-                find: "npm".into(),
-                with: "pnpm".into()
+                find: r"(^|[^\w-])pack:\b".into(),
+                with: "${1}".into(),
+                regex: true
+            },
+            Suggestion::Replace {
+                find: r"(^|[^\w-])npm($|[^\w-])".into(),
+                with: "${1}pnpm${2}".into(),
+                regex: true
             },
             Suggestion::Exclude {
                 path: "notes[[]1[]].md".into()
@@ -382,6 +384,121 @@ fn a_swap_that_leaves_an_occurrence_is_not_suggested() {
         suggest(&before, &[("a.md", "a\nb\n"), ("b.md", "pack:c\n")].into()),
         []
     );
+}
+
+#[test]
+fn a_word_rule_leaves_longer_names_alone() {
+    let rules = Rules {
+        replace: vec![
+            Replace::of_word("npm", "pnpm"),
+            Replace::of_word("kit:", ""),
+        ],
+        ..Rules::default()
+    };
+    assert_eq!(
+        run(
+            &rules,
+            "npm test\r\n`npm`, pnpm, npm-check\nkit:a kit:b toolkit:c my-kit:d, a kit: e\n"
+        )
+        .unwrap(),
+        "pnpm test\r\n`pnpm`, pnpm, npm-check\na b toolkit:c my-kit:d, a kit: e\n"
+    );
+}
+
+#[test]
+fn nested_keys_are_set_and_any_key_is_removed() {
+    for (typed, old, new) in [
+        (
+            "m.c=x",
+            "m:\n    a: 1 # why\n    c: y\n\nz: 1\n",
+            "m:\n    a: 1 # why\n    c: x\n\nz: 1\n",
+        ),
+        ("m.c=x", "m:\n  a: b: c\n", "m:\n  a: b: c\n  c: x\n"),
+        ("m.n.c=x", "z: 1\n", "z: 1\nm:\n  n:\n    c: x\n"),
+        ("m.c=x", "m: {a: 1}\n", "m: {a: 1, c: x}\n"),
+        ("m.c-", "m:\n  a: 1\n  c: 2\n", "m:\n  a: 1\n"),
+        ("m.c-", "m:\n  c: 2\nz: 1\n", "z: 1\n"),
+        ("m.c-", "m: text\n", "m: text\n"),
+        ("k-", "k: >\n  long\n# z\nz: 1\nk: 2\n", "# z\nz: 1\n"),
+        ("k-", "z: 1\n", "z: 1\n"),
+    ] {
+        let (key, value) = parse_assignment(typed).unwrap();
+        for ending in ["\n", "\r\n"] {
+            let file = |block: &str| format!("---\n{block}---\nk: body\n").replace('\n', ending);
+            assert_eq!(
+                run(&setting(&key, value.clone()), &file(old)).unwrap(),
+                file(new),
+                "{typed}"
+            );
+        }
+    }
+    let refusal = |key, value: Value, text| run(&setting(key, value), text).unwrap_err().message;
+    assert!(refusal("m.c", 1.into(), "---\nm: [a]\n---\n").contains("not a mapping"));
+    assert!(refusal("-k", false.into(), "").contains("must be `true`"));
+    assert!(supersedes("-m", "m.c") && supersedes("m", "-m") && !supersedes("m", "model"));
+}
+
+#[test]
+fn the_mechanical_part_of_an_edit_becomes_rules() {
+    let guide = "Rinse the pot, warm it well, and only then add the leaves.\n";
+    let built = Tree::from([
+        (
+            SKILL_FILE,
+            "---\nabout: See kit:brew\nd: Short\nlicense: MIT\nmeta:\n  a: 1\n---\nUse kit:brew.\nOld.\n",
+        ),
+        ("notes.md", "Notes on kit:pour.\n"),
+        ("old.md", guide),
+    ]);
+    let long = "Use it at five. ".repeat(20) + "Always.";
+    let text =
+        format!("---\nabout: See brew\nd: {long}\nmeta:\n  a: 1\n  c: tea\n---\nUse brew.\nOld.\n");
+    let edited = Tree::from([
+        (SKILL_FILE, &*text.replace("Old", "New")),
+        ("new.md", guide),
+    ]);
+    let extracted = extract(&built, &edited, Some("kit"));
+    assert_eq!(
+        json!(extracted.rules.frontmatter),
+        json!({"-license": true, "d": long, "meta.c": "tea"})
+    );
+    assert_eq!(extracted.exclude, ["notes.md"]);
+    assert_eq!(
+        extracted.apply(&built).unwrap(),
+        Tree::from([(SKILL_FILE, &*text), ("old.md", guide)])
+    );
+}
+
+#[test]
+fn no_rule_holds_a_secret_or_overstates_an_edit() {
+    let built = Tree::from([(
+        SKILL_FILE,
+        "---\nenv:\n  api_token: none\nk: 1\n---\nkit:a\nkit:b\n",
+    )]);
+    let edited = "---\nenv:\n  api_token: q7Zk2Vw9Xb4Nc8Rt5Lm3Hy6Pd1Fg0Js\nk:\n---\na\nkit:b\n";
+    assert!(extract(&built, &[(SKILL_FILE, edited)].into(), Some("kit")).is_empty());
+    assert!(extract(&built, &[("other.md", "")].into(), Some("kit")).is_empty());
+}
+
+#[test]
+fn upstream_changes_under_a_rule_are_reported() {
+    let rules = Rules {
+        frontmatter: serde_json::from_value(json!({"-a": true, "m.c": 9, "same": 9, "taken": 9}))
+            .unwrap(),
+        ..Rules::default()
+    };
+    let old = Tree::from([
+        (SKILL_FILE, "---\nm:\n  c: 1\nsame: 1\ntaken: 1\n---\n"),
+        ("x", "1"),
+    ]);
+    let new = Tree::from([
+        (SKILL_FILE, "---\na: 2\nm: {c: 2}\nsame: 1\ntaken: 9\n---\n"),
+        ("x", "2"),
+    ]);
+    assert_eq!(
+        json!(overridden(&rules, &old, &new)),
+        json!([{"key": "a", "old": null, "new": 2, "yours": null}, {"key": "m.c", "old": 1, "new": 2, "yours": 9}])
+    );
+    assert_eq!(overridden_files(&["x".into()], &old, &new).unwrap(), ["x"]);
 }
 
 fn value() -> impl Strategy<Value = Value> {

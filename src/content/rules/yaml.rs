@@ -4,32 +4,29 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::keys;
 use crate::base::text;
 use crate::content::frontmatter::Field;
 use crate::{Error, Result};
 
-const KEY_BYTES: usize = 128;
-
-/// Refuses a key that YAML would need quoted, or that looks like a path to a nested one.
-pub fn check_key(key: &str) -> Result<()> {
-    let plain = key
-        .chars()
-        .all(|c| c.is_alphanumeric() || c == '-' || c == '_');
-    if !plain || key.is_empty() || key.starts_with('-') || key.len() > KEY_BYTES {
-        return Err(Error::usage(format!("`{key}` is not a frontmatter key"))
-            .hint("name a top-level key in letters, digits, `-` and `_`, such as `disable-model-invocation`"));
-    }
-    Ok(())
-}
-
-/// Reads `KEY=VALUE`. What YAML would not read as a scalar, or not without loss, is plain text.
+/// Reads `KEY=VALUE`, or `KEY-` for a removal. What YAML would not read as a scalar, or not without
+/// loss, is plain text.
 pub fn parse_assignment(typed: &str) -> Result<(String, Value)> {
-    let (key, value) = typed.split_once('=').ok_or_else(|| {
-        Error::usage(format!("`{typed}` is not KEY=VALUE"))
-            .hint("for example: disable-model-invocation=true")
-    })?;
+    let Some((key, value)) = typed.split_once('=') else {
+        let key = typed.trim().strip_suffix('-').ok_or_else(|| {
+            Error::usage(format!("`{typed}` is not KEY=VALUE"))
+                .hint("for example: disable-model-invocation=true, or model- to remove that key")
+        })?;
+        let rule = keys::removal(key);
+        keys::check_key(&rule.0)?;
+        return Ok(rule);
+    };
     let (key, value) = (key.trim(), value.trim());
-    check_key(key)?;
+    keys::check_key(key)?;
+    if keys::is_removal(key) {
+        return Err(Error::usage(format!("`{key}` is not a frontmatter key"))
+            .hint(format!("to remove the key, type {}-", keys::target(key))));
+    }
     if ["", "~", "null", "Null", "NULL"].contains(&value) {
         return Err(
             Error::usage(format!("`{typed}` gives `{key}` no value")).hint(format!(

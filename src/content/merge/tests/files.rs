@@ -304,3 +304,21 @@ fn a_passage_with_too_many_words_to_compare_conflicts() {
     );
     assert_clash(&paragraph(10_000), ("First", "Second"), ("last", "final"));
 }
+
+#[test]
+fn trivial_files_are_never_renames_of_each_other() {
+    for text in [
+        "",
+        "\n",
+        "{}\n",
+        "# keep\n",
+        "#!/usr/bin/env bash\nset -euo pipefail\n",
+    ] {
+        let [base, ours, theirs] = [("a/init", text), ("a/init", "MINE = 1\n"), ("b/keep", text)]
+            .map(|file| Tree::from([file]));
+        assert_eq!(
+            kinds(&merge(&base, &ours, &theirs)),
+            [("a/init", ConflictKind::DeletedUpstream)]
+        );
+    }
+}
