@@ -1,4 +1,7 @@
 //! Work that waits on the network, and so wants more threads than there are cores.
+//!
+//! These are plain threads, not rayon's: a pool would start all sixteen for a job of two, and a
+//! worker that steals a job while it fills a [`Memo`] could end up waiting for itself.
 
 use std::collections::HashMap;
 use std::hash::Hash;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use skillsync::source::git::Git;
 
-use crate::server::Manner;
+use crate::server::Behaviour;
 use crate::world::{Transport, World, noise, on_both_https_transports, on_every_transport, read};
 
 #[test]
@@ -91,10 +91,10 @@ fn a_failed_fetch_leaves_the_cache_as_it_was() {
         read(&world.run(), &first, "a").unwrap();
         let before = world.cached_files();
         let second = world.commit("second", &[("a", "2")]);
-        world.server.behave(Manner::CutsPacks);
+        world.server.behave(Behaviour::CutsPacks);
         assert!(read(&world.run(), &second, "a").is_err());
         assert_eq!(world.cached_files(), before);
-        world.server.behave(Manner::Modern);
+        world.server.behave(Behaviour::Modern);
         assert_eq!(read(&world.run(), &second, "a").unwrap(), "2");
     });
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use skillsync::base::error::ErrorKind;
 use skillsync::source::git::Progress;
 
-use crate::server::{Manner, authority};
+use crate::server::{Behaviour, authority};
 use crate::world::{Transport, World, noise, on_both_https_transports, read};
 
 fn in_process() -> World {
@@ -43,19 +43,23 @@ fn unrelated_files_are_not_downloaded() {
 #[test]
 fn limited_servers_still_serve_old_commits() {
     let limits = [
-        (Manner::Modern, "uploadpack.allowFilter", "false"),
-        (Manner::Modern, "uploadpackfilter.allow", "false"),
-        (Manner::Old, "uploadpack.allowFilter", "true"),
-        (Manner::Old, "uploadpack.allowReachableSHA1InWant", "true"),
-        (Manner::Plain, "uploadpack.allowFilter", "false"),
-        (Manner::Moved, "uploadpack.allowFilter", "true"),
+        (Behaviour::Modern, "uploadpack.allowFilter", "false"),
+        (Behaviour::Modern, "uploadpackfilter.allow", "false"),
+        (Behaviour::Old, "uploadpack.allowFilter", "true"),
+        (
+            Behaviour::Old,
+            "uploadpack.allowReachableSHA1InWant",
+            "true",
+        ),
+        (Behaviour::Plain, "uploadpack.allowFilter", "false"),
+        (Behaviour::Moved, "uploadpack.allowFilter", "true"),
     ];
-    for (manner, key, value) in limits {
+    for (behaviour, key, value) in limits {
         let world = in_process();
         let (first, second) = (world.id("HEAD"), world.commit("second", &[("a", "2")]));
         world.git(&["config", key, value]);
         world.git(&["update-server-info"]);
-        world.server.behave(manner);
+        world.server.behave(behaviour);
         let repository = world.run();
         assert_eq!(
             read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(),
@@ -169,7 +173,7 @@ fn an_untrusted_server_gets_no_request() {
 fn a_private_repository_uses_the_credential_helper_and_never_prompts() {
     on_both_https_transports(|world| {
         let commit = world.commit("first", &[("a", "1")]);
-        world.server.behave(Manner::Private);
+        world.server.behave(Behaviour::Private);
         assert!(
             world
                 .run()
@@ -187,9 +191,9 @@ fn a_private_repository_uses_the_credential_helper_and_never_prompts() {
 }
 
 #[derive(Default)]
-struct Heard(Mutex<Vec<String>>);
+struct Events(Mutex<Vec<String>>);
 
-impl Progress for Heard {
+impl Progress for Events {
     fn started(&self, url: &str) {
         self.0.lock().unwrap().push(format!("started {url}"));
     }
@@ -206,17 +210,17 @@ impl Progress for Heard {
 #[test]
 fn a_token_in_the_url_is_used_but_never_stored_or_shown() {
     let mut world = in_process();
-    let (plain, heard) = (world.url.clone(), Arc::new(Heard::default()));
-    world.settings.progress = Some(heard.clone());
+    let (plain, events) = (world.url.clone(), Arc::new(Events::default()));
+    world.settings.progress = Some(events.clone());
     world.url = plain.replace("//", "//me:hunter22@");
-    world.server.behave(Manner::Private);
+    world.server.behave(Behaviour::Private);
     let repository = world.run();
     assert_eq!(
         read(&repository, &repository.resolve(None).unwrap(), "a").unwrap(),
         "1"
     );
     assert_eq!(
-        *heard.0.lock().unwrap(),
+        *events.0.lock().unwrap(),
         [(); 3]
             .map(|()| [format!("started {plain}"), format!("finished {plain}")])
             .concat()
@@ -242,18 +246,18 @@ fn a_token_in_the_url_is_used_but_never_stored_or_shown() {
 
 #[test]
 fn a_silent_server_is_waited_for_once() {
-    for manner in [Manner::Silent, Manner::StallsInPacks] {
+    for behaviour in [Behaviour::Silent, Behaviour::StallsInPacks] {
         on_both_https_transports(|mut world| {
             let commit = world.commit("first", &[("a", "1")]);
             world.settings.timeout = Duration::from_millis(500);
-            world.server.behave(manner);
+            world.server.behave(behaviour);
             let repository = world.run();
             let error = read(&repository, &commit, "a").unwrap_err();
             assert!(
                 error.kind == ErrorKind::Unreachable && error.message.contains("timed out"),
                 "{error}"
             );
-            world.server.behave(Manner::Modern);
+            world.server.behave(Behaviour::Modern);
             assert_eq!(repository.resolve(None).unwrap_err(), error);
         });
     }
@@ -262,7 +266,7 @@ fn a_silent_server_is_waited_for_once() {
 #[test]
 fn a_delta_bomb_is_refused_and_not_handed_to_git() {
     let world = in_process();
-    world.server.behave(Manner::SendsBomb);
+    world.server.behave(Behaviour::SendsBomb);
     let error = world
         .run()
         .fetch_blobs(&["1".repeat(64).parse().unwrap()])

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use crate::world::git_command;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Manner {
+pub enum Behaviour {
     #[default]
     Modern,
     /// Speaks only version 0 of the protocol.
@@ -45,7 +45,7 @@ pub struct Log {
 
 #[derive(Default)]
 pub struct State {
-    pub manner: Manner,
+    pub behaviour: Behaviour,
     pub log: Log,
     /// Run once, before the next request is answered.
     pub interruption: Option<Box<dyn FnOnce() + Send>>,
@@ -100,8 +100,8 @@ impl Server {
         server
     }
 
-    pub fn behave(&self, manner: Manner) {
-        self.state.lock().unwrap().manner = manner;
+    pub fn behave(&self, behaviour: Behaviour) {
+        self.state.lock().unwrap().behaviour = behaviour;
     }
 
     /// What has happened since the last call.
@@ -128,18 +128,18 @@ fn serve(
         socket,
     ));
     while let Some(request) = read_request(&mut stream)? {
-        let (manner, interruption) = {
+        let (behaviour, interruption) = {
             let mut state = state.lock().unwrap();
             state.log.requests += 1;
             state.log.from_git += usize::from(!request.headers["user-agent"].contains("skillsync"));
-            (state.manner, state.interruption.take())
+            (state.behaviour, state.interruption.take())
         };
         interruption.into_iter().for_each(|interrupt| interrupt());
-        let (head, body) = answer(&request, manner, repository)?;
+        let (head, body) = answer(&request, behaviour, repository)?;
         state.lock().unwrap().log.bytes += body.len();
         let is_pack = body.windows(9).any(|window| window == b"packfile\n");
-        let cut = is_pack && matches!(manner, Manner::CutsPacks | Manner::StallsInPacks);
-        if manner != Manner::Silent {
+        let cut = is_pack && matches!(behaviour, Behaviour::CutsPacks | Behaviour::StallsInPacks);
+        if behaviour != Behaviour::Silent {
             write!(
                 stream.get_mut(),
                 "HTTP/1.1 {head}\r\nContent-Length: {}\r\n\r\n",
@@ -150,7 +150,7 @@ fn serve(
                 .write_all(&body[..body.len() / if cut { 2 } else { 1 }])?;
             stream.get_mut().flush()?;
         }
-        if cut && manner == Manner::CutsPacks {
+        if cut && behaviour == Behaviour::CutsPacks {
             break;
         }
     }
@@ -189,20 +189,24 @@ fn read_request(stream: &mut impl BufRead) -> io::Result<Option<Request>> {
     }))
 }
 
-fn answer(request: &Request, manner: Manner, repository: &Path) -> io::Result<(String, Vec<u8>)> {
+fn answer(
+    request: &Request,
+    behaviour: Behaviour,
+    repository: &Path,
+) -> io::Result<(String, Vec<u8>)> {
     let header = |name: &str| request.headers.get(name).map_or("", String::as_str);
     let refusal = |head: &str| Ok((head.to_owned(), Vec::new()));
-    match manner {
-        Manner::Private if header("authorization") != "Basic bWU6aHVudGVyMjI=" => {
+    match behaviour {
+        Behaviour::Private if header("authorization") != "Basic bWU6aHVudGVyMjI=" => {
             return refusal("401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"test\"");
         }
-        Manner::Moved if !request.path.starts_with("/moved") => {
+        Behaviour::Moved if !request.path.starts_with("/moved") => {
             return refusal(&format!(
                 "301 Moved Permanently\r\nLocation: /moved{}",
                 request.path
             ));
         }
-        Manner::SendsBomb => {
+        Behaviour::SendsBomb => {
             let pack = delta_bomb()?;
             let body = [
                 format!("000dpackfile\n{:04x}\x01", pack.len() + 5).as_bytes(),
@@ -215,7 +219,7 @@ fn answer(request: &Request, manner: Manner, repository: &Path) -> io::Result<(S
                 body,
             ));
         }
-        Manner::Plain => {
+        Behaviour::Plain => {
             let file = request
                 .path
                 .split('?')
@@ -237,7 +241,7 @@ fn answer(request: &Request, manner: Manner, repository: &Path) -> io::Result<(S
         .args(greeting.then_some("--advertise-refs"))
         .env(
             "GIT_PROTOCOL",
-            if manner == Manner::Old {
+            if behaviour == Behaviour::Old {
                 ""
             } else {
                 header("git-protocol")

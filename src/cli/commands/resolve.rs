@@ -202,11 +202,11 @@ pub fn guide(
 fn open(session: &mut Session, round: &Round, tool: Option<Option<&str>>) -> Result<bool> {
     let editor = environment::variable("VISUAL").or_else(|| environment::variable("EDITOR"));
     let tool = match tool {
-        Some(name) => Some(merge_tool(name).ok_or_else(|| {
+        Some(name) => Some(merge_tool(&session.git()?, name).ok_or_else(|| {
             Error::failed("git has no such merge tool set up")
                 .hint("set merge.tool and mergetool.NAME.cmd with `git config --global`")
         })?),
-        None if editor.is_none() && session.ui.can_ask() => merge_tool(None),
+        None if editor.is_none() && session.ui.can_ask() => merge_tool(&session.git()?, None),
         None => None,
     };
     match (tool, editor) {

@@ -1,6 +1,6 @@
 //! The merge tool that the user has set up for git.
 
-use std::process::Command;
+use super::Git;
 
 /// Git knows these by name alone.
 const KNOWN: [(&str, &str); 9] = [
@@ -21,24 +21,16 @@ const KNOWN: [(&str, &str); 9] = [
     ),
 ];
 
-/// The command line of the named tool, or of git's `merge.tool`, with `$BASE`, `$LOCAL`, `$REMOTE` and `$MERGED` in it.
-pub fn merge_tool(name: Option<&str>) -> Option<String> {
-    let name = name.map(str::to_owned).or_else(|| setting("merge.tool"))?;
-    setting(&format!("mergetool.{name}.cmd")).or_else(|| {
-        KNOWN
-            .iter()
-            .find(|(known, _)| *known == name)
-            .map(|(_, line)| (*line).to_owned())
-    })
-}
-
-fn setting(key: &str) -> Option<String> {
-    let output = Command::new("git")
-        .args(["config", "--global", "--includes", "--get", key])
-        .output()
-        .ok()?;
-    output
-        .status
-        .success()
-        .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+/// The command line of the named tool, or of git's `merge.tool`, with `$BASE`, `$LOCAL`, `$REMOTE`
+/// and `$MERGED` in it.
+pub fn merge_tool(git: &Git, name: Option<&str>) -> Option<String> {
+    let name = match name {
+        Some(name) => name.to_owned(),
+        None => git.global_setting("merge.tool")?,
+    };
+    if let Some(line) = git.global_setting(&format!("mergetool.{name}.cmd")) {
+        return Some(line);
+    }
+    let (_, line) = KNOWN.iter().find(|(known, _)| *known == name)?;
+    Some((*line).to_owned())
 }

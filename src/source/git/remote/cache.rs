@@ -1,6 +1,6 @@
 //! A repository's folder in the cache.
 //!
-//! It is not a git repository, only a pile of packs that name their own content. Each fetch fills
+//! The folder is not a git repository, only a set of packs, which are checked by hash. Each fetch fills
 //! a scratch folder and moves its packs in, so a killed or failed one leaves nothing that matters.
 
 use std::collections::{BTreeMap, HashSet};
@@ -12,6 +12,7 @@ use fs_err as fs;
 use git2::ObjectFormat;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 use super::ObjectId;
 use crate::Result;
@@ -20,7 +21,7 @@ const REPOSITORIES: &str = "repositories";
 /// Holds the URL that the folder is named after. Its time is that of the last use.
 const MARKER: &str = "url";
 const LOCK: &str = "lock";
-const ANSWERS: &str = "refs.json";
+const RESOLVED: &str = "refs.json";
 const SCRATCH_PREFIX: &str = "scratch-";
 /// Where in a scratch folder its packs are, as in a git repository.
 pub(super) const PACKS: &str = "objects/pack";
@@ -48,7 +49,7 @@ impl Folder {
         self.path.join(format.str())
     }
 
-    /// A cache that cannot be written to can still be read, so a failure here is none.
+    /// A cache that cannot be written to can still be read, so a failure is ignored.
     pub fn mark_used(&self) {
         let marker = std::fs::File::options()
             .write(true)
@@ -57,8 +58,8 @@ impl Folder {
     }
 
     /// What each reference last resolved to.
-    pub fn answers(&self) -> BTreeMap<String, ObjectId> {
-        fs::read(self.path.join(ANSWERS))
+    pub fn last_resolved(&self) -> BTreeMap<String, ObjectId> {
+        fs::read(self.path.join(RESOLVED))
             .ok()
             .and_then(|json| serde_json::from_slice(&json).ok())
             .unwrap_or_default()
@@ -132,15 +133,12 @@ impl Writer<'_> {
 
     /// The packs, their indexes and any loose objects.
     pub fn files(&self, format: ObjectFormat) -> Vec<PathBuf> {
-        let inside = |folder: PathBuf| {
-            fs::read_dir(folder)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.path())
-        };
-        inside(self.folder.objects(format))
-            .flat_map(inside)
+        WalkDir::new(self.folder.objects(format))
+            .min_depth(2)
+            .max_depth(2)
+            .into_iter()
+            .flatten()
+            .map(walkdir::DirEntry::into_path)
             .collect()
     }
 
@@ -183,14 +181,16 @@ impl Writer<'_> {
     }
 
     pub fn remember(&self, reference: &str, id: &ObjectId) -> io::Result<()> {
-        let mut answers = self.folder.answers();
-        answers.insert(reference.to_owned(), id.clone());
-        let (new, path) = (
-            self.folder.path.join("refs.new"),
-            self.folder.path.join(ANSWERS),
-        );
-        fs::write(&new, serde_json::to_vec(&answers)?)?;
-        fs::rename(new, path)
+        let mut resolved = self.folder.last_resolved();
+        resolved.insert(reference.to_owned(), id.clone());
+        self.replace_file(RESOLVED, &resolved)
+    }
+
+    /// Readers take no lock, so the file appears whole or not at all.
+    fn replace_file(&self, name: &str, ids: &BTreeMap<String, ObjectId>) -> io::Result<()> {
+        let unfinished = self.folder.path.join("refs.new");
+        fs::write(&unfinished, serde_json::to_vec(ids)?)?;
+        fs::rename(unfinished, self.folder.path.join(name))
     }
 }
 
@@ -234,7 +234,7 @@ pub(super) fn prune(
             continue;
         };
         let folder = Folder::new(cache_dir, identity);
-        // Only we name a folder after the hash of its marker.
+        // A folder that is not named after the hash of its marker belongs to someone else.
         let ours = entry.file_type()?.is_dir() && folder.path == entry.path();
         let idle = fs::metadata(&marker)?
             .modified()?
@@ -257,13 +257,13 @@ pub(super) fn prune(
     Ok(removed)
 }
 
-pub(super) fn size_of(path: &Path) -> io::Result<u64> {
-    let metadata = fs::symlink_metadata(path)?;
-    if metadata.is_dir() {
-        fs::read_dir(path)?
-            .map(|entry| size_of(&entry?.path()))
-            .sum()
-    } else {
-        Ok(metadata.len())
+pub(super) fn size_of(folder: &Path) -> io::Result<u64> {
+    let mut bytes = 0;
+    for entry in WalkDir::new(folder) {
+        let metadata = entry?.metadata()?;
+        if !metadata.is_dir() {
+            bytes += metadata.len();
+        }
     }
+    Ok(bytes)
 }

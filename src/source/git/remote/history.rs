@@ -15,23 +15,24 @@ impl Repository {
     pub fn history(&self, tip: &ObjectId) -> Result<Vec<Commit>> {
         let read =
             |objects: &Objects| Walk::new(objects, tip, &HashSet::new())?.with_trees(objects);
-        self.read(tip, read, |_| whole_history(tip, vec![tip.clone()]))
-            .or_else(|error| {
-                // A remote that is itself a shallow clone has sent all that it has.
-                let objects = self
-                    .objects(tip.format())
-                    .ok()
-                    .filter(|_| !self.upstream.is_offline() && error == self.lacks(tip));
-                let partial = objects.and_then(|objects| {
-                    Walk {
-                        absent: HashSet::new(),
-                        ..Walk::new(&objects, tip, &HashSet::new()).ok()?
-                    }
-                    .with_trees(&objects)
-                    .ok()
-                });
-                partial.filter(|commits| !commits.is_empty()).ok_or(error)
-            })
+        if let Some(commits) =
+            self.try_read(tip, read, |_| whole_history(tip, vec![tip.clone()]))?
+        {
+            return Ok(commits);
+        }
+        self.shallow_history(tip).ok_or_else(|| self.missing(tip))
+    }
+
+    /// What there is of the history of a remote that is itself a shallow clone.
+    fn shallow_history(&self, tip: &ObjectId) -> Option<Vec<Commit>> {
+        if self.transport.is_offline() {
+            return None;
+        }
+        let objects = self.objects(tip.format()).ok()?;
+        let mut walk = Walk::new(&objects, tip, &HashSet::new()).ok()?;
+        walk.absent.clear();
+        let commits = walk.with_trees(&objects).ok()?;
+        (!commits.is_empty()).then_some(commits)
     }
 
     /// The commits that lead to `new` but not to `old`, newest first, with their trees.
@@ -44,7 +45,7 @@ impl Repository {
                 .commits
                 .values()
                 .any(|commit| commit.parents.is_empty());
-            if has_root && !before.absent.is_empty() && !self.upstream.has_lost(old) {
+            if has_root && !before.absent.is_empty() && !self.transport.has_lost(old) {
                 return Err(Miss::Absent);
             }
             range.with_trees(objects)

@@ -185,7 +185,7 @@ impl Https<'_> {
                     .write_all(bytes)
                     .map_err(|error| unreadable(&error))?,
                 BandRef::Progress(_) => {}
-                BandRef::Error(message) => return Err(objection(message)),
+                BandRef::Error(message) => return Err(server_error(message)),
             }
         }
         reply.finish();
@@ -208,7 +208,7 @@ impl Https<'_> {
             .header("Accept", RESULT_TYPE)
             .content_type("application/x-git-upload-pack-request")
             .send(&body)
-            .map_err(|error| broken(error, self.timeout))?;
+            .map_err(|error| network_error(error, self.timeout))?;
         if response.status() != 200 || response.body().mime_type() != Some(RESULT_TYPE) {
             return Err(Stop::AskGit(format!(
                 "the server answered {}",
@@ -255,10 +255,10 @@ impl<R: Read> Reply<R> {
             return Ok(None);
         };
         let line = line
-            .map_err(|error| broken(error.into(), self.timeout))?
+            .map_err(|error| network_error(error.into(), self.timeout))?
             .map_err(|_| malformed())?;
         match line.check_error() {
-            Some(error) => Err(objection(error.0)),
+            Some(error) => Err(server_error(error.0)),
             None => Ok(Some(line.as_slice().unwrap_or_default())),
         }
     }
@@ -273,7 +273,7 @@ fn malformed() -> Stop {
     Stop::AskGit("the server's answer is not in version 2 of git's protocol".to_owned())
 }
 
-fn objection(message: &[u8]) -> Stop {
+fn server_error(message: &[u8]) -> Stop {
     let message = String::from_utf8_lossy(message).into_owned();
     match Failure::from_message(message.clone()) {
         gone @ Failure::Gone(_) => Stop::Final(gone),
@@ -281,9 +281,9 @@ fn objection(message: &[u8]) -> Stop {
     }
 }
 
-fn broken(error: ureq::Error, timeout: Duration) -> Stop {
+fn network_error(error: ureq::Error, timeout: Duration) -> Stop {
     match error {
-        ureq::Error::Timeout(_) => Stop::Final(Failure::Silent(timeout)),
+        ureq::Error::Timeout(_) => Stop::Final(Failure::TimedOut(timeout)),
         ureq::Error::BodyExceedsLimit(limit) => too_large("the download", limit),
         error => Stop::AskGit(error.to_string()),
     }

@@ -13,9 +13,9 @@ use crate::{Error, Result};
 pub struct Marked {
     pub path: String,
     pub id: ObjectId,
-    /// The blob of the file that marks it.
+    /// The blob of the file that marks the folder.
     pub marker: ObjectId,
-    /// The positions in the history of the newest and the oldest commit that have it.
+    /// The positions in the history of the newest and the oldest commit that have this version.
     pub last: usize,
     pub first: usize,
 }
@@ -58,7 +58,8 @@ fn walk<'a>(
     commits: impl Iterator<Item = (usize, &'a Commit)>,
     marker: &str,
 ) -> Result<Vec<Marked>, Miss> {
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
     for (position, commit) in commits {
         let mut pending = vec![(String::new(), objects.root(&commit.id)?, 0)];
         while let Some((path, id, depth)) = pending.pop() {

@@ -1,6 +1,6 @@
-//! Upstream repositories, fetched into the cache.
+//! Transport repositories, fetched into the cache.
 //!
-//! [`Repository`] decides what is needed, `upstream` gets it by `https` or the git `program`, `cache`
+//! [`Repository`] decides what is needed, `transport` gets it by `https` or the git `program`, `cache`
 //! keeps it on disk and `objects` reads it back. `docs/fetching.md` describes the behaviour.
 
 mod cache;
@@ -15,7 +15,7 @@ mod refill;
 mod refs;
 mod repository;
 mod request;
-mod upstream;
+mod transport;
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -109,6 +109,18 @@ impl Git {
         self.shared.settings.offline
     }
 
+    /// A value from the user's own git config, never from a repository's.
+    pub(super) fn global_setting(&self, key: &str) -> Option<String> {
+        let output = program::command(&self.shared.settings)
+            .args(["config", "--global", "--includes", "--get", key])
+            .output()
+            .ok()?;
+        if !output.status.success() {
+            return None;
+        }
+        Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
     /// The run's one instance for `url`, however that is spelled. Does no I/O.
     pub fn repository(&self, url: &str) -> Result<Arc<Repository>> {
         url::validate(url)?;
@@ -116,7 +128,7 @@ impl Git {
         let repository = repositories
             .entry(url::identity(url))
             .or_insert_with(|| Arc::new(Repository::new(url, Arc::clone(&self.shared))));
-        repository.upstream.learn_credentials(url);
+        repository.transport.learn_credentials(url);
         Ok(Arc::clone(repository))
     }
 

@@ -12,7 +12,7 @@ use fs_err as fs;
 use git2::ObjectFormat;
 
 use super::request::{Failure, Listing, Request, Scope};
-use super::{Shared, cache, locked};
+use super::{Settings, Shared, cache, locked};
 use crate::Error;
 use crate::base::error::ErrorKind;
 use crate::base::limits;
@@ -20,6 +20,7 @@ use crate::base::platform::process;
 
 /// The first with `fetch --stdin` and `--no-write-fetch-head`.
 const OLDEST_VERSION: (u32, u32) = (2, 29);
+const USAGE_EXIT_CODE: i32 = 129;
 const REMOTE: &str = "skillsync";
 const TYPING_TIME: Duration = Duration::from_secs(300);
 const POLL: Duration = Duration::from_millis(200);
@@ -83,7 +84,7 @@ impl Program {
     }
 
     /// For a fetch that began with certificates checked: no setting may end it without.
-    pub fn insist_on_certificates(&self) {
+    pub fn require_certificates(&self) {
         self.must_verify.store(true, Ordering::Relaxed);
     }
 
@@ -166,14 +167,14 @@ impl Program {
             self.needs_terminal.store(true, Ordering::Relaxed);
         }
         let _terminal = locked(&self.shared.terminal);
-        let progress = &self.shared.settings.progress;
-        progress
-            .iter()
-            .for_each(|progress| progress.prompting(true));
+        let progress = self.shared.settings.progress.as_ref();
+        if let Some(progress) = progress {
+            progress.prompting(true);
+        }
         let outcome = self.run_once(job, true);
-        progress
-            .iter()
-            .for_each(|progress| progress.prompting(false));
+        if let Some(progress) = progress {
+            progress.prompting(false);
+        }
         outcome
     }
 
@@ -183,7 +184,7 @@ impl Program {
         if settings.variable("PATH").is_some() && settings.git_program().is_none() {
             return Err(git_not_found());
         }
-        let mut command = self.command();
+        let mut command = command(settings);
         command
             .env("GIT_DIR", job.git_dir)
             .args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
@@ -212,10 +213,10 @@ impl Program {
             io::ErrorKind::NotFound => git_not_found(),
             _ => unusable(format!("cannot start the git program: {error}")),
         })?;
-        let patience =
+        let timeout =
             self.shared.settings.timeout + if prompts { TYPING_TIME } else { Duration::ZERO };
         let (output, messages) =
-            watch(&mut child, job, patience).inspect_err(|_| process::kill_tree(&mut child))?;
+            watch(&mut child, job, timeout).inspect_err(|_| process::kill_tree(&mut child))?;
         match child.wait()?.code() {
             Some(0) => Ok(output),
             code => Err(self
@@ -224,30 +225,12 @@ impl Program {
         }
     }
 
-    fn command(&self) -> Command {
-        let inherited = self
-            .shared
-            .settings
-            .environment
-            .iter()
-            .map(|(name, value)| (name, value));
-        let mut command = Command::new("git");
-        command.env_clear().envs(inherited).envs([
-            ("LC_ALL", "C"),
-            ("LANGUAGE", "C"),
-            ("GIT_NO_LAZY_FETCH", "1"),
-        ]);
-        for name in REPOSITORY_VARIABLES {
-            command.env_remove(name);
-        }
-        command
-    }
-
     /// Asks for the version only after git has rejected its options, which saves a process a run.
     fn too_old(&self, code: Option<i32>) -> Option<Failure> {
-        code.filter(|code| *code == 129)?;
-        let output = self
-            .command()
+        if code != Some(USAGE_EXIT_CODE) {
+            return None;
+        }
+        let output = command(&self.shared.settings)
             .arg("--version")
             .stdin(Stdio::null())
             .output()
@@ -261,6 +244,23 @@ impl Program {
         ((major, minor) < OLDEST_VERSION)
             .then(|| unusable(format!("git {major}.{minor} is too old")))
     }
+}
+
+/// Git, in the captured environment less what would point it at a repository.
+pub(super) fn command(settings: &Settings) -> Command {
+    let mut command = Command::new("git");
+    command
+        .env_clear()
+        .envs(settings.environment.clone())
+        .envs([
+            ("LC_ALL", "C"),
+            ("LANGUAGE", "C"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+        ]);
+    for name in REPOSITORY_VARIABLES {
+        command.env_remove(name);
+    }
+    command
 }
 
 fn git_not_found() -> Failure {
@@ -294,16 +294,20 @@ enum Event {
 }
 
 /// Feeds the child and collects its output and messages, until it ends or falls silent.
-fn watch(child: &mut Child, job: &Job, patience: Duration) -> Result<(Vec<u8>, String), Failure> {
+fn watch(child: &mut Child, job: &Job, timeout: Duration) -> Result<(Vec<u8>, String), Failure> {
     let (sender, events) = mpsc::sync_channel(16);
     forward(child.stdout.take(), Event::Output, sender.clone());
     forward(child.stderr.take(), Event::Message, sender);
-    if let Some(mut stdin) = child.stdin.take().filter(|_| !job.input.is_empty()) {
+    if let Some(mut stdin) = child.stdin.take()
+        && !job.input.is_empty()
+    {
         let input = job.input.clone();
         std::thread::spawn(move || stdin.write_all(input.as_bytes()));
     }
-    let (mut output, mut messages) = (Vec::new(), Vec::new());
-    let (mut heard, mut measured) = (Instant::now(), Instant::now());
+    let mut output = Vec::new();
+    let mut messages = Vec::new();
+    let mut heard = Instant::now();
+    let mut measured = Instant::now();
     let mut ended = false;
     loop {
         match events.recv_timeout(POLL) {
@@ -318,7 +322,7 @@ fn watch(child: &mut Child, job: &Job, patience: Duration) -> Result<(Vec<u8>, S
             Err(mpsc::RecvTimeoutError::Disconnected) => break,
             // A shared SSH connection outlives git and keeps its pipes open.
             Err(_) if ended => break,
-            Err(_) if heard.elapsed() >= patience => return Err(Failure::Silent(patience)),
+            Err(_) if heard.elapsed() >= timeout => return Err(Failure::TimedOut(timeout)),
             Err(_) => {
                 ended = child.try_wait()?.is_some();
                 continue;

@@ -16,58 +16,73 @@ use crate::{Error, Result};
 /// Each fetch adds a pack, and each pack slows every lookup.
 const MOST_PACKS: usize = 48;
 
-/// Why a round of fetches did not end in an answer.
-enum Setback {
+/// Why one pass through a read's requests failed.
+enum RefillError {
     Final(Error),
-    /// The cache proved damaged or was deleted meanwhile, which another round mends.
-    Passing(Error),
+    /// The cache proved damaged or was deleted meanwhile, which a second pass repairs.
+    Retry(Error),
 }
 
-impl<E: Into<Error>> From<E> for Setback {
-    fn from(error: E) -> Self {
-        Self::Final(error.into())
+impl From<Error> for RefillError {
+    fn from(error: Error) -> Self {
+        Self::Final(error)
+    }
+}
+
+impl From<io::Error> for RefillError {
+    fn from(error: io::Error) -> Self {
+        Self::Retry(error.into())
     }
 }
 
 impl Repository {
-    /// Reads from the cache; while that fails, sends each of `requests` in turn. Those are made
-    /// from what the cache holds, if it can be opened.
+    /// Like [`Self::try_read`], for something that has to exist.
     pub(super) fn read<T>(
         &self,
         subject: &ObjectId,
         read: impl Fn(&Objects) -> Result<T, Miss>,
         requests: impl Fn(Option<&Objects>) -> Vec<Request>,
     ) -> Result<T> {
+        self.try_read(subject, read, requests)?
+            .ok_or_else(|| self.missing(subject))
+    }
+
+    /// Reads from the cache; while that fails, sends each of `requests` in turn. The requests are
+    /// made from what the cache holds, if it can be opened. `None` means that the remote lacks what
+    /// the read needs or, offline, that the cache does.
+    pub(super) fn try_read<T>(
+        &self,
+        subject: &ObjectId,
+        read: impl Fn(&Objects) -> Result<T, Miss>,
+        requests: impl Fn(Option<&Objects>) -> Vec<Request>,
+    ) -> Result<Option<T>> {
         let attempt = || match self
             .objects(subject.format())
             .and_then(|objects| read(&objects))
         {
             Ok(value) => Ok(Ok(value)),
-            Err(Miss::Refused(error)) => Ok(Err(error.about(self.upstream.shown()))),
+            Err(Miss::Refused(error)) => Ok(Err(error.about(self.transport.shown()))),
             Err(miss) => Err(miss),
         };
-        let attempt_afresh = || {
+        let reopen_and_attempt = || {
             locked(&self.opened).clear();
             attempt()
         };
         if let Ok(outcome) = attempt() {
-            return outcome;
+            return outcome.map(Some);
         }
-        if self.upstream.is_offline() {
-            return attempt_afresh().unwrap_or_else(|_| Err(self.lacks(subject)));
+        if self.transport.is_offline() {
+            return reopen_and_attempt().ok().transpose();
         }
-        self.upstream.check_not_given_up()?;
-        let round = || self.refill(subject, attempt_afresh, &requests);
-        let outcome = round().or_else(|setback| {
-            if matches!(setback, Setback::Passing(_)) {
-                round()
-            } else {
-                Err(setback)
-            }
-        });
-        outcome.map_err(|setback| match setback {
-            Setback::Final(error) => error,
-            Setback::Passing(error) => self.upstream.give_up(Failure::Local(error)),
+        self.transport.check_not_given_up()?;
+        let mut outcome = self.refill(subject, reopen_and_attempt, &requests);
+        if let Err(RefillError::Retry(error)) = &outcome {
+            log::debug!("{}: starting over: {error}", self.transport.shown());
+            outcome = self.refill(subject, reopen_and_attempt, &requests);
+        }
+        outcome.map_err(|error| match error {
+            RefillError::Final(error) => error,
+            RefillError::Retry(error) => self.transport.give_up(Failure::Local(error)),
         })
     }
 
@@ -76,69 +91,65 @@ impl Repository {
         subject: &ObjectId,
         attempt: impl Fn() -> Result<Result<T>, Miss>,
         requests: impl Fn(Option<&Objects>) -> Vec<Request>,
-    ) -> Result<T, Setback> {
+    ) -> Result<Option<T>, RefillError> {
         let format = subject.format();
-        let passing = |error: io::Error| Setback::Passing(error.into());
-        let writer = self.folder.write().map_err(passing)?;
+        let writer = self.folder.write()?;
         self.compact(&writer, format);
-        // Another thread or process may have fetched it while we waited.
+        // Another thread or process may have fetched the subject during the wait for the lock.
         let mut outcome = attempt();
-        if matches!(outcome, Err(Miss::Damaged(_))) {
-            self.mend(&writer, format).map_err(passing)?;
+        if let Err(Miss::Damaged(cause)) = &outcome {
+            log::debug!("{}: repairing the cache: {cause}", self.transport.shown());
+            self.repair(&writer, format)?;
             outcome = attempt();
         }
         if let Ok(outcome) = outcome {
-            return Ok(outcome?);
+            return Ok(Some(outcome?));
         }
-        let ladder = requests(self.objects(format).ok().as_deref());
-        let mut error = self.lacks(subject);
-        for request in ladder {
-            let (optional, exhaustive) = (
-                request.filter == Filter::CommitsOnly,
-                request.wants.is_empty(),
-            );
-            let scratch = writer.scratch().map_err(passing)?;
-            match self.upstream.fetch(request, scratch.path()) {
-                Ok(()) => {}
+        // Set while the latest request is one that the remote would not serve.
+        let mut unsupported = None;
+        for request in requests(self.objects(format).ok().as_deref()) {
+            let scratch = writer.scratch()?;
+            match self.transport.fetch(request.clone(), scratch.path()) {
+                Ok(()) => unsupported = None,
                 Err(failure) if !scratch.path().exists() => {
-                    return Err(Setback::Passing(self.upstream.explain(failure)));
+                    return Err(RefillError::Retry(self.transport.explain(failure)));
                 }
                 Err(failure @ Failure::Unsupported(_)) => {
-                    error = self.upstream.explain(failure);
+                    unsupported = Some(self.transport.explain(failure));
                     continue;
                 }
-                Err(Failure::Gone(_)) => return Err(self.lacks(subject).into()),
+                Err(Failure::Gone(_)) => return Ok(None),
                 // A question that can go unanswered must not fail the fetches that follow it.
-                Err(failure) if optional => return Err(self.upstream.explain(failure).into()),
-                Err(failure) => return Err(self.upstream.give_up(failure).into()),
-            }
-            writer.keep(scratch.path(), format).map_err(passing)?;
-            match attempt() {
-                Ok(outcome) => return Ok(outcome?),
-                Err(Miss::Damaged(cause)) => {
-                    let error = Error::failed(format!(
-                        "cannot read {}: {}",
-                        subject.short(),
-                        cause.message()
-                    ));
-                    return Err(Setback::Passing(error.about(self.upstream.shown())));
+                Err(failure) if request.filter == Filter::CommitsOnly => {
+                    return Err(self.transport.explain(failure).into());
                 }
-                Err(_) => error = self.lacks(subject),
+                Err(failure) => return Err(self.transport.give_up(failure).into()),
             }
-            if exhaustive
-                && self
-                    .objects(format)
-                    .is_ok_and(|objects| !objects.has(subject))
-            {
-                self.upstream.mark_lost(subject.clone());
+            writer.keep(scratch.path(), format)?;
+            match attempt() {
+                Ok(outcome) => return Ok(Some(outcome?)),
+                Err(Miss::Damaged(cause)) => {
+                    let message = format!("cannot read {}: {}", subject.short(), cause.message());
+                    let error = Error::failed(message).about(self.transport.shown());
+                    return Err(RefillError::Retry(error));
+                }
+                Err(_) => {}
+            }
+            let fetched_all_refs = request.wants.is_empty();
+            if fetched_all_refs && self.objects(format).is_ok_and(|held| !held.has(subject)) {
+                self.transport.mark_lost(subject.clone());
             }
         }
-        Err(error.into())
+        match unsupported {
+            Some(error) => Err(error.into()),
+            None => Ok(None),
+        }
     }
 
     /// Checks and indexes every pack anew, and drops those that fail.
-    fn mend(&self, writer: &Writer, format: ObjectFormat) -> io::Result<()> {
-        let (old, scratch) = (writer.files(format), writer.scratch()?);
+    fn repair(&self, writer: &Writer, format: ObjectFormat) -> io::Result<()> {
+        let old = writer.files(format);
+        let scratch = writer.scratch()?;
         let reindex = |pack: &PathBuf| {
             let mut indexer = objects::indexer(scratch.path(), format).ok()?;
             io::copy(&mut fs::File::open(pack).ok()?, &mut indexer).ok()?;
@@ -150,16 +161,17 @@ impl Repository {
         self.replace(writer, &old, scratch.path(), format)
     }
 
-    /// Joins many packs into one. If that fails they are only slow, so it is no error.
+    /// Joins many packs into one. Packs that stay apart are only slow, so a failure is no error.
     fn compact(&self, writer: &Writer, format: ObjectFormat) -> Option<()> {
         let old = writer.files(format);
-        let scratch = (old.iter().filter(|file| is_pack(file)).count() > MOST_PACKS)
-            .then(|| writer.scratch())?
-            .ok()?;
-        Objects::open(&self.folder.objects(format), format)
-            .ok()?
-            .repack(scratch.path())
-            .ok()?;
+        if old.iter().filter(|file| is_pack(file)).count() <= MOST_PACKS {
+            return None;
+        }
+        let scratch = writer.scratch().ok()?;
+        let objects = Objects::open(&self.folder.objects(format), format).ok()?;
+        objects.repack(scratch.path()).ok()?;
+        // Windows cannot remove a pack that is open.
+        drop(objects);
         self.replace(writer, &old, scratch.path(), format).ok()
     }
 

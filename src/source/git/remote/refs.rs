@@ -29,22 +29,27 @@ impl Repository {
     }
 
     fn resolve_anew(&self, name: &str) -> Result<ObjectId> {
-        let last = self.folder.answers().remove(name);
+        let last = self.folder.last_resolved().remove(name);
         self.folder.mark_used();
-        if self.upstream.is_offline() {
-            let formats = [ObjectFormat::Sha1, ObjectFormat::Sha256]
-                .into_iter()
-                .filter(|_| is_abbreviation(name));
-            let mut expanded = formats.filter_map(|format| self.objects(format).ok()?.expand(name));
+        if self.transport.is_offline() {
             return last
-                .or_else(|| expanded.next())
-                .ok_or_else(|| self.upstream.lacks(&format!("`{name}`")));
+                .or_else(|| self.expand_from_cache(name))
+                .ok_or_else(|| self.transport.missing(&format!("`{name}`")));
         }
         let id = self.ask(name)?;
         if last.as_ref() != Some(&id) {
             self.folder.write()?.remember(name, &id)?;
         }
         Ok(id)
+    }
+
+    fn expand_from_cache(&self, name: &str) -> Option<ObjectId> {
+        if !is_abbreviation(name) {
+            return None;
+        }
+        [ObjectFormat::Sha1, ObjectFormat::Sha256]
+            .into_iter()
+            .find_map(|format| self.objects(format).ok()?.expand(name))
     }
 
     fn ask(&self, name: &str) -> Result<ObjectId> {
@@ -59,7 +64,7 @@ impl Repository {
         let mut memo = locked(&self.listing);
         let Listing { refs, .. } = match memo.take() {
             Some(listing) if listing.scope >= scope => memo.insert(listing),
-            _ => memo.insert(self.upstream.list(scope, &self.folder)?),
+            _ => memo.insert(self.transport.list(scope, &self.folder)?),
         };
         // Git's own order: a branch cannot shadow a tag.
         if let Some(id) = ["", "refs/tags/", "refs/heads/"]
@@ -69,24 +74,19 @@ impl Repository {
             return Ok(id.clone());
         }
         let unknown = self.unknown(name, refs);
-        let Some(tip) = refs.values().next().filter(|_| is_abbreviation(name)) else {
-            return Err(unknown);
+        let tip = match refs.values().next() {
+            Some(tip) if is_abbreviation(name) => tip,
+            _ => return Err(unknown),
         };
         let expand = |objects: &Objects| objects.expand(name).ok_or(Miss::Absent);
-        let ladder = [Filter::CommitsOnly, Filter::Everything]
+        let requests = [Filter::CommitsOnly, Filter::Everything]
             .map(|filter| Request::all_refs(tip.format(), filter));
-        self.read(tip, expand, |_| ladder.to_vec())
-            .map_err(|error| {
-                if error == self.upstream.lacks(tip.short()) {
-                    unknown
-                } else {
-                    error
-                }
-            })
+        self.try_read(tip, expand, |_| requests.to_vec())?
+            .ok_or(unknown)
     }
 
     fn unknown(&self, name: &str, refs: &BTreeMap<String, ObjectId>) -> Error {
-        let url = self.upstream.shown();
+        let url = self.transport.shown();
         let error = if name == HEAD {
             Error::failed(format!("{url} is empty, or has no default branch"))
                 .hint("name a branch as the source's `ref`")

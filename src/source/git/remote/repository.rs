@@ -8,7 +8,7 @@ use git2::ObjectFormat;
 use super::cache::Folder;
 use super::objects::{Commit, Kind, Miss, Objects};
 use super::request::{Filter, Listing, Request};
-use super::upstream::Upstream;
+use super::transport::Transport;
 use super::{ObjectId, Shared, locked, url};
 use crate::base::limits;
 use crate::{Error, Result};
@@ -25,7 +25,7 @@ pub struct Listed {
 type ByRange<T> = Mutex<HashMap<(ObjectId, ObjectId), T>>;
 
 pub struct Repository {
-    pub(super) upstream: Upstream,
+    pub(super) transport: Transport,
     pub(super) folder: Folder,
     pub(super) listing: Mutex<Option<Listing>>,
     pub(super) resolved: Mutex<HashMap<String, Result<ObjectId>>>,
@@ -44,7 +44,7 @@ impl Repository {
     pub(super) fn new(url: &str, shared: Arc<Shared>) -> Self {
         Self {
             folder: Folder::new(&shared.settings.cache_dir, url::identity(url)),
-            upstream: Upstream::new(url, shared),
+            transport: Transport::new(url, shared),
             listing: Mutex::default(),
             resolved: Mutex::default(),
             ranges: Mutex::default(),
@@ -114,13 +114,12 @@ impl Repository {
     /// Ways to get blobs, from the cheapest to the one that any server allows.
     fn blobs(&self, first: &ObjectId, wants: Vec<ObjectId>) -> Vec<Request> {
         let commits: Vec<ObjectId> = locked(&self.listed_commits).iter().cloned().collect();
-        let whole_commits =
-            (!commits.is_empty()).then(|| Request::of(first, commits, Some(1), Filter::Everything));
-        [Request::of(first, wants, None, Filter::NoBlobs)]
-            .into_iter()
-            .chain(whole_commits)
-            .chain([Request::all_refs(first.format(), Filter::Everything)])
-            .collect()
+        let mut requests = vec![Request::of(first, wants, None, Filter::NoBlobs)];
+        if !commits.is_empty() {
+            requests.push(Request::of(first, commits, Some(1), Filter::Everything));
+        }
+        requests.push(Request::all_refs(first.format(), Filter::Everything));
+        requests
     }
 
     fn fetch_absent(
@@ -143,25 +142,26 @@ impl Repository {
             // What the remote has lost is no reason to try a costlier request.
             let settled = |objects: &Objects| {
                 ids.iter().try_for_each(|id| {
-                    if has(objects, id)? || self.upstream.has_lost(id) {
+                    if has(objects, id)? || self.transport.has_lost(id) {
                         Ok(())
                     } else {
                         Err(Miss::Absent)
                     }
                 })
             };
-            let fetched = self.read(first, settled, |held| requests(first, absent(held)));
-            let missing = absent(self.objects(format).ok().as_deref());
-            outcome = outcome.and(match fetched {
-                Err(error) if error != self.lacks(first) => Err(error),
-                fetched => missing.first().map_or(fetched, |id| Err(self.lacks(id))),
+            let fetched = self.try_read(first, settled, |held| requests(first, absent(held)));
+            let still_absent = absent(self.objects(format).ok().as_deref());
+            outcome = outcome.and(match (fetched, still_absent.first()) {
+                (Err(error), _) => Err(error),
+                (Ok(_), Some(id)) => Err(self.missing(id)),
+                (Ok(_), None) => Ok(()),
             });
         }
         outcome
     }
 
-    pub(super) fn lacks(&self, id: &ObjectId) -> Error {
-        self.upstream.lacks(id.short())
+    pub(super) fn missing(&self, id: &ObjectId) -> Error {
+        self.transport.missing(id.short())
     }
 }
 
@@ -181,7 +181,9 @@ fn list(objects: &Objects, commit: &ObjectId, under: &str) -> Result<Vec<Listed>
             .entry_at(commit, under)?
             .map(|top| (top.name, top.kind, top.id, 0)),
     );
-    let (mut listed, mut entries, mut path_bytes) = (Vec::new(), 0, 0);
+    let mut listed = Vec::new();
+    let mut entries = 0;
+    let mut path_bytes = 0;
     while let Some((path, kind, id, depth)) = pending.pop() {
         if let Some(kind) = kind {
             listed.push(Listed { path, kind, id });

@@ -75,7 +75,7 @@ pub(super) enum Failure {
     Unsupported(String),
     Denied(String),
     Certificate(String),
-    Silent(Duration),
+    TimedOut(Duration),
     /// Git cannot work in a folder as deep as the cache.
     PathTooLong(String),
     Other(String),

@@ -1,4 +1,4 @@
-//! The far side of a repository: picks the transport, reports progress and words failures.
+//! Talks to one remote, in process or through git; reports progress and words failures.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -13,7 +13,7 @@ use crate::base::error::ErrorKind;
 use crate::base::text;
 use crate::{Error, Result};
 
-pub(super) struct Upstream {
+pub(super) struct Transport {
     /// As given, with any credentials.
     url: Mutex<String>,
     shared: Arc<Shared>,
@@ -26,7 +26,7 @@ pub(super) struct Upstream {
     lost: Mutex<HashSet<ObjectId>>,
 }
 
-impl Upstream {
+impl Transport {
     pub fn new(url: &str, shared: Arc<Shared>) -> Self {
         Self {
             url: Mutex::new(url.to_owned()),
@@ -72,7 +72,7 @@ impl Upstream {
             self.program.list(url, scratch.path())
         };
         self.exchange(|url, _| {
-            self.either_way(url, |https| Some(https.list(scope)), || with_git(url))
+            self.in_process_or_git(url, |https| Some(https.list(scope)), || with_git(url))
         })
         .map_err(|failure| self.give_up(failure))
     }
@@ -82,14 +82,16 @@ impl Upstream {
         let first = request.wants.first().cloned();
         loop {
             request.wants.retain(|id| !self.has_lost(id));
-            if let Some(first) = first.as_ref().filter(|_| request.wants.is_empty()) {
+            if let Some(first) = &first
+                && request.wants.is_empty()
+            {
                 return Err(Failure::Gone(first.clone()));
             }
             let outcome = self.exchange(|url, advanced| {
                 let in_process = |https: &Https| {
                     (!request.wants.is_empty()).then(|| https.fetch(&request, scratch, advanced))
                 };
-                self.either_way(url, in_process, || {
+                self.in_process_or_git(url, in_process, || {
                     self.program.fetch(url, &request, scratch, advanced)
                 })
             });
@@ -101,7 +103,7 @@ impl Upstream {
     }
 
     /// Tries in this process if the user's set-up allows, and else or then with git.
-    fn either_way<T>(
+    fn in_process_or_git<T>(
         &self,
         url: &str,
         in_process: impl FnOnce(&Https) -> Option<Result<T, Stop>>,
@@ -120,7 +122,7 @@ impl Upstream {
             Some(Ok(value)) => return Ok(value),
             Some(Err(Stop::Final(failure))) => return Err(failure),
             Some(Err(Stop::AskGit(reason))) => {
-                self.program.insist_on_certificates();
+                self.program.require_certificates();
                 let _ = self.handed_over.set(reason);
             }
             None => {}
@@ -170,8 +172,8 @@ impl Upstream {
         let probe = format!("git ls-remote {}", text::shell_word(&shown));
         let (cause, hint) = match failure {
             Failure::Local(error) => return error,
-            Failure::Gone(id) => return self.lacks(id.short()),
-            Failure::Silent(timeout) => (
+            Failure::Gone(id) => return self.missing(id.short()),
+            Failure::TimedOut(timeout) => (
                 format!("timed out after {} s without an answer", timeout.as_secs_f32()),
                 format!("check the connection with `{probe}`, or pass `--offline` to use the last fetch"),
             ),
@@ -198,7 +200,7 @@ impl Upstream {
     }
 
     /// The error for something that is neither in the cache nor to be had.
-    pub fn lacks(&self, what: &str) -> Error {
+    pub fn missing(&self, what: &str) -> Error {
         let shown = self.shown();
         if self.is_offline() {
             return Error::new(
