@@ -1,6 +1,7 @@
 //! What can be asked of a remote, in terms that every transport understands.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 use git2::ObjectFormat;
@@ -8,7 +9,7 @@ use git2::ObjectFormat;
 use super::ObjectId;
 
 /// How many of a remote's references to list. Each includes the ones before it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Scope {
     Head,
     BranchesAndTags,
@@ -67,7 +68,25 @@ impl Request {
     }
 }
 
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.wants.as_slice() {
+            [] => write!(f, "fetch all branches and tags")?,
+            [only] => write!(f, "fetch {}", only.short())?,
+            wants => write!(f, "fetch {} objects", wants.len())?,
+        }
+        if let Some(depth) = self.depth {
+            write!(f, ", depth {depth}")?;
+        }
+        if let Some(spec) = self.filter.spec() {
+            write!(f, ", filter {spec}")?;
+        }
+        Ok(())
+    }
+}
+
 /// Why an exchange failed. The texts are raw: they may hold credentials and control characters.
+#[derive(Clone)]
 pub(super) enum Failure {
     /// The remote does not have this object.
     Gone(ObjectId),

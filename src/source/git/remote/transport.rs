@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
-use super::cache::Folder;
+use super::cache::{self, Folder};
 use super::https::{Client, Https, Stop};
 use super::program::Program;
 use super::request::{Failure, Listing, Request, Scope};
@@ -12,6 +13,9 @@ use super::{ObjectId, Shared, locked, url, without_credentials};
 use crate::base::error::ErrorKind;
 use crate::base::text;
 use crate::{Error, Result};
+
+/// Hears how many objects have arrived, and of how many.
+type Advanced<'a> = &'a dyn Fn(u64, u64);
 
 pub(super) struct Transport {
     /// As given, with any credentials.
@@ -62,7 +66,7 @@ impl Transport {
     }
 
     pub fn list(&self, scope: Scope, folder: &Folder) -> Result<Listing> {
-        let with_git = |url: &str| {
+        let with_git = |url: &str, _: Advanced| {
             let writer = folder.write();
             let scratch = match &writer {
                 Ok(writer) => writer.scratch()?,
@@ -71,9 +75,12 @@ impl Transport {
             };
             self.program.list(url, scratch.path())
         };
-        self.exchange(|url, _| {
-            self.in_process_or_git(url, |https| Some(https.list(scope)), || with_git(url))
-        })
+        self.exchange(
+            &format!("list references ({scope:?})"),
+            |https, _| Some(https.list(scope)),
+            with_git,
+            |listing| text::count(listing.refs.len(), "reference"),
+        )
         .map_err(|failure| self.give_up(failure))
     }
 
@@ -87,14 +94,14 @@ impl Transport {
             {
                 return Err(Failure::Gone(first.clone()));
             }
-            let outcome = self.exchange(|url, advanced| {
-                let in_process = |https: &Https| {
+            let outcome = self.exchange(
+                &request.to_string(),
+                |https, advanced| {
                     (!request.wants.is_empty()).then(|| https.fetch(&request, scratch, advanced))
-                };
-                self.in_process_or_git(url, in_process, || {
-                    self.program.fetch(url, &request, scratch, advanced)
-                })
-            });
+                },
+                |url, advanced| self.program.fetch(url, &request, scratch, advanced),
+                |()| format!("{} bytes stored", cache::size_of(scratch).unwrap_or(0)),
+            );
             match outcome {
                 Err(Failure::Gone(id)) if request.wants.contains(&id) => self.mark_lost(id),
                 outcome => return outcome,
@@ -102,7 +109,50 @@ impl Transport {
         }
     }
 
-    /// Tries in this process if the user's set-up allows, and else or then with git.
+    /// Makes one request, shows its progress and logs how it went.
+    fn exchange<T>(
+        &self,
+        what: &str,
+        in_process: impl FnOnce(&Https, Advanced) -> Option<Result<T, Stop>>,
+        with_git: impl FnOnce(&str, Advanced) -> Result<T, Failure>,
+        size: impl FnOnce(&T) -> String,
+    ) -> Result<T, Failure> {
+        self.check_not_given_up().map_err(Failure::Local)?;
+        let url = locked(&self.url).clone();
+        let shown = self.shown();
+        let progress = self.shared.settings.progress.as_ref();
+        let advanced = |done, total| {
+            if let Some(progress) = progress {
+                progress.advanced(&shown, done, total);
+            }
+        };
+        self.log(what);
+        let start = Instant::now();
+        if let Some(progress) = progress {
+            progress.started(&shown);
+        }
+        let outcome = self.in_process_or_git(
+            &url,
+            |https| in_process(https, &advanced),
+            || with_git(&url, &advanced),
+        );
+        if let Some(progress) = progress {
+            progress.finished(&shown);
+        }
+        let ms = start.elapsed().as_millis();
+        match &outcome {
+            Ok(value) => log::debug!("{shown}: done in {ms} ms, {}", size(value)),
+            Err(failure) => {
+                log::debug!(
+                    "{shown}: failed after {ms} ms: {}",
+                    self.explain(failure.clone())
+                );
+            }
+        }
+        outcome
+    }
+
+    /// Tries in this process if the user's set-up allows. Otherwise, or if that fails, runs git.
     fn in_process_or_git<T>(
         &self,
         url: &str,
@@ -122,6 +172,7 @@ impl Transport {
             Some(Ok(value)) => return Ok(value),
             Some(Err(Stop::Final(failure))) => return Err(failure),
             Some(Err(Stop::AskGit(reason))) => {
+                self.log(&format!("using git, because {reason}"));
                 self.program.require_certificates();
                 let _ = self.handed_over.set(reason);
             }
@@ -140,20 +191,12 @@ impl Transport {
         })
     }
 
-    fn exchange<T>(
-        &self,
-        talk: impl FnOnce(&str, &dyn Fn(u64, u64)) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
-        self.check_not_given_up().map_err(Failure::Local)?;
-        let url = locked(&self.url).clone();
-        let shown = self.shown();
-        let Some(progress) = &self.shared.settings.progress else {
-            return talk(&url, &|_, _| {});
-        };
-        progress.started(&shown);
-        let outcome = talk(&url, &|done, total| progress.advanced(&shown, done, total));
-        progress.finished(&shown);
-        outcome
+    /// `message` may hold a server's words, so it is cleared of credentials and control characters.
+    fn log(&self, message: &str) {
+        if log::log_enabled!(log::Level::Debug) {
+            let message = url::redact(message, &locked(&self.url));
+            log::debug!("{}: {message}", self.shown());
+        }
     }
 
     pub fn check_not_given_up(&self) -> Result<()> {
