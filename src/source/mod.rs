@@ -4,6 +4,7 @@ mod catalog;
 pub mod collections;
 mod discover;
 pub mod git;
+pub mod http;
 mod select;
 mod snapshot;
 

@@ -92,30 +92,6 @@ fn instead_of_is_honoured_in_process() {
 }
 
 #[test]
-fn settings_that_only_git_knows_go_to_git() {
-    let settings = [
-        ("http.extraHeader", "X-Test: 1"),
-        ("http.https://127.0.0.1.extraHeader", "X-Test: 1"),
-        ("includeIf.gitdir:/x/.path", "more"),
-        ("protocol.version", "0"),
-        ("transfer.fsckObjects", "true"),
-    ];
-    let mut worlds = Vec::from(settings.map(|(key, value)| {
-        let world = in_process();
-        world.configure(key, value);
-        world
-    }));
-    worlds.push(in_process());
-    worlds[settings.len()].set("https_proxy", "http://127.0.0.1:1");
-    worlds[settings.len()].set("no_proxy", "127.0.0.1");
-    for world in worlds {
-        assert_eq!(read(&world.run(), &world.id("HEAD"), "a").unwrap(), "1");
-        let log = world.server.take_log();
-        assert_eq!(log.from_git, log.requests);
-    }
-}
-
-#[test]
 fn a_forbidden_protocol_is_not_used() {
     let (in_file, mut in_environment) = (in_process(), in_process());
     in_file.configure("protocol.allow", "never");

@@ -1,6 +1,7 @@
 //! Fetching and the cache, against real repositories: by path, and over HTTPS on loopback.
 
 mod cache;
+mod config;
 mod history;
 mod https;
 mod program;

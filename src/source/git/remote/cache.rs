@@ -45,6 +45,11 @@ impl Folder {
         }
     }
 
+    /// A stand-in for the scratch folders, whose names are random.
+    pub fn scratch_path(&self) -> PathBuf {
+        self.path.join(SCRATCH_PREFIX)
+    }
+
     pub fn objects(&self, format: ObjectFormat) -> PathBuf {
         self.path.join(format.str())
     }

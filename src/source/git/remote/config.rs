@@ -1,146 +1,258 @@
-//! Reads the user's git set-up, to decide whether a URL can be fetched without the git program.
-//!
-//! The rule is to know every setting that bears on an HTTPS fetch, or else leave the fetch to git.
+//! Reads the user's git config as git would in one of our scratch repositories.
 
 use std::path::{Path, PathBuf};
 
-use ureq::http::Uri;
+use globset::GlobBuilder;
 
 use super::Settings;
+use crate::base::fs::{real_path, slashed};
 
-/// Variables with these prefixes change how git fetches.
-const FOREIGN_VARIABLES: [&str; 10] = [
-    "ALL_PROXY",
-    "GIT_ALLOW_PROTOCOL",
-    "GIT_CONFIG_PARAMETERS",
-    "GIT_CURL_",
-    "GIT_HTTP_",
-    "GIT_PROTOCOL_FROM_USER",
-    "GIT_PROXY_SSL_",
-    "GIT_SSL_",
-    "GIT_TRACE",
-    "HTTPS_PROXY",
-];
-/// Settings of `http` that tune curl and change no result.
-const TUNING: [&str; 6] = [
-    "lowspeedlimit",
-    "lowspeedtime",
-    "maxrequests",
-    "minsessions",
-    "postbuffer",
-    "version",
-];
+/// Git's own limit, which also ends a file that includes itself.
+const INCLUDE_DEPTH: usize = 10;
+/// No other section bears on a fetch over HTTPS that needs no credentials.
+const SECTIONS: [&str; 6] = ["fetch", "http", "protocol", "remote", "transfer", "url"];
 
+/// Why only the git program can tell what the config means. It holds no value from the config.
+pub(super) type Reason = String;
+
+pub(super) struct Entry {
+    /// In lower case, as is `name`.
+    pub section: String,
+    pub subsection: String,
+    pub name: String,
+    pub value: String,
+    /// Those of the `includeIf` lines that led to the entry.
+    conditions: Vec<Condition>,
+}
+
+#[derive(Clone)]
+enum Condition {
+    GitDir { pattern: String, ignore_case: bool },
+    RemoteUrl { pattern: String },
+}
+
+/// The entries that bear on fetching, weakest first.
 #[derive(Default)]
 pub(super) struct Config {
-    /// The `insteadOf` rules, as a prefix and its replacement.
-    rewrites: Vec<(String, String)>,
-    /// The URL patterns that have `http` settings of their own.
-    special_urls: Vec<String>,
-    pub ca_file: Option<PathBuf>,
-    pub ca_folder: Option<PathBuf>,
+    entries: Vec<Entry>,
 }
 
 impl Config {
-    /// None if the set-up leaves every URL to git.
-    pub fn load(settings: &Settings) -> Option<Self> {
-        let foreign = |name: &str| {
-            FOREIGN_VARIABLES
-                .iter()
-                .any(|prefix| name.starts_with(prefix))
-                && !matches!(name, "GIT_SSL_CAINFO" | "GIT_SSL_CAPATH")
+    pub fn load(settings: &Settings) -> Result<Self, Reason> {
+        let mut reader = Reader {
+            settings,
+            config: Self::default(),
+            files: Vec::new(),
+            conditions: Vec::new(),
         };
-        if settings.environment.iter().any(|(name, value)| {
-            let name = name.to_string_lossy().to_uppercase();
-            // For these two, being set is enough.
-            foreign(&name)
-                && (!value.is_empty()
-                    || matches!(&*name, "GIT_ALLOW_PROTOCOL" | "GIT_SSL_NO_VERIFY"))
-        }) {
-            return None;
+        for file in files(settings) {
+            reader.read_file(file)?;
         }
-        let mut config = Self::default();
-        for file in files(settings).iter().filter(|file| file.exists()) {
-            let file = git2::Config::open(file).ok()?;
-            let mut entries = file.entries(None).ok()?;
-            while let Some(entry) = entries.next() {
-                let entry = entry.ok()?;
-                let value = if entry.has_value() {
-                    String::from_utf8_lossy(entry.value_bytes())
-                } else {
-                    "true".into()
-                };
-                config.apply(entry.name().ok()?, &value, settings)?;
+        reader.read_environment()?;
+        Ok(reader.config)
+    }
+
+    /// The entries that are in force when git fetches `url` into `git_dir`.
+    pub fn entries_for(&self, url: &str, git_dir: &Path) -> Result<Vec<&Entry>, Reason> {
+        let mut in_force = Vec::new();
+        for entry in &self.entries {
+            let mut applies = true;
+            for condition in &entry.conditions {
+                applies &= self.holds(condition, url, git_dir)?;
+            }
+            if applies {
+                in_force.push(entry);
             }
         }
-        let text = |name: &str| settings.variable(name)?.to_str();
-        for index in 0..text("GIT_CONFIG_COUNT").map_or(Some(0), |count| count.parse().ok())? {
-            let (key, value) = (
-                text(&format!("GIT_CONFIG_KEY_{index}"))?,
-                text(&format!("GIT_CONFIG_VALUE_{index}"))?,
-            );
-            // Only a file's includes are followed for us.
-            config.apply(
-                Some(key).filter(|key| !key.eq_ignore_ascii_case("include.path"))?,
-                value,
-                settings,
-            )?;
-        }
-        config.ca_file = settings.path("GIT_SSL_CAINFO").or(config.ca_file);
-        config.ca_folder = settings.path("GIT_SSL_CAPATH").or(config.ca_folder);
-        Some(config)
+        Ok(in_force)
     }
 
-    /// None for a setting that only git honours.
-    fn apply(&mut self, key: &str, value: &str, settings: &Settings) -> Option<()> {
-        let (section, rest) = key.split_once('.')?;
-        let (subsection, name) = rest.rsplit_once('.').unwrap_or(("", rest));
-        let enabled = || git2::Config::parse_bool(value).ok();
-        let path = || match value.strip_prefix("~/") {
-            Some(rest) => Some(home(settings)?.join(rest)),
-            None => (!value.starts_with(['~', '%'])).then(|| value.into()),
+    fn holds(&self, condition: &Condition, url: &str, git_dir: &Path) -> Result<bool, Reason> {
+        match condition {
+            Condition::GitDir {
+                pattern,
+                ignore_case,
+            } => {
+                let real = real_path(git_dir).map_err(|error| error.message)?;
+                matches_any(pattern, *ignore_case, &[&slashed(&real), &slashed(git_dir)])
+            }
+            Condition::RemoteUrl { pattern } => {
+                let remotes = self
+                    .entries
+                    .iter()
+                    .filter(|entry| entry.section == "remote" && entry.name == "url");
+                let mut urls: Vec<&str> = remotes.map(|entry| entry.value.as_str()).collect();
+                urls.push(url);
+                matches_any(pattern, false, &urls)
+            }
+        }
+    }
+}
+
+fn matches_any(pattern: &str, ignore_case: bool, texts: &[&str]) -> Result<bool, Reason> {
+    let unusual = || "an `includeIf` has an unusual pattern".to_owned();
+    // Git and globset read these differently.
+    if pattern.contains(['{', '}']) || pattern.contains("[:") {
+        return Err(unusual());
+    }
+    let glob = GlobBuilder::new(pattern)
+        .literal_separator(true)
+        .backslash_escape(true)
+        .case_insensitive(ignore_case)
+        .build()
+        .map_err(|_| unusual())?
+        .compile_matcher();
+    Ok(texts.iter().any(|text| glob.is_match(text)))
+}
+
+struct Reader<'a> {
+    settings: &'a Settings,
+    config: Config,
+    /// The file being read, after those that include it.
+    files: Vec<PathBuf>,
+    conditions: Vec<Condition>,
+}
+
+impl Reader<'_> {
+    fn read_file(&mut self, file: PathBuf) -> Result<(), Reason> {
+        if !file.exists() {
+            return Ok(());
+        }
+        if self.files.len() > INCLUDE_DEPTH {
+            return Err("the git config's includes are nested too deeply".to_owned());
+        }
+        let entries =
+            own_entries(&file).map_err(|_| format!("{} cannot be parsed", file.display()))?;
+        self.files.push(file);
+        for (key, value) in entries {
+            self.add(&key, value)?;
+        }
+        self.files.pop();
+        Ok(())
+    }
+
+    fn read_environment(&mut self) -> Result<(), Reason> {
+        let settings = self.settings;
+        let variable = |name: &str| settings.variable(name)?.to_str();
+        let invalid = || "GIT_CONFIG_COUNT does not match its variables".to_owned();
+        let count: usize = match variable("GIT_CONFIG_COUNT") {
+            None | Some("") => 0,
+            Some(count) => count.parse().map_err(|_| invalid())?,
         };
-        match (&*section.to_lowercase(), subsection, &*name.to_lowercase()) {
-            ("url", base, "insteadof") => self.rewrites.push((value.to_owned(), base.to_owned())),
-            ("http", "", "sslcainfo") => self.ca_file = Some(path()?),
-            ("http", "", "sslcapath") => self.ca_folder = Some(path()?),
-            ("http", _, name) if TUNING.contains(&name) => {}
-            ("http", "", "sslverify") if enabled()? => {}
-            ("http", "", "sslbackend") if value == "openssl" => {}
-            ("http", "", _) | ("includeif", ..) => return None,
-            ("http", pattern, _) => self.special_urls.push(pattern.to_lowercase()),
-            ("protocol", "" | "https", "allow") if value != "always" => return None,
-            ("protocol", "", "version") if value != "2" => return None,
-            ("fetch" | "transfer", "", "fsckobjects") if enabled()? => return None,
+        for index in 0..count {
+            let key = variable(&format!("GIT_CONFIG_KEY_{index}")).ok_or_else(invalid)?;
+            let value = variable(&format!("GIT_CONFIG_VALUE_{index}")).ok_or_else(invalid)?;
+            self.add(key, value.to_owned())?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, key: &str, value: String) -> Result<(), Reason> {
+        let (section, rest) = key.split_once('.').ok_or("a git setting has no section")?;
+        let (subsection, name) = rest.rsplit_once('.').unwrap_or(("", rest));
+        let section = section.to_lowercase();
+        let name = name.to_lowercase();
+        match (section.as_str(), subsection, name.as_str()) {
+            ("include", "", "path") => self.include(&value)?,
+            ("includeif", condition, "path") => {
+                if let Some(condition) = self.parse_condition(condition)? {
+                    self.conditions.push(condition);
+                    self.include(&value)?;
+                    self.conditions.pop();
+                }
+            }
+            _ if SECTIONS.contains(&section.as_str()) => self.config.entries.push(Entry {
+                section,
+                subsection: subsection.to_owned(),
+                name,
+                value,
+                conditions: self.conditions.clone(),
+            }),
             _ => {}
         }
-        Some(())
+        Ok(())
     }
 
-    /// Where to send requests for `url`, if that is plain HTTPS with no credentials or settings of its own.
-    pub fn endpoint(&self, url: &str) -> Option<Uri> {
-        // As in git, the longest prefix wins, and the first of equals.
-        let rules = self
-            .rewrites
-            .iter()
-            .rev()
-            .filter(|(prefix, _)| url.starts_with(prefix));
-        let url = match rules.max_by_key(|(prefix, _)| prefix.len()) {
-            Some((prefix, base)) => format!("{base}{}", &url[prefix.len()..]),
-            None => url.to_owned(),
-        };
-        if !url.starts_with("https://") || url.contains(['@', '?', '#']) {
-            return None;
+    fn include(&mut self, value: &str) -> Result<(), Reason> {
+        let path = expand_path(value, self.settings)?;
+        if path.is_absolute() {
+            return self.read_file(path);
         }
-        let endpoint: Uri = format!("{}/git-upload-pack", url.trim_end_matches('/'))
-            .parse()
-            .ok()?;
-        let host = endpoint.host()?.to_lowercase();
-        (!self
-            .special_urls
-            .iter()
-            .any(|pattern| pattern.contains('*') || pattern.contains(&host)))
-        .then_some(endpoint)
+        self.read_file(self.current_file()?.with_file_name("").join(path))
+    }
+
+    fn current_file(&self) -> Result<&PathBuf, Reason> {
+        self.files
+            .last()
+            .ok_or_else(|| "an include in the environment has a relative path".to_owned())
+    }
+
+    /// `None` for a condition that never holds.
+    fn parse_condition(&self, condition: &str) -> Result<Option<Condition>, Reason> {
+        if let Some(pattern) = condition.strip_prefix("hasconfig:remote.*.url:") {
+            let pattern = pattern.to_owned();
+            return Ok(Some(Condition::RemoteUrl { pattern }));
+        }
+        match condition.split_once(':') {
+            Some((kind @ ("gitdir" | "gitdir/i"), pattern)) => Ok(Some(Condition::GitDir {
+                pattern: self.git_dir_pattern(pattern)?,
+                ignore_case: kind == "gitdir/i",
+            })),
+            // A scratch repository is on no branch.
+            Some(("onbranch", _)) => Ok(None),
+            _ => Err("an `includeIf` has an unknown condition".to_owned()),
+        }
+    }
+
+    fn git_dir_pattern(&self, written: &str) -> Result<String, Reason> {
+        let real = |path: &Path| real_path(path).map_err(|error| error.message);
+        let below = |folder: &Path, rest: &str| {
+            let folder = globset::escape(slashed(folder).trim_end_matches('/'));
+            format!("{folder}/{rest}")
+        };
+        let mut pattern = if let Some(rest) = written.strip_prefix("./") {
+            below(&real(self.current_file()?)?.with_file_name(""), rest)
+        } else if let Some(rest) = written.strip_prefix("~/") {
+            below(&real(&expand_path("~/", self.settings)?)?, rest)
+        } else if expand_path(written, self.settings)?.has_root() {
+            written.to_owned()
+        } else {
+            format!("**/{written}")
+        };
+        if pattern.ends_with('/') {
+            pattern.push_str("**");
+        }
+        Ok(pattern)
+    }
+}
+
+/// A file's keys and values, without those of its includes: libgit2 follows only some of them.
+fn own_entries(file: &Path) -> Result<Vec<(String, String)>, git2::Error> {
+    let config = git2::Config::open(file)?;
+    let mut entries = config.entries(None)?;
+    let mut own = Vec::new();
+    while let Some(entry) = entries.next() {
+        let entry = entry?;
+        if entry.include_depth() > 0 {
+            continue;
+        }
+        let value = if entry.has_value() {
+            String::from_utf8_lossy(entry.value_bytes()).into_owned()
+        } else {
+            "true".to_owned()
+        };
+        own.push((entry.name()?.to_owned(), value));
+    }
+    Ok(own)
+}
+
+pub(super) fn expand_path(value: &str, settings: &Settings) -> Result<PathBuf, Reason> {
+    match (value.strip_prefix("~/"), home(settings)) {
+        (Some(rest), Some(home)) => Ok(home.join(rest)),
+        _ if value.starts_with('~') || value.starts_with("%(") => {
+            Err("a path in the git config starts with `~user` or `%(prefix)`".to_owned())
+        }
+        _ => Ok(value.into()),
     }
 }
 

@@ -6,33 +6,24 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gix_packetline::blocking_io::{StreamingPeekableIter, encode};
 use gix_packetline::{BandRef, PacketLineRef};
 use ureq::http::Uri;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::config::Config;
+use super::objects;
 use super::request::{Failure, Listing, Request, Scope};
-use super::{Settings, objects};
 use crate::base::limits;
 
 /// Hosts route a request to git's protocol by this prefix.
 const USER_AGENT: &str = concat!("git/2.0 (skillsync ", env!("CARGO_PKG_VERSION"), ")");
 const RESULT_TYPE: &str = "application/x-git-upload-pack-result";
 
-/// The run's connections. Certificates are loaded on the first request.
-pub(super) struct Client {
-    config: Config,
-    agent: OnceLock<ureq::Agent>,
-}
-
-pub(super) struct Https<'a> {
-    agent: &'a ureq::Agent,
-    endpoint: Uri,
-    timeout: Duration,
+pub(super) struct Https {
+    pub agent: ureq::Agent,
+    pub endpoint: Uri,
+    pub timeout: Duration,
 }
 
 pub(super) enum Stop {
@@ -42,70 +33,7 @@ pub(super) enum Stop {
     AskGit(String),
 }
 
-impl Client {
-    pub fn new(settings: &Settings) -> Option<Self> {
-        Some(Self {
-            config: Config::load(settings)?,
-            agent: OnceLock::new(),
-        })
-    }
-
-    /// None if the user's set-up leaves `url` to git.
-    pub fn to(&self, url: &str, settings: &Settings) -> Option<Https<'_>> {
-        let endpoint = self.config.endpoint(url)?;
-        Some(Https {
-            agent: self.agent.get_or_init(|| self.make_agent(settings)),
-            endpoint,
-            timeout: settings.timeout,
-        })
-    }
-
-    fn make_agent(&self, settings: &Settings) -> ureq::Agent {
-        let loaded = match (self.config.ca_file.clone(), self.config.ca_folder.clone()) {
-            (None, None) => (
-                settings.path("SSL_CERT_FILE"),
-                settings.path("SSL_CERT_DIR"),
-            ),
-            chosen => chosen,
-        };
-        let loaded = match loaded {
-            (None, None) => rustls_native_certs::load_native_certs(),
-            (file, folder) => {
-                rustls_native_certs::load_certs_from_paths(file.as_deref(), folder.as_deref())
-            }
-        };
-        let roots = loaded
-            .certs
-            .iter()
-            .map(|der| Certificate::from_der(der).to_owned())
-            .collect();
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange; only public data travels this way"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(provider)
-            .root_certs(RootCerts::Specific(Arc::new(roots)));
-        let timeout = Some(settings.timeout);
-        ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .proxy(None)
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .user_agent(USER_AGENT)
-            .max_idle_connections(64)
-            .max_idle_connections_per_host(64)
-            .timeout_resolve(timeout)
-            .timeout_connect(timeout)
-            .timeout_per_read(timeout)
-            .timeout_per_write(timeout)
-            .build()
-            .new_agent()
-    }
-}
-
-impl Https<'_> {
+impl Https {
     pub fn list(&self, scope: Scope) -> Result<Listing, Stop> {
         let arguments: &[&str] = match scope {
             Scope::Head => &["ref-prefix HEAD"],
@@ -204,6 +132,7 @@ impl Https<'_> {
         let body =
             encode_request(command, arguments).map_err(|error| Stop::AskGit(error.to_string()))?;
         let response = (self.agent.post(&self.endpoint))
+            .header("User-Agent", USER_AGENT)
             .header("Git-Protocol", "version=2")
             .header("Accept", RESULT_TYPE)
             .content_type("application/x-git-upload-pack-request")

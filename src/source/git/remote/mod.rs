@@ -15,6 +15,7 @@ mod refill;
 mod refs;
 mod repository;
 mod request;
+mod route;
 mod transport;
 
 use std::collections::{HashMap, HashSet};
@@ -30,6 +31,7 @@ pub use repository::{Listed, Repository};
 
 use crate::Result;
 use crate::model::url;
+use crate::source::http;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -82,8 +84,8 @@ struct Shared {
     settings: Settings,
     /// Held while git may prompt, so that two prompts never mix.
     terminal: Mutex<()>,
-    /// None inside if the user's set-up leaves everything to git.
-    https: OnceLock<Option<https::Client>>,
+    config: OnceLock<Result<config::Config, config::Reason>>,
+    http: http::Client,
 }
 
 /// One run's view of the upstreams. Making it costs nothing.
@@ -95,9 +97,10 @@ pub struct Git {
 impl Git {
     pub fn new(settings: Settings) -> Self {
         let shared = Shared {
+            http: http::Client::new(settings.environment.clone(), settings.timeout),
             settings,
             terminal: Mutex::default(),
-            https: OnceLock::new(),
+            config: OnceLock::new(),
         };
         Self {
             shared: Arc::new(shared),
@@ -107,6 +110,11 @@ impl Git {
 
     pub fn is_offline(&self) -> bool {
         self.shared.settings.offline
+    }
+
+    /// The run's HTTP client, which sources other than git share.
+    pub fn http(&self) -> &http::Client {
+        &self.shared.http
     }
 
     /// A value from the user's own git config, never from a repository's.

@@ -42,9 +42,10 @@ pub struct Repository {
 
 impl Repository {
     pub(super) fn new(url: &str, shared: Arc<Shared>) -> Self {
+        let folder = Folder::new(&shared.settings.cache_dir, url::identity(url));
         Self {
-            folder: Folder::new(&shared.settings.cache_dir, url::identity(url)),
-            transport: Transport::new(url, shared),
+            transport: Transport::new(url, folder.scratch_path(), shared),
+            folder,
             listing: Mutex::default(),
             resolved: Mutex::default(),
             ranges: Mutex::default(),

@@ -1,14 +1,16 @@
 //! Talks to one remote, in process or through git; reports progress and words failures.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use super::cache::{self, Folder};
-use super::https::{Client, Https, Stop};
+use super::config::{Config, Reason};
+use super::https::{Https, Stop};
 use super::program::Program;
 use super::request::{Failure, Listing, Request, Scope};
+use super::route::Route;
 use super::{ObjectId, Shared, locked, url, without_credentials};
 use crate::base::error::ErrorKind;
 use crate::base::text;
@@ -20,6 +22,8 @@ type Advanced<'a> = &'a dyn Fn(u64, u64);
 pub(super) struct Transport {
     /// As given, with any credentials.
     url: Mutex<String>,
+    /// Where git would run.
+    git_dir: PathBuf,
     shared: Arc<Shared>,
     program: Program,
     /// Why this remote was handed to the git program for the rest of the run.
@@ -31,9 +35,10 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub fn new(url: &str, shared: Arc<Shared>) -> Self {
+    pub fn new(url: &str, git_dir: PathBuf, shared: Arc<Shared>) -> Self {
         Self {
             url: Mutex::new(url.to_owned()),
+            git_dir,
             program: Program::new(Arc::clone(&shared)),
             shared,
             handed_over: OnceLock::new(),
@@ -159,24 +164,23 @@ impl Transport {
         in_process: impl FnOnce(&Https) -> Option<Result<T, Stop>>,
         with_git: impl FnOnce() -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let settings = &self.shared.settings;
-        let client = self
-            .shared
-            .https
-            .get_or_init(|| Client::new(settings))
-            .as_ref();
-        let https = client
-            .filter(|_| self.handed_over.get().is_none())
-            .and_then(|client| client.to(url, settings));
-        match https.and_then(|https| in_process(&https)) {
-            Some(Ok(value)) => return Ok(value),
-            Some(Err(Stop::Final(failure))) => return Err(failure),
-            Some(Err(Stop::AskGit(reason))) => {
-                self.log(&format!("using git, because {reason}"));
-                self.program.require_certificates();
-                let _ = self.handed_over.set(reason);
-            }
-            None => {}
+        match self.connect(url) {
+            Err(reason) => self.log(&format!("through git: {reason}")),
+            Ok((https, route)) => match in_process(&https) {
+                None => self.log("through git: all references are wanted"),
+                Some(Ok(value)) => {
+                    self.log("answered in process");
+                    return Ok(value);
+                }
+                Some(Err(Stop::Final(failure))) => return Err(failure),
+                Some(Err(Stop::AskGit(reason))) => {
+                    self.log(&format!("failed in process, so trying git: {reason}"));
+                    if !route.git_skips_certificates {
+                        self.program.require_certificates();
+                    }
+                    let _ = self.handed_over.set(reason);
+                }
+            },
         }
         with_git().map_err(|failure| match (failure, self.handed_over.get()) {
             // Without git, the first failure is the one to act on.
@@ -189,6 +193,29 @@ impl Transport {
             }
             (failure, _) => failure,
         })
+    }
+
+    /// The way to fetch `url` in process, or why there is none.
+    fn connect(&self, url: &str) -> Result<(Https, Route), Reason> {
+        if self.handed_over.get().is_some() {
+            return Err("an earlier request failed in process".to_owned());
+        }
+        let settings = &self.shared.settings;
+        let config = self.shared.config.get_or_init(|| Config::load(settings));
+        let config = config.as_ref().map_err(Clone::clone)?;
+        let route = Route::find(url, &self.git_dir, config, settings)?;
+        let agent = self.shared.http.agent(&route.endpoint, &route.overrides);
+        let agent = agent.map_err(|error| error.message)?;
+        let proxy = agent.config().proxy();
+        if proxy.is_some_and(|proxy| proxy.uri().port().is_none()) {
+            return Err("the proxy has no port, and git assumes an unusual one".to_owned());
+        }
+        let https = Https {
+            agent,
+            endpoint: route.endpoint.clone(),
+            timeout: settings.timeout,
+        };
+        Ok((https, route))
     }
 
     /// `message` may hold a server's words, so it is cleared of credentials and control characters.
