@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ureq::http::Uri;
+use ureq::http::{Response, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Proxy, ProxyProtocol};
 
@@ -14,6 +14,9 @@ use crate::base::parallel::Memo;
 use crate::{Error, Result};
 
 const USER_AGENT: &str = concat!("skillsync/", env!("CARGO_PKG_VERSION"));
+
+/// A server that asks for a longer pause is not waited for.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// Settings of one tool, such as git or npm, that take the place of the environment's.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -75,6 +78,20 @@ impl Client {
         }
         Some(proxy)
     }
+}
+
+/// The pause that a busy server asks for, in seconds or until a date.
+pub fn retry_after<T>(response: &Response<T>) -> Option<Duration> {
+    if !matches!(response.status().as_u16(), 429 | 503) {
+        return None;
+    }
+    let value = response.headers().get("Retry-After")?.to_str().ok()?.trim();
+    if let Ok(seconds) = value.parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value);
+    let wait = date.ok()?.duration_since(jiff::Timestamp::now());
+    Some(wait.try_into().unwrap_or_default())
 }
 
 fn make_agent(settings: &Overrides, timeout: Duration) -> Result<Agent> {
@@ -175,6 +192,24 @@ mod tests {
             assert!(!is_listed(host, list), "{host}");
             assert!(is_listed(host, "*") && !is_listed(host, ""));
         }
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let wait = |status: u16, value: &str| {
+            let response = Response::builder()
+                .status(status)
+                .header("Retry-After", value);
+            retry_after(&response.body(()).unwrap())
+        };
+        assert_eq!(wait(429, "3"), Some(Duration::from_secs(3)));
+        assert_eq!(
+            wait(503, "Thu, 01 Jan 2015 00:00:00 GMT"),
+            Some(Duration::ZERO)
+        );
+        assert!(wait(429, "Wed, 01 Jan 3000 00:00:00 GMT").unwrap() > LONGEST_WAIT);
+        assert_eq!(wait(429, "soon"), None);
+        assert_eq!(wait(200, "3"), None);
     }
 
     #[test]

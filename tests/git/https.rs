@@ -2,13 +2,15 @@
 
 use std::fs;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use skillsync::base::error::ErrorKind;
 use skillsync::source::git::Progress;
 
 use crate::server::{Behaviour, authority};
 use crate::world::{Transport, World, noise, on_both_https_transports, read};
+
+const HELPER: &str = "!f() { echo username=me; echo password=hunter22; }; f";
 
 fn in_process() -> World {
     let world = World::new(Transport::HttpsInProcess);
@@ -158,10 +160,7 @@ fn a_private_repository_uses_the_credential_helper_and_never_prompts() {
                 .message
                 .contains("authentication is needed")
         );
-        world.configure(
-            "credential.helper",
-            "!f() { echo username=me; echo password=hunter22; }; f",
-        );
+        world.configure("credential.helper", HELPER);
         assert_eq!(read(&world.run(), &commit, "a").unwrap(), "1");
     });
 }
@@ -249,4 +248,63 @@ fn a_delta_bomb_is_refused_and_not_handed_to_git() {
         .unwrap_err();
     assert!(error.message.contains("larger than the limit"), "{error}");
     assert_eq!(world.server.take_log().from_git, 0);
+}
+
+const LIMITS: [(Behaviour, &str); 2] = [
+    (Behaviour::LimitsByStatus(3600), "429"),
+    (Behaviour::LimitsByErrorLine, "too many users"),
+];
+
+#[test]
+fn a_limit_on_anonymous_downloads_is_met_with_credentials() {
+    let has_proactive_auth = in_process()
+        .git(&["help", "--config"])
+        .contains("http.proactiveAuth");
+    for (limit, _) in LIMITS {
+        on_both_https_transports(|world| {
+            world.commit("first", &[("a", "1")]);
+            world.server.behave(limit);
+            world.configure("credential.helper", HELPER);
+            let repository = world.run();
+            let text = repository
+                .resolve(None)
+                .and_then(|tip| read(&repository, &tip, "a"));
+            match text {
+                Ok(text) => assert_eq!(text, "1"),
+                Err(error) => {
+                    assert!(
+                        !has_proactive_auth && error.hints[0].contains("2.46"),
+                        "{error:?}"
+                    );
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn a_limit_that_cannot_be_met_is_explained_after_one_retry() {
+    for (limit, cause) in LIMITS {
+        let world = in_process();
+        world.server.behave(limit);
+        let error = world.run().resolve(None).unwrap_err();
+        assert!(error.message.contains("the server refused"), "{error}");
+        assert!(error.message.contains(cause), "{error}");
+        assert_eq!(error.hints[0].contains("in 3600 s"), cause == "429");
+        assert!(world.server.take_log().requests <= 5);
+    }
+}
+
+#[test]
+fn a_short_retry_after_is_waited_for() {
+    let world = in_process();
+    world.server.behave(Behaviour::LimitsByStatus(1));
+    let state = Arc::clone(&world.server.state);
+    let recover = move || state.lock().unwrap().behaviour = Behaviour::Modern;
+    world.server.state.lock().unwrap().interruption = Some(Box::new(recover));
+    let start = Instant::now();
+    assert_eq!(world.run().resolve(None).unwrap(), world.id("HEAD"));
+    assert!(start.elapsed() >= Duration::from_secs(1));
+    let log = world.server.take_log();
+    assert_eq!((log.requests, log.from_git), (2, 0));
 }

@@ -23,6 +23,10 @@ pub enum Behaviour {
     Plain,
     /// Wants the user `me` with the password `hunter22`.
     Private,
+    /// Turns away all but that user with status 429 and a `Retry-After` of so many seconds.
+    LimitsByStatus(u32),
+    /// Greets anyone, but answers the commands of all but that user with an error line.
+    LimitsByErrorLine,
     /// Serves the repository only below `/moved`.
     Moved,
     Silent,
@@ -196,8 +200,17 @@ fn answer(
 ) -> io::Result<(String, Vec<u8>)> {
     let header = |name: &str| request.headers.get(name).map_or("", String::as_str);
     let refusal = |head: &str| Ok((head.to_owned(), Vec::new()));
+    let is_anonymous = header("authorization") != "Basic bWU6aHVudGVyMjI=";
+    let greeting = request.path.contains("/info/refs");
     match behaviour {
-        Behaviour::Private if header("authorization") != "Basic bWU6aHVudGVyMjI=" => {
+        Behaviour::LimitsByStatus(seconds) if is_anonymous => {
+            return refusal(&format!("429 Too Many Requests\r\nRetry-After: {seconds}"));
+        }
+        Behaviour::LimitsByErrorLine if is_anonymous && !greeting => {
+            let head = "200 OK\r\nContent-Type: application/x-git-upload-pack-result";
+            return Ok((head.to_owned(), b"0016ERR too many users".to_vec()));
+        }
+        Behaviour::Private if is_anonymous => {
             return refusal("401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"test\"");
         }
         Behaviour::Moved if !request.path.starts_with("/moved") => {
@@ -235,7 +248,6 @@ fn answer(
         }
         _ => {}
     }
-    let greeting = request.path.contains("/info/refs");
     let mut child = git_command(repository)
         .args(["upload-pack", "--stateless-rpc", "."])
         .args(greeting.then_some("--advertise-refs"))

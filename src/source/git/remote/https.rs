@@ -15,6 +15,7 @@ use ureq::http::Uri;
 use super::objects;
 use super::request::{Failure, Listing, Request, Scope};
 use crate::base::limits;
+use crate::source::http;
 
 /// Hosts route a request to git's protocol by this prefix.
 const USER_AGENT: &str = concat!("git/2.0 (skillsync ", env!("CARGO_PKG_VERSION"), ")");
@@ -31,6 +32,8 @@ pub(super) enum Stop {
     Final(Failure),
     /// Git may know what to do: ask for a password, follow a redirect, speak an older protocol.
     AskGit(String),
+    /// The server asks for this long a pause.
+    Busy(Duration),
 }
 
 impl Https {
@@ -138,6 +141,9 @@ impl Https {
             .content_type("application/x-git-upload-pack-request")
             .send(&body)
             .map_err(|error| network_error(error, self.timeout))?;
+        if let Some(wait) = http::retry_after(&response) {
+            return Err(Stop::Busy(wait));
+        }
         if response.status() != 200 || response.body().mime_type() != Some(RESULT_TYPE) {
             return Err(Stop::AskGit(format!(
                 "the server answered {}",

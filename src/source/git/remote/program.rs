@@ -64,6 +64,7 @@ pub(super) struct Program {
     shared: Arc<Shared>,
     needs_terminal: AtomicBool,
     must_verify: AtomicBool,
+    sends_credentials: AtomicBool,
 }
 
 struct Job<'a> {
@@ -80,6 +81,7 @@ impl Program {
             shared,
             needs_terminal: AtomicBool::new(false),
             must_verify: AtomicBool::new(false),
+            sends_credentials: AtomicBool::new(false),
         }
     }
 
@@ -157,8 +159,36 @@ impl Program {
         }
     }
 
-    /// Tries without the terminal first: only then can silence be told from someone typing.
+    /// Git offers credentials only when asked, and a host that limits anonymous downloads does not
+    /// ask. So a refusal is tried once more with whatever the credential helper has.
     fn run(&self, job: &Job) -> Result<Vec<u8>, Failure> {
+        let refusal = match self.run_with_prompts_if_denied(job) {
+            Err(Failure::Refused(cause)) => cause,
+            outcome => return outcome,
+        };
+        if !job.url.starts_with("http") {
+            return Err(Failure::Other(refusal));
+        }
+        if self.sends_credentials.swap(true, Ordering::Relaxed) {
+            return Err(Failure::Refused(refusal));
+        }
+        log::debug!("the server refused, so git tries again with credentials");
+        match self.run_once(job, false) {
+            Err(Failure::Denied(_)) => {
+                self.sends_credentials.store(false, Ordering::Relaxed);
+                let cause = format!("{refusal}; git has no working credentials for it");
+                Err(Failure::Refused(cause))
+            }
+            Err(Failure::Refused(cause)) => {
+                let cause = format!("{cause}; a second try, with credentials, was refused too");
+                Err(Failure::Refused(cause))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Tries without the terminal first: only then can silence be told from someone typing.
+    fn run_with_prompts_if_denied(&self, job: &Job) -> Result<Vec<u8>, Failure> {
         if !self.needs_terminal.load(Ordering::Relaxed) {
             match self.run_once(job, false) {
                 Err(Failure::Denied(_)) if self.shared.settings.interactive => {}
@@ -190,6 +220,9 @@ impl Program {
             .args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
         if self.must_verify.load(Ordering::Relaxed) {
             command.args(["-c", "http.sslVerify=true"]);
+        }
+        if self.sends_credentials.load(Ordering::Relaxed) {
+            command.args(["-c", "http.proactiveAuth=basic"]);
         }
         // Given a bare URL, git would write it to the repository's config, credentials and all, and
         // would pass over `includeIf "hasconfig:remote.*.url:…"`.

@@ -93,6 +93,8 @@ pub(super) enum Failure {
     /// The remote answered, but will not serve a request of this shape.
     Unsupported(String),
     Denied(String),
+    /// The server turned the request away without asking for credentials, as a rate limit does.
+    Refused(String),
     Certificate(String),
     TimedOut(Duration),
     /// Git cannot work in a folder as deep as the cache.
@@ -142,6 +144,19 @@ impl Failure {
             "did not send all necessary objects",
         ]) {
             Self::Unsupported(message)
+        } else if says(&[
+            "error: 403",
+            "error: 429",
+            "http 403",
+            "http 429",
+            "remote error",
+            "protocol error",
+            "expected flush",
+            "expected 'packfile'",
+            "expected 'acknowledgments'",
+            "invalid server response",
+        ]) {
+            Self::Refused(message)
         } else {
             Self::Other(message)
         }

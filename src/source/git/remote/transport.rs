@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::cache::{self, Folder};
 use super::config::{Config, Reason};
@@ -14,6 +14,7 @@ use super::route::Route;
 use super::{ObjectId, Shared, locked, url, without_credentials};
 use crate::base::error::ErrorKind;
 use crate::base::text;
+use crate::source::http;
 use crate::{Error, Result};
 
 /// Hears how many objects have arrived, and of how many.
@@ -28,6 +29,8 @@ pub(super) struct Transport {
     program: Program,
     /// Why this remote was handed to the git program for the rest of the run.
     handed_over: OnceLock<String>,
+    /// The pause that the server asked for, if waiting was no use.
+    asked_wait: OnceLock<Duration>,
     /// Once a remote has failed, the rest of the run does not wait for it again.
     failure: Mutex<Option<Error>>,
     /// Objects that the remote has said it does not have.
@@ -42,6 +45,7 @@ impl Transport {
             program: Program::new(Arc::clone(&shared)),
             shared,
             handed_over: OnceLock::new(),
+            asked_wait: OnceLock::new(),
             failure: Mutex::default(),
             lost: Mutex::default(),
         }
@@ -118,7 +122,7 @@ impl Transport {
     fn exchange<T>(
         &self,
         what: &str,
-        in_process: impl FnOnce(&Https, Advanced) -> Option<Result<T, Stop>>,
+        in_process: impl Fn(&Https, Advanced) -> Option<Result<T, Stop>>,
         with_git: impl FnOnce(&str, Advanced) -> Result<T, Failure>,
         size: impl FnOnce(&T) -> String,
     ) -> Result<T, Failure> {
@@ -161,26 +165,11 @@ impl Transport {
     fn in_process_or_git<T>(
         &self,
         url: &str,
-        in_process: impl FnOnce(&Https) -> Option<Result<T, Stop>>,
+        in_process: impl Fn(&Https) -> Option<Result<T, Stop>>,
         with_git: impl FnOnce() -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        match self.connect(url) {
-            Err(reason) => self.log(&format!("through git: {reason}")),
-            Ok((https, route)) => match in_process(&https) {
-                None => self.log("through git: all references are wanted"),
-                Some(Ok(value)) => {
-                    self.log("answered in process");
-                    return Ok(value);
-                }
-                Some(Err(Stop::Final(failure))) => return Err(failure),
-                Some(Err(Stop::AskGit(reason))) => {
-                    self.log(&format!("failed in process, so trying git: {reason}"));
-                    if !route.git_skips_certificates {
-                        self.program.require_certificates();
-                    }
-                    let _ = self.handed_over.set(reason);
-                }
-            },
+        if let Some(outcome) = self.try_in_process(url, in_process) {
+            return outcome;
         }
         with_git().map_err(|failure| match (failure, self.handed_over.get()) {
             // Without git, the first failure is the one to act on.
@@ -193,6 +182,47 @@ impl Transport {
             }
             (failure, _) => failure,
         })
+    }
+
+    /// `None` leaves the request to git.
+    fn try_in_process<T>(
+        &self,
+        url: &str,
+        send: impl Fn(&Https) -> Option<Result<T, Stop>>,
+    ) -> Option<Result<T, Failure>> {
+        let (https, route) = self
+            .connect(url)
+            .inspect_err(|reason| self.log(&format!("through git: {reason}")))
+            .ok()?;
+        let Some(mut outcome) = send(&https) else {
+            self.log("through git: all references are wanted");
+            return None;
+        };
+        if let Err(Stop::Busy(wait)) = outcome
+            && wait <= http::LONGEST_WAIT
+        {
+            self.log(&format!("waiting {} s, as the server asks", wait.as_secs()));
+            std::thread::sleep(wait);
+            outcome = send(&https)?;
+        }
+        let reason = match outcome {
+            Ok(value) => {
+                self.log("answered in process");
+                return Some(Ok(value));
+            }
+            Err(Stop::Final(failure)) => return Some(Err(failure)),
+            Err(Stop::AskGit(reason)) => reason,
+            Err(Stop::Busy(wait)) => {
+                let _ = self.asked_wait.set(wait);
+                "the server is busy".to_owned()
+            }
+        };
+        self.log(&format!("failed in process, so trying git: {reason}"));
+        if !route.git_skips_certificates {
+            self.program.require_certificates();
+        }
+        let _ = self.handed_over.set(reason);
+        None
     }
 
     /// The way to fetch `url` in process, or why there is none.
@@ -251,6 +281,19 @@ impl Transport {
                 format!("authentication is needed: {cause}"),
                 format!("check the URL, then set up a credential helper or SSH key so that `{probe}` does not prompt"),
             ),
+            Failure::Refused(cause) => {
+                let when = match self.asked_wait.get() {
+                    Some(wait) => format!("in {} s, as the server asks", wait.as_secs()),
+                    None => "later".to_owned(),
+                };
+                (
+                    format!("the server refused: {cause}"),
+                    format!(
+                        "it may limit anonymous downloads: try again {when}, or give git 2.46 or newer \
+                         a credential helper with a login there; `{probe}` checks your access"
+                    ),
+                )
+            }
             Failure::Certificate(cause) => (
                 cause,
                 "if you trust its issuer, name their certificate in `git config --global http.sslCAInfo`".into(),
