@@ -2,7 +2,7 @@
 
 use skillsync::source::git::{Commit, ObjectId};
 
-use crate::world::{Transport, World, on_every_transport};
+use crate::world::{Transport, World, on_both_https_transports, on_every_transport, read};
 
 fn subjects(commits: &[Commit]) -> Vec<&str> {
     commits
@@ -129,4 +129,73 @@ fn ancestry_that_the_cache_shows_costs_no_request() {
         Some(true)
     );
     assert_eq!(world.server.take_log().requests, 0);
+}
+
+#[test]
+fn an_updates_ancestry_comes_with_its_files() {
+    on_both_https_transports(|world| {
+        let commits = world.commit_many(100);
+        world.git(&["reset", "--hard", commits[0].as_str()]);
+        world.run().resolve(None).unwrap();
+        for (old, new, is_near) in [(0, 20, true), (20, 99, false)] {
+            world.git(&["reset", "--hard", commits[new].as_str()]);
+            let repository = world.run();
+            let tip = repository.resolve(None).unwrap();
+            assert_eq!(
+                read(&repository, &tip, "counter").unwrap(),
+                format!("{new}\n")
+            );
+            let log = world.server.take_log();
+            assert_eq!(repository.descends_from(&tip, &commits[old]), Some(true));
+            let further = world.server.take_log().requests;
+            assert_eq!(further == 0, is_near);
+            if log.from_git == 0 && !is_near {
+                assert_eq!((log.requests, further), (3, 1));
+            }
+        }
+    });
+}
+
+#[test]
+fn an_update_arrives_from_a_server_that_will_not_send_commits_alone() {
+    on_both_https_transports(|world| {
+        world.git(&["config", "uploadpackfilter.tree.allow", "false"]);
+        world.commit("first", &[("a", "1")]);
+        world.run().resolve(None).unwrap();
+        world.commit("second", &[("a", "2")]);
+        let repository = world.run();
+        let tip = repository.resolve(None).unwrap();
+        assert_eq!(read(&repository, &tip, "a").unwrap(), "2");
+    });
+}
+
+#[test]
+fn the_commit_of_a_time_is_on_the_line_of_first_parents() {
+    on_every_transport(|world| {
+        let commits = world.commit_many(100);
+        world.git(&["checkout", "-b", "side", commits[10].as_str()]);
+        world.commit("side", &[("side", "s")]);
+        let side_time: i64 = world.git(&["log", "-1", "--format=%ct"]).parse().unwrap();
+        world.git(&["checkout", "main"]);
+        world.git(&["merge", "--message=merge", "side"]);
+        let tip = world.id("HEAD");
+        assert!(world.offline_run().commit_at(&tip, side_time).is_err());
+        for repository in [world.run(), world.offline_run()] {
+            let at = |time| Some(repository.commit_at(&tip, time).unwrap()?.id);
+            assert_eq!(at(i64::MAX), Some(tip.clone()));
+            assert_eq!(at(side_time), Some(commits[99].clone()));
+            assert_eq!(at(1_600_000_005), Some(commits[5].clone()));
+            assert_eq!(at(1_599_999_999), None);
+        }
+    });
+}
+
+#[test]
+fn a_shallow_upstream_has_no_commit_before_its_first() {
+    on_every_transport(|world| {
+        let commits = world.commit_many(5);
+        let shallow = world.path("upstream/.git/shallow");
+        std::fs::write(shallow, format!("{}\n", commits[3])).unwrap();
+        assert_eq!(world.run().commit_at(&commits[4], 1_600_000_001), Ok(None));
+    });
 }

@@ -302,3 +302,34 @@ fn ids_are_validated_when_read() {
     );
     assert!(serde_json::from_str::<ObjectId>("\"abcdef1\"").is_err());
 }
+
+#[test]
+fn tags_are_peeled_and_kept_for_offline() {
+    on_every_transport(|world| {
+        let first = world.commit("first", &[]);
+        world.git(&["tag", "v1"]);
+        world.git(&["tag", "withdrawn"]);
+        let second = world.commit("second", &[]);
+        world.git(&["tag", "--annotate", "--message=two", "kit/v2"]);
+        world.run().resolve(Some("main")).unwrap();
+        assert!(world.offline_run().tags().is_err());
+        assert_eq!(world.run().tags().unwrap().len(), 3);
+
+        world.git(&["tag", "--delete", "withdrawn"]);
+        let expected = [
+            ("kit/v2".to_owned(), second.clone()),
+            ("v1".to_owned(), first),
+        ];
+        for repository in [world.run(), world.offline_run()] {
+            assert_eq!(repository.tags().unwrap(), expected.clone().into());
+        }
+        assert_eq!(world.offline_run().resolve(Some("kit/v2")).unwrap(), second);
+
+        let repository = world.run();
+        repository.tags().unwrap();
+        world.server.take_log();
+        repository.resolve(Some("v1")).unwrap();
+        repository.resolve(None).unwrap();
+        assert_eq!(world.server.take_log().requests, 0);
+    });
+}

@@ -22,6 +22,7 @@ const REPOSITORIES: &str = "repositories";
 const MARKER: &str = "url";
 const LOCK: &str = "lock";
 const RESOLVED: &str = "refs.json";
+const TAGS: &str = "tags.json";
 const SCRATCH_PREFIX: &str = "scratch-";
 /// Where in a scratch folder its packs are, as in a git repository.
 pub(super) const PACKS: &str = "objects/pack";
@@ -64,10 +65,15 @@ impl Folder {
 
     /// What each reference last resolved to.
     pub fn last_resolved(&self) -> BTreeMap<String, ObjectId> {
-        fs::read(self.path.join(RESOLVED))
-            .ok()
-            .and_then(|json| serde_json::from_slice(&json).ok())
-            .unwrap_or_default()
+        self.read_ids(RESOLVED).unwrap_or_default()
+    }
+
+    pub fn last_tags(&self) -> Option<BTreeMap<String, ObjectId>> {
+        self.read_ids(TAGS)
+    }
+
+    fn read_ids(&self, name: &str) -> Option<BTreeMap<String, ObjectId>> {
+        serde_json::from_slice(&fs::read(self.path.join(name)).ok()?).ok()
     }
 
     /// Waits for other writers, then clears away what a killed one left.
@@ -189,6 +195,10 @@ impl Writer<'_> {
         let mut resolved = self.folder.last_resolved();
         resolved.insert(reference.to_owned(), id.clone());
         self.replace_file(RESOLVED, &resolved)
+    }
+
+    pub fn remember_tags(&self, tags: &BTreeMap<String, ObjectId>) -> io::Result<()> {
+        self.replace_file(TAGS, tags)
     }
 
     /// Readers take no lock, so the file appears whole or not at all.

@@ -1,6 +1,6 @@
 //! Walks commits, and deepens the cache only as far as a question needs.
 
-use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet};
 
 use super::objects::{Commit, Miss, Objects};
 use super::request::{Filter, Request};
@@ -87,13 +87,93 @@ impl Repository {
                 Err(Miss::Absent)
             }
         };
-        let requests = DEPTHS
-            .map(|depth| Request::of(new, vec![new.clone()], Some(depth), Filter::CommitsOnly));
+        let requests = self.deeper_commits(new);
         let mut descents = locked(&self.descents);
         *descents
             .entry((old.clone(), new.clone()))
-            .or_insert_with(|| self.read(new, read, |_| requests.to_vec()).ok())
+            .or_insert_with(|| self.read(new, read, |_| requests.clone()).ok())
     }
+
+    /// The newest commit on `tip`'s line of first parents, `tip` included, that was committed at or
+    /// before `time`, in seconds since 1970. `None` if the whole line is younger.
+    pub fn commit_at(&self, tip: &ObjectId, time: i64) -> Result<Option<Commit>> {
+        let read = |objects: &Objects| {
+            let mut commit = objects.commit(tip)?;
+            while commit.time > time {
+                match commit.parents.first() {
+                    Some(parent) => commit = objects.commit(parent)?,
+                    None => return Ok(None),
+                }
+            }
+            Ok(Some(commit))
+        };
+        let requests = |_: Option<&Objects>| {
+            let mut requests = self.deeper_commits(tip);
+            requests.extend(whole_history(tip, vec![tip.clone()]));
+            requests
+        };
+        match self.try_read(tip, read, requests)? {
+            Some(found) => Ok(found),
+            None if self.transport.has_lost(tip) => Err(self.missing(tip)),
+            None if self.shallow_history(tip).is_some() => Ok(None),
+            None => Err(self.missing(tip)),
+        }
+    }
+
+    /// An update is followed by the question whether it builds on the locked commit. Asking for the
+    /// moved tips' ancestors along with the changed files saves that question's round trip.
+    pub(super) fn fetch_blobs_with_ancestors(&self, blobs: &[ObjectId]) -> Option<()> {
+        let first = blobs.first()?;
+        let mut tips = locked(&self.moved_tips).clone();
+        if tips.is_empty() {
+            return None;
+        }
+        let held = self.objects(first.format()).ok()?;
+        let mut wants: BTreeSet<&ObjectId> = blobs.iter().filter(|id| !held.has(id)).collect();
+        if wants.is_empty() {
+            return None;
+        }
+        tips.retain(|tip| lacks_recent_ancestors(&held, tip));
+        if tips.is_empty() {
+            return None;
+        }
+        drop(held);
+        locked(&self.moved_tips).retain(|tip| !tips.contains(tip));
+        let arrived = wants.first().copied()?;
+        wants.extend(&tips);
+        // No filter applies to an object that is wanted by its id.
+        let wants = wants.into_iter().cloned().collect();
+        let request = Request::of(first, wants, Some(DEPTHS[0]), Filter::CommitsOnly);
+        let read = |objects: &Objects| objects.has(arrived).then_some(()).ok_or(Miss::Absent);
+        self.try_read(first, read, |_| vec![request.clone()])
+            .ok()??;
+        locked(&self.deepened_tips).extend(tips);
+        Some(())
+    }
+
+    /// Requests for ever more of `tip`'s ancestors, without their trees.
+    fn deeper_commits(&self, tip: &ObjectId) -> Vec<Request> {
+        let done = usize::from(locked(&self.deepened_tips).contains(tip));
+        DEPTHS[done..]
+            .iter()
+            .map(|depth| Request::of(tip, vec![tip.clone()], Some(*depth), Filter::CommitsOnly))
+            .collect()
+    }
+}
+
+/// Whether `tip` is cached, but its line of first parents breaks off within the first depth.
+fn lacks_recent_ancestors(objects: &Objects, tip: &ObjectId) -> bool {
+    let mut next = tip.clone();
+    for _ in 0..DEPTHS[0] {
+        let Ok(commit) = objects.commit(&next) else {
+            return next != *tip;
+        };
+        match commit.parents.into_iter().next() {
+            Some(parent) => next = parent,
+            None => break,
+        }
+    }
+    false
 }
 
 fn whole_history(tip: &ObjectId, wants: Vec<ObjectId>) -> Vec<Request> {

@@ -1,6 +1,7 @@
 //! Turns a branch, a tag or an abbreviated id into a commit.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use git2::ObjectFormat;
 
@@ -11,6 +12,7 @@ use crate::base::text;
 use crate::{Error, Result};
 
 const HEAD: &str = "HEAD";
+const TAGS: &str = "refs/tags/";
 
 impl Repository {
     /// The commit that `reference` names, or the remote's current HEAD. The answer holds for the
@@ -32,13 +34,18 @@ impl Repository {
         let last = self.folder.last_resolved().remove(name);
         self.folder.mark_used();
         if self.transport.is_offline() {
+            let tag = name.strip_prefix(TAGS).unwrap_or(name);
             return last
+                .or_else(|| self.folder.last_tags()?.remove(tag))
                 .or_else(|| self.expand_from_cache(name))
                 .ok_or_else(|| self.transport.missing(&format!("`{name}`")));
         }
         let id = self.ask(name)?;
         if last.as_ref() != Some(&id) {
             self.folder.write()?.remember(name, &id)?;
+            if last.is_some() {
+                locked(&self.moved_tips).insert(id.clone());
+            }
         }
         Ok(id)
     }
@@ -52,6 +59,41 @@ impl Repository {
             .find_map(|format| self.objects(format).ok()?.expand(name))
     }
 
+    /// Every tag by its short name, with the commit that it leads to. Offline, the tags are those
+    /// that the last call saw. A tag of a tree or a blob gives that object's id.
+    pub fn tags(&self) -> Result<BTreeMap<String, ObjectId>> {
+        let last = self.folder.last_tags();
+        self.folder.mark_used();
+        if self.transport.is_offline() {
+            return last.ok_or_else(|| self.transport.missing("the list of tags"));
+        }
+        let mut tags = BTreeMap::new();
+        for (full_name, id) in &self.listing(Scope::BranchesAndTags)?.refs {
+            if let Some(name) = full_name.strip_prefix(TAGS)
+                && validate(name).is_ok()
+            {
+                tags.insert(name.to_owned(), id.clone());
+            }
+        }
+        if last.as_ref() != Some(&tags) {
+            self.folder.write()?.remember_tags(&tags)?;
+        }
+        Ok(tags)
+    }
+
+    /// The remote's references, asked for again only if the run's last listing was narrower.
+    fn listing(&self, scope: Scope) -> Result<Arc<Listing>> {
+        let mut last = locked(&self.listing);
+        if let Some(listing) = &*last
+            && listing.scope >= scope
+        {
+            return Ok(Arc::clone(listing));
+        }
+        let listing = Arc::new(self.transport.list(scope, &self.folder)?);
+        *last = Some(Arc::clone(&listing));
+        Ok(listing)
+    }
+
     fn ask(&self, name: &str) -> Result<ObjectId> {
         let scope = match name
             .strip_prefix("refs/")
@@ -61,11 +103,8 @@ impl Repository {
             None | Some(Some("heads" | "tags")) => Scope::BranchesAndTags,
             Some(_) => Scope::All,
         };
-        let mut memo = locked(&self.listing);
-        let Listing { refs, .. } = match memo.take() {
-            Some(listing) if listing.scope >= scope => memo.insert(listing),
-            _ => memo.insert(self.transport.list(scope, &self.folder)?),
-        };
+        let listing = self.listing(scope)?;
+        let refs = &listing.refs;
         // Git's own order: a branch cannot shadow a tag.
         if let Some(id) = ["", "refs/tags/", "refs/heads/"]
             .iter()

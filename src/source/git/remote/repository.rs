@@ -27,8 +27,12 @@ type ByRange<T> = Mutex<HashMap<(ObjectId, ObjectId), T>>;
 pub struct Repository {
     pub(super) transport: Transport,
     pub(super) folder: Folder,
-    pub(super) listing: Mutex<Option<Listing>>,
+    pub(super) listing: Mutex<Option<Arc<Listing>>>,
     pub(super) resolved: Mutex<HashMap<String, Result<ObjectId>>>,
+    /// The commits that references have moved to since an earlier run.
+    pub(super) moved_tips: Mutex<BTreeSet<ObjectId>>,
+    /// Those of them whose recent ancestors came with a request for blobs.
+    pub(super) deepened_tips: Mutex<BTreeSet<ObjectId>>,
     pub(super) ranges: ByRange<Result<Vec<Commit>>>,
     pub(super) descents: ByRange<Option<bool>>,
     pub(super) surveys:
@@ -48,6 +52,8 @@ impl Repository {
             folder,
             listing: Mutex::default(),
             resolved: Mutex::default(),
+            moved_tips: Mutex::default(),
+            deepened_tips: Mutex::default(),
             ranges: Mutex::default(),
             descents: Mutex::default(),
             surveys: Default::default(),
@@ -66,6 +72,8 @@ impl Repository {
     /// Fetches the absent blobs in one go.
     pub fn fetch_blobs(&self, ids: &[ObjectId]) -> Result<()> {
         locked(&self.wanted_blobs).extend(ids.iter().cloned());
+        // If this fails, the plain requests below still get the blobs.
+        self.fetch_blobs_with_ancestors(ids);
         self.fetch_absent(
             ids,
             |objects, id| Ok(objects.has(id)),
