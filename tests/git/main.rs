@@ -4,6 +4,7 @@ mod cache;
 mod config;
 mod history;
 mod https;
+mod logging;
 mod program;
 mod reading;
 mod server;
