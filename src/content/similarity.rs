@@ -43,7 +43,7 @@ impl Fingerprint {
         }))
     }
 
-    fn new(hashes: impl Iterator<Item = u64>) -> Self {
+    pub fn new(hashes: impl Iterator<Item = u64>) -> Self {
         let mut hashes: Vec<u64> = hashes.collect();
         hashes.sort_unstable();
         hashes.dedup();
@@ -54,7 +54,11 @@ impl Fingerprint {
         self.0.len()
     }
 
-    fn shared(&self, other: &Self) -> f64 {
+    pub fn hashes(&self) -> &[u64] {
+        &self.0
+    }
+
+    pub fn shared(&self, other: &Self) -> usize {
         let (few, many) = if self.size() < other.size() {
             (self, other)
         } else {
@@ -63,16 +67,16 @@ impl Fingerprint {
         few.0
             .iter()
             .filter(|hash| many.0.binary_search(hash).is_ok())
-            .count() as f64
+            .count()
     }
 
     pub fn likeness(&self, other: &Self) -> f64 {
-        2.0 * self.shared(other) / (self.size() + other.size()).max(1) as f64
+        2.0 * self.shared(other) as f64 / (self.size() + other.size()).max(1) as f64
     }
 
     /// How much of this is in `other`, from 0 to 1.
     pub fn share_in(&self, other: &Self) -> f64 {
-        self.shared(other) / self.size().max(1) as f64
+        self.shared(other) as f64 / self.size().max(1) as f64
     }
 }
 

@@ -1,4 +1,5 @@
-//! Finds every folder that ever held a file of some name, reading each distinct tree once.
+//! Finds every version of the folders that hold some file, or of the files in some folders,
+//! reading each distinct tree once.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -8,12 +9,12 @@ use super::{ObjectId, Repository};
 use crate::base::{limits, path};
 use crate::{Error, Result};
 
-/// One version of such a folder.
+/// One version of such a folder or file.
 #[derive(Clone, Debug)]
 pub struct Marked {
     pub path: String,
     pub id: ObjectId,
-    /// The blob of the file that marks the folder.
+    /// The blob of the file that marks the folder, or of the file itself.
     pub marker: ObjectId,
     /// The positions in the history of the newest and the oldest commit that have this version.
     pub last: usize,
@@ -26,28 +27,50 @@ pub struct Survey {
     pub folders: Vec<Marked>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Sought {
+    FoldersHolding(&'static str),
+    MarkdownBelow(&'static [&'static str]),
+}
+
 impl Repository {
+    pub fn folders_holding(&self, tip: &ObjectId, marker: &'static str) -> Result<Arc<Survey>> {
+        self.survey(tip, Sought::FoldersHolding(marker))
+    }
+
+    /// The Markdown files at any depth below a folder that has one of these names.
+    pub fn markdown_below(
+        &self,
+        tip: &ObjectId,
+        folders: &'static [&'static str],
+    ) -> Result<Arc<Survey>> {
+        self.survey(tip, Sought::MarkdownBelow(folders))
+    }
+
     /// Walks the history once a run, however many skills ask. No blob is fetched.
-    pub fn folders_holding(&self, tip: &ObjectId, marker: &str) -> Result<Arc<Survey>> {
-        self.surveys.get((tip.clone(), marker.to_owned()), || {
+    fn survey(&self, tip: &ObjectId, sought: Sought) -> Result<Arc<Survey>> {
+        self.surveys.get((tip.clone(), sought), || {
             let history = self.history(tip)?;
             let read = |objects: &Objects| {
-                let oldest = walk(objects, history.iter().enumerate().rev(), marker)?;
+                let oldest = walk(objects, history.iter().enumerate().rev(), sought)?;
                 let firsts: HashMap<_, _> = oldest
                     .into_iter()
                     .map(|old| ((old.path, old.id), old.first))
                     .collect();
-                let mut folders = walk(objects, history.iter().enumerate(), marker)?;
-                for folder in &mut folders {
-                    folder.first = firsts
-                        .get(&(folder.path.clone(), folder.id.clone()))
+                let mut found = walk(objects, history.iter().enumerate(), sought)?;
+                for version in &mut found {
+                    version.first = firsts
+                        .get(&(version.path.clone(), version.id.clone()))
                         .copied()
-                        .unwrap_or(folder.last);
+                        .unwrap_or(version.last);
                 }
-                Ok(folders)
+                Ok(found)
             };
-            let folders = self.read(tip, read, |_| Vec::new())?;
-            Ok(Arc::new(Survey { history, folders }))
+            let found = self.read(tip, read, |_| Vec::new())?;
+            Ok(Arc::new(Survey {
+                history,
+                folders: found,
+            }))
         })
     }
 }
@@ -56,7 +79,7 @@ impl Repository {
 fn walk<'a>(
     objects: &Objects,
     commits: impl Iterator<Item = (usize, &'a Commit)>,
-    marker: &str,
+    sought: Sought,
 ) -> Result<Vec<Marked>, Miss> {
     let mut found = Vec::new();
     let mut seen = HashSet::new();
@@ -73,22 +96,38 @@ fn walk<'a>(
                 ))
                 .into());
             }
-            for entry in objects.tree(&id)?.iter() {
-                match entry.kind {
-                    None => {
-                        pending.push((path::join(&path, &entry.name), entry.id.clone(), depth + 1))
-                    }
-                    Some(Kind::File | Kind::Executable) if entry.name == marker => {
-                        found.push(Marked {
-                            path: path.clone(),
-                            id: id.clone(),
-                            marker: entry.id.clone(),
-                            last: position,
-                            first: position,
-                        })
-                    }
-                    Some(_) => {}
+            let is_below = match sought {
+                Sought::MarkdownBelow(folders) => {
+                    path.split('/').any(|name| folders.contains(&name))
                 }
+                Sought::FoldersHolding(_) => false,
+            };
+            for entry in objects.tree(&id)?.iter() {
+                let version = match (entry.kind, sought) {
+                    (None, _) => {
+                        pending.push((path::join(&path, &entry.name), entry.id.clone(), depth + 1));
+                        continue;
+                    }
+                    (Some(Kind::Symlink | Kind::Submodule), _) => continue,
+                    (_, Sought::FoldersHolding(marker)) if entry.name == marker => {
+                        (path.clone(), id.clone())
+                    }
+                    _ if is_below && path::is_markdown(&entry.name) => {
+                        let file = (path::join(&path, &entry.name), entry.id.clone());
+                        if !seen.insert(file.clone()) {
+                            continue;
+                        }
+                        file
+                    }
+                    _ => continue,
+                };
+                found.push(Marked {
+                    path: version.0,
+                    id: version.1,
+                    marker: entry.id.clone(),
+                    last: position,
+                    first: position,
+                });
             }
         }
     }

@@ -26,6 +26,7 @@ use std::time::Duration;
 
 pub use crate::model::url::without_credentials;
 pub use id::ObjectId;
+pub use marked::{Marked, Survey};
 pub use objects::{Commit, Kind};
 pub use repository::{Listed, Repository};
 
@@ -88,22 +89,32 @@ struct Shared {
     http: http::Client,
 }
 
+impl Shared {
+    fn new(settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            http: http::Client::new(settings.environment.clone(), settings.timeout),
+            settings,
+            terminal: Mutex::default(),
+            config: OnceLock::new(),
+        })
+    }
+}
+
+/// The longest silence of a repository that nobody asked for.
+const OPTIONAL_TIMEOUT: Duration = Duration::from_secs(8);
+
 /// One run's view of the upstreams. Making it costs nothing.
 pub struct Git {
     shared: Arc<Shared>,
+    optional: OnceLock<Arc<Shared>>,
     repositories: Mutex<HashMap<String, Arc<Repository>>>,
 }
 
 impl Git {
     pub fn new(settings: Settings) -> Self {
-        let shared = Shared {
-            http: http::Client::new(settings.environment.clone(), settings.timeout),
-            settings,
-            terminal: Mutex::default(),
-            config: OnceLock::new(),
-        };
         Self {
-            shared: Arc::new(shared),
+            shared: Shared::new(settings),
+            optional: OnceLock::new(),
             repositories: Mutex::default(),
         }
     }
@@ -131,11 +142,29 @@ impl Git {
 
     /// The run's one instance for `url`, however that is spelled. Does no I/O.
     pub fn repository(&self, url: &str) -> Result<Arc<Repository>> {
+        self.open(url, &self.shared)
+    }
+
+    /// A repository that the run can do without: it never prompts, and is soon given up on. One that is
+    /// open already stays as it is.
+    pub fn optional_repository(&self, url: &str) -> Result<Arc<Repository>> {
+        let settings = &self.shared.settings;
+        let shared = self.optional.get_or_init(|| {
+            Shared::new(Settings {
+                interactive: false,
+                timeout: settings.timeout.min(OPTIONAL_TIMEOUT),
+                ..settings.clone()
+            })
+        });
+        self.open(url, shared)
+    }
+
+    fn open(&self, url: &str, shared: &Arc<Shared>) -> Result<Arc<Repository>> {
         url::validate(url)?;
         let mut repositories = locked(&self.repositories);
         let repository = repositories
             .entry(url::identity(url))
-            .or_insert_with(|| Arc::new(Repository::new(url, Arc::clone(&self.shared))));
+            .or_insert_with(|| Arc::new(Repository::new(url, Arc::clone(shared))));
         repository.transport.learn_credentials(url);
         Ok(Arc::clone(repository))
     }

@@ -35,8 +35,10 @@ pub struct Repository {
     pub(super) deepened_tips: Mutex<BTreeSet<ObjectId>>,
     pub(super) ranges: ByRange<Result<Vec<Commit>>>,
     pub(super) descents: ByRange<Option<bool>>,
-    pub(super) surveys:
-        crate::base::parallel::Memo<(ObjectId, String), Result<Arc<super::marked::Survey>>>,
+    pub(super) surveys: crate::base::parallel::Memo<
+        (ObjectId, super::marked::Sought),
+        Result<Arc<super::marked::Survey>>,
+    >,
     pub(super) opened: Mutex<Vec<(ObjectFormat, Arc<Objects>)>>,
     /// What this run has asked for, so that a cache lost halfway is refilled in one fetch.
     wanted_blobs: Mutex<BTreeSet<ObjectId>>,
