@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
 use crate::{Error, Result};
 
 /// Turns "no such file" into `None`.
@@ -35,6 +37,34 @@ pub fn children(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     Ok(found)
 }
 
+/// `root` and everything below it, each folder before its entries. No symlink is followed.
+pub fn walk(root: &Path) -> WalkDir {
+    WalkDir::new(root).follow_root_links(false)
+}
+
+/// The bytes in a file, or in all the files of a folder. What cannot be read counts as nothing.
+pub fn size(path: &Path) -> u64 {
+    let entries = walk(path).into_iter().flatten();
+    let files = entries.filter(|entry| !entry.file_type().is_dir());
+    files
+        .flat_map(|file| file.metadata())
+        .map(|metadata| metadata.len())
+        .sum()
+}
+
+/// The file that makes its folder a Python virtual environment, whatever the folder's name.
+pub const VENV_MARKER: &str = "pyvenv.cfg";
+
+/// Whether `relative`, a path in `folder`, is litter by its name or as part of a virtual environment.
+pub fn is_litter(folder: &Path, relative: &str) -> bool {
+    let mut places = super::path::ancestors(relative).chain([relative]);
+    super::path::is_litter(relative) || places.any(|place| is_venv(&folder.join(place)))
+}
+
+pub fn is_venv(folder: &Path) -> bool {
+    folder.join(VENV_MARKER).is_file()
+}
+
 pub fn is_empty_folder(path: &Path) -> bool {
     !path.is_symlink()
         && path
@@ -61,6 +91,11 @@ pub fn real_path(path: &Path) -> Result<PathBuf> {
     }
 }
 
+/// Whether `path`, with its symlinks resolved, is `real_folder` or lies in it.
+pub fn is_inside(path: &Path, real_folder: &Path) -> bool {
+    real_path(path).is_ok_and(|real| real.starts_with(real_folder))
+}
+
 /// The way from one folder to `path`, with `/` separators; absolute if they are on different drives.
 pub fn relative(path: &Path, from: &Path) -> String {
     let same_drive = path.components().next() == from.components().next();
@@ -70,7 +105,18 @@ pub fn relative(path: &Path, from: &Path) -> String {
     slashed(&way)
 }
 
+/// A path that has `/` separators, with this system's own.
+pub fn native(path: &str) -> PathBuf {
+    path.replace('/', std::path::MAIN_SEPARATOR_STR).into()
+}
+
 pub fn slashed(path: &Path) -> String {
     path.to_string_lossy()
         .replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+impl From<walkdir::Error> for Error {
+    fn from(error: walkdir::Error) -> Self {
+        Self::failed(error.to_string())
+    }
 }

@@ -136,8 +136,9 @@ pub fn unportable(path: &str) -> Option<&'static str> {
 
 /// Files that tools drop beside a skill. They are never edits.
 pub fn is_litter(path: &str) -> bool {
-    const NAMES: [&str; 14] = [
+    const NAMES: [&str; 15] = [
         ".git",
+        ".mcpb-cache",
         "__pycache__",
         "node_modules",
         ".venv",

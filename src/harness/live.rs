@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::fs::{is_empty_folder, optional, real_path, slashed};
+use crate::base::fs::{self, is_empty_folder, optional, real_path, slashed};
 use crate::base::limits::{self, Budget};
 use crate::base::path;
 use crate::base::platform::Platform;
@@ -54,11 +54,25 @@ impl Tracked {
         trees.into_iter().flat_map(Tree::paths).collect()
     }
 
-    /// Only the paths that a scan would otherwise set aside, which is enough to read these trees back.
-    pub fn exceptions<'a>(trees: impl IntoIterator<Item = &'a Tree>) -> Self {
-        let files = trees.into_iter().flat_map(Tree::iter);
-        files
-            .filter(|(path, file)| file.mode == Mode::Link || is_set_aside(path))
+    /// Only the paths that a scan would otherwise set aside, which is enough to read `trees` back
+    /// beside the extras of `folders`.
+    pub fn exceptions(trees: &[Tree], folders: &[&Path]) -> Self {
+        let files = || trees.iter().flat_map(Tree::iter);
+        let mut venvs: BTreeSet<&str> = files()
+            .flat_map(|(file, _)| path::ancestors(file))
+            .collect();
+        venvs.retain(|inner| {
+            let marker = path::join(inner, fs::VENV_MARKER);
+            trees.iter().any(|tree| tree.contains(&marker))
+                || folders
+                    .iter()
+                    .any(|folder| fs::is_venv(&folder.join(inner)))
+        });
+        let is_in_venv = |file| path::ancestors(file).any(|inner| venvs.contains(inner));
+        files()
+            .filter(|(path, file)| {
+                file.mode == Mode::Link || is_set_aside(path) || is_in_venv(path)
+            })
             .map(|(path, _)| path)
             .collect()
     }
@@ -120,6 +134,7 @@ pub fn read_exactly(path: &Path, tracked: &Tracked, platform: Platform) -> Resul
 /// A scan that keeps no bytes, so that checking a large skill takes little memory.
 pub struct Survey {
     pub fingerprint: Digest,
+    pub files: BTreeMap<String, (Mode, Digest)>,
     pub extras: Vec<PathBuf>,
 }
 
@@ -144,6 +159,7 @@ pub fn survey(path: &Path, tracked: &Tracked, platform: Platform) -> Result<Opti
         .map(|(name, (mode, digest))| (name.as_str(), *mode, *digest));
     Ok(Some(Survey {
         fingerprint: Digest::of_listing(files),
+        files: listing,
         extras,
     }))
 }
@@ -189,102 +205,100 @@ type Visit<'a> = &'a mut dyn FnMut(String, Mode, &mut dyn Read, u64) -> io::Resu
 
 /// Visits the files and returns the extras.
 fn walk(
-    path: &Path,
+    root: &Path,
     metadata: &Metadata,
     tracked: &Tracked,
     platform: Platform,
     visit: Visit,
 ) -> Result<Vec<PathBuf>> {
-    let mut scanner = Scanner {
-        tracked,
-        platform,
-        budget: Budget::default(),
-        visit,
-        extras: Vec::new(),
-    };
-    if metadata.is_dir() {
-        scanner.folder(path, "")?;
-    } else if metadata.is_symlink() {
-        scanner.link(path, String::new())?;
-    } else if metadata.is_file() {
-        scanner.file(path, String::new())?;
-    } else {
-        return Err(Error::failed(format!(
-            "{} is neither a file nor a folder",
-            path.display()
-        )));
-    }
-    scanner.extras.sort();
-    Ok(scanner.extras)
-}
-
-struct Scanner<'a, 'v> {
-    tracked: &'a Tracked,
-    platform: Platform,
-    budget: Budget,
-    visit: Visit<'v>,
-    extras: Vec<PathBuf>,
-}
-
-impl Scanner<'_, '_> {
-    fn folder(&mut self, folder: &Path, prefix: &str) -> Result<()> {
-        if prefix.split('/').count() >= limits::PATH_DEPTH {
-            let limit = limits::PATH_DEPTH;
-            return Err(Error::failed(format!(
-                "{} is nested deeper than the limit of {limit}",
-                folder.display()
-            )));
+    let mut budget = Budget::default();
+    let mut visit_file = |path: &Path, name: String, is_link: bool| -> Result<()> {
+        if is_link {
+            let target = fs_err::read_link(path)?.to_string_lossy().into_owned();
+            return Ok(visit(
+                name,
+                Mode::Link,
+                &mut target.as_bytes(),
+                target.len() as u64,
+            )?);
         }
-        let mut empty = true;
-        for entry in fs_err::read_dir(folder)? {
-            let entry = entry?;
-            empty = false;
-            let (name, kind) = (entry.file_name(), entry.file_type()?);
-            let relative = name
-                .to_str()
-                .map(|name| path::join(prefix, name))
-                .filter(|relative| {
-                    let ordinary = if kind.is_dir() {
-                        !path::is_litter(relative)
-                    } else {
-                        kind.is_file() && !is_set_aside(relative)
-                    };
-                    (ordinary || self.tracked.covers(relative)) && path::check(relative).is_ok()
-                });
-            match relative {
-                Some(relative) if kind.is_dir() => self.folder(&entry.path(), &relative)?,
-                Some(relative) if kind.is_symlink() => self.link(&entry.path(), relative)?,
-                Some(relative) if kind.is_file() => self.file(&entry.path(), relative)?,
-                _ => self.extras.push(Path::new(prefix).join(name)),
-            }
-        }
-        if empty && !prefix.is_empty() {
-            self.extras.push(prefix.into());
-        }
-        Ok(())
-    }
-
-    fn file(&mut self, path: &Path, name: String) -> Result<()> {
         let file = fs_err::File::open(path)?;
         let metadata = file.metadata()?;
-        self.budget.spend(&path.to_string_lossy(), metadata.len())?;
-        Ok((self.visit)(
+        let size = metadata.len();
+        budget.spend(&path.to_string_lossy(), size)?;
+        Ok(visit(
             name,
-            self.platform.mode_of(&metadata),
-            &mut file.take(metadata.len()),
-            metadata.len(),
+            platform.mode_of(&metadata),
+            &mut file.take(size),
+            size,
         )?)
+    };
+    if metadata.is_dir() {
+        return walk_folder(root, tracked, visit_file);
     }
+    if !metadata.is_file() && !metadata.is_symlink() {
+        return Err(Error::failed(format!(
+            "{} is neither a file nor a folder",
+            root.display()
+        )));
+    }
+    visit_file(root, String::new(), metadata.is_symlink())?;
+    Ok(Vec::new())
+}
 
-    fn link(&mut self, path: &Path, name: String) -> Result<()> {
-        let target = fs_err::read_link(path)?.to_string_lossy().into_owned();
-        Ok((self.visit)(
-            name,
-            Mode::Link,
-            &mut target.as_bytes(),
-            target.len() as u64,
-        )?)
+fn walk_folder(
+    root: &Path,
+    tracked: &Tracked,
+    mut visit_file: impl FnMut(&Path, String, bool) -> Result<()>,
+) -> Result<Vec<PathBuf>> {
+    let mut extras = BTreeSet::new();
+    // The folders around the current entry: each one's path, and whether it is in a virtual environment.
+    let mut open_folders = vec![(String::new(), false)];
+    let mut entries = walkdir::WalkDir::new(root).min_depth(1).into_iter();
+    while let Some(entry) = entries.next().transpose()? {
+        open_folders.truncate(entry.depth());
+        let (parent, is_parent_in_venv) = &open_folders[entry.depth() - 1];
+        // A folder counts as an extra only while it looks empty.
+        extras.remove(Path::new(parent));
+
+        let kind = entry.file_type();
+        let is_in_venv = *is_parent_in_venv || (kind.is_dir() && fs::is_venv(entry.path()));
+        let belongs = |name: &String| {
+            let is_ordinary = if kind.is_dir() {
+                !path::is_litter(name)
+            } else {
+                kind.is_file() && !is_set_aside(name)
+            };
+            ((is_ordinary && !is_in_venv) || tracked.covers(name)) && path::check(name).is_ok()
+        };
+        let name = entry
+            .file_name()
+            .to_str()
+            .map(|name| path::join(parent, name));
+        match name.filter(belongs) {
+            Some(_) if kind.is_dir() && entry.depth() >= limits::PATH_DEPTH => {
+                return Err(Error::failed(format!(
+                    "{} is nested deeper than the limit of {}",
+                    entry.path().display(),
+                    limits::PATH_DEPTH
+                )));
+            }
+            Some(name) if kind.is_dir() => {
+                extras.insert(PathBuf::from(&name));
+                open_folders.push((name, is_in_venv));
+            }
+            Some(name) if kind.is_file() || kind.is_symlink() => {
+                visit_file(entry.path(), name, kind.is_symlink())?
+            }
+            _ => {
+                extras.insert(Path::new(parent).join(entry.file_name()));
+                if kind.is_dir() {
+                    entries.skip_current_dir();
+                }
+            }
+        }
     }
+    Ok(extras.into_iter().collect())
 }
 
 /// `live` as edits to `reference` should see it: line endings and key order set right, and the
@@ -306,7 +320,8 @@ pub fn as_edited(live: &Tree, reference: &Tree, platform: Platform) -> Tree {
 
 /// Whether an extra of `folder` goes along into `tree`. It is an error if a new file needs its place.
 pub fn can_cross(folder: &Path, extra: &Path, tree: &Tree) -> Result<bool> {
-    let (name, path) = (slashed(extra), folder.join(extra));
+    let name = slashed(extra);
+    let path = folder.join(extra);
     match path::ancestors(&name)
         .chain([name.as_str()])
         .find(|place| tree.contains(place))
@@ -324,10 +339,81 @@ pub fn can_cross(folder: &Path, extra: &Path, tree: &Tree) -> Result<bool> {
 
 /// What git has checked out at `path`, where the skills are committed too. A file is named `file_name`.
 pub fn checked_out(path: &Path, file_name: &str) -> Option<Tree> {
-    Some(
-        Content::from_tree(crate::source::git::clone::checked_out(
-            &real_path(path).ok()?,
-        )?)
-        .to_tree(file_name),
-    )
+    let tree = crate::source::git::clone::checked_out(&real_path(path).ok()?)?;
+    Some(Content::from_tree(tree).to_tree(file_name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn folder_with(files: &[&str]) -> tempfile::TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        for file in files {
+            fs_err::create_dir_all(folder.path().join(path::parent(file))).unwrap();
+            if !file.ends_with('/') {
+                fs_err::write(folder.path().join(file), "text").unwrap();
+            }
+        }
+        folder
+    }
+
+    #[track_caller]
+    fn assert_scan(folder: &Path, tracked: &Tracked, files: &[&str], extras: &[&str]) {
+        let scan = read(folder, tracked, Platform::NATIVE).unwrap().unwrap();
+        assert_eq!(Vec::from_iter(scan.content.to_tree("").paths()), files);
+        assert_eq!(
+            Vec::from_iter(scan.extras.iter().map(|extra| slashed(extra))),
+            extras
+        );
+        let survey = survey(folder, tracked, Platform::NATIVE).unwrap().unwrap();
+        assert_eq!(
+            survey.fingerprint,
+            scan.content.fingerprint(Platform::NATIVE)
+        );
+    }
+
+    #[test]
+    fn litter_secrets_and_empty_folders_are_set_aside_unless_tracked() {
+        let folder = folder_with(&[
+            "SKILL.md",
+            ".env",
+            ".mcpb-cache/a/b",
+            "docs/empty/",
+            "lib/a.pyc",
+        ]);
+        let extras = [".env", ".mcpb-cache", "docs/empty", "lib/a.pyc"];
+        assert_scan(folder.path(), &Tracked::default(), &["SKILL.md"], &extras);
+        let tracked = Tracked::from_iter([".env"]);
+        assert_scan(folder.path(), &tracked, &[".env", "SKILL.md"], &extras[1..]);
+    }
+
+    #[test]
+    fn a_virtual_environment_is_litter_whatever_its_name() {
+        let folder = folder_with(&[
+            "a.md",
+            "tools/py/pyvenv.cfg",
+            "tools/py/lib/a.py",
+            "tools/z.py",
+        ]);
+        assert_scan(
+            folder.path(),
+            &Tracked::default(),
+            &["a.md", "tools/z.py"],
+            &["tools/py"],
+        );
+        assert!(fs::is_litter(folder.path(), "tools/py") && !fs::is_litter(folder.path(), "tools"));
+
+        let tracked =
+            Tracked::exceptions(&[Tree::from([("tools/py/lib/a.py", "")])], &[folder.path()]);
+        let files = ["a.md", "tools/py/lib/a.py", "tools/z.py"];
+        assert_scan(folder.path(), &tracked, &files, &["tools/py/pyvenv.cfg"]);
+    }
+
+    #[test]
+    fn a_folder_nested_past_the_limit_is_refused() {
+        let folder = folder_with(&[&"a/".repeat(limits::PATH_DEPTH)]);
+        let error = read(folder.path(), &Tracked::default(), Platform::NATIVE).unwrap_err();
+        assert!(error.to_string().contains("nested deeper"));
+    }
 }

@@ -39,16 +39,17 @@ impl Machine {
     pub fn expand(&self, path: &str, base: &Path) -> PathBuf {
         let path = path.replace('\\', "/");
         match crate::base::path::strip(&path, "~") {
-            Some(rest) => self.home.join(rest),
-            None => base.join(path),
+            Some(rest) => self.home.join(fs::native(rest)),
+            None => base.join(fs::native(&path)),
         }
     }
 
+    /// A path for people to read. It has `/` on every system, as locations in the manifest do.
     pub fn abbreviate(&self, path: &Path) -> String {
         let real_home = || path.strip_prefix(real_path(&self.home).ok()?).ok();
         match path.strip_prefix(&self.home).ok().or_else(real_home) {
-            Some(rest) => Path::new("~").join(rest).display().to_string(),
-            None => path.display().to_string(),
+            Some(rest) => fs::slashed(&Path::new("~").join(rest)),
+            None => fs::slashed(path),
         }
     }
 

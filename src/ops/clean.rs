@@ -1,6 +1,6 @@
 //! `skills clean`: frees the space that the cache and the history take.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -37,7 +37,8 @@ pub struct Clean {
 }
 
 pub fn clean(workspace: &Workspace, git: &Git, options: Clean) -> Result<Cleaned> {
-    let (sources, locked) = (workspace.sources(git), workspace.lock.skills.values());
+    let sources = workspace.sources(git);
+    let locked = workspace.lock.skills.values();
     let catalogs = locked.clone().filter_map(|locked| {
         Address::parse(&sources.marketplace(locked.marketplace.as_ref()?).ok()?).ok()
     });
@@ -70,7 +71,7 @@ pub fn clean(workspace: &Workspace, git: &Git, options: Clean) -> Result<Cleaned
     let freed = surplus
         .iter()
         .map(|path| Freed {
-            bytes: size(path),
+            bytes: fs::size(path),
             path: path.clone(),
         })
         .collect();
@@ -81,15 +82,4 @@ pub fn clean(workspace: &Workspace, git: &Git, options: Clean) -> Result<Cleaned
         repositories: repositories.collect(),
         history: freed,
     })
-}
-
-pub(crate) fn size(path: &Path) -> u64 {
-    match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => fs::children(path)
-            .unwrap_or_default()
-            .iter()
-            .map(|(_, child)| size(child))
-            .sum(),
-        other => other.map_or(0, |metadata| metadata.len()),
-    }
 }

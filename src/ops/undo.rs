@@ -11,7 +11,7 @@ use crate::content::merge::{self, Settlement, Side};
 use crate::content::tree::{Digest, File};
 use crate::harness::live::{self, Content, Scan, Tracked, as_edited};
 use crate::harness::store::Store;
-use crate::harness::transaction::history::{Change, History, Record, Reversal};
+use crate::harness::transaction::history::{Change, History, HistoryRecord, Reversal};
 use crate::harness::transaction::{Step, Transaction};
 use crate::harness::{Harness, LOCK_FILE};
 use crate::model::lock::Lock;
@@ -54,7 +54,7 @@ pub struct Undo {
     pub force: bool,
 }
 
-fn logged(record: &Record, all: &[Record]) -> Logged {
+fn logged(record: &HistoryRecord, all: &[HistoryRecord]) -> Logged {
     let paths = record
         .changes
         .iter()
@@ -82,10 +82,8 @@ pub fn log(harness: &Harness) -> Result<Log> {
 
 /// Needs neither manifest nor lock to be readable, and never the network.
 pub fn plan(harness: &Harness, undo: Undo) -> Result<(Transaction, Undone)> {
-    let (history, verb) = (
-        History::of(harness),
-        if undo.redo { "redo" } else { "undo" },
-    );
+    let history = History::of(harness);
+    let verb = if undo.redo { "redo" } else { "undo" };
     let records = history.records()?;
     // Work done after an undo builds on it, so that undo can no longer be reversed on its own.
     let mut candidates = records
@@ -146,7 +144,8 @@ struct Reverser<'a> {
 
 impl Reverser<'_> {
     fn step(&mut self, change: &Change) -> Result<Step> {
-        let (location, platform) = (&change.location, self.harness.platform());
+        let location = &change.location;
+        let platform = self.harness.platform();
         let stored = |digest: Option<Digest>| {
             let lost = || {
                 Error::failed(format!(
@@ -186,7 +185,8 @@ impl Reverser<'_> {
         after: Option<Content>,
         now: &Scan,
     ) -> Result<Option<Content>> {
-        let (name, platform) = (path::file_name(location), self.harness.platform());
+        let name = path::file_name(location);
+        let platform = self.harness.platform();
         let base = after
             .as_ref()
             .map(|after| after.to_tree(name))
@@ -197,17 +197,18 @@ impl Reverser<'_> {
             && now
                 .extras
                 .iter()
-                .any(|extra| !path::is_litter(&fs::slashed(extra)));
+                .any(|extra| !fs::is_litter(&self.harness.path(location), &fs::slashed(extra)));
         if (after.is_some() && edited == base && !gained_files)
             || before.as_ref() == Some(&now.content)
         {
             return Ok(before);
         }
         if let Content::File(file) = &now.content {
-            match self.restore_record(location, [&before, &after], file) {
+            match self.restore_entries(location, [&before, &after], file) {
                 Ok(Some(bytes)) => {
-                    self.kept
-                        .extend((location != State::LOCATION).then(|| location.to_owned()));
+                    if location != State::LOCATION {
+                        self.kept.push(location.to_owned());
+                    }
                     return Ok(Some(Content::File(file.with_bytes(bytes))));
                 }
                 Ok(None) => {}
@@ -254,7 +255,7 @@ impl Reverser<'_> {
     }
 
     /// Manifest, lock and state are taken back entry by entry, since other entries may have changed since.
-    fn restore_record(
+    fn restore_entries(
         &self,
         location: &str,
         versions: [&Option<Content>; 2],

@@ -28,9 +28,7 @@ pub fn of_folder(folder: &Path) -> Result<Option<String>> {
     if !folder.is_dir() {
         return Ok(None);
     }
-    let mut tree = Tree::default();
-    read(folder, "", &mut tree, &mut Budget::default())?;
-    Ok(Some(of(&tree)))
+    Ok(Some(of(&read(folder)?)))
 }
 
 /// Whether either generation would record `baseline` for a checkout of `tree`. The older one hashed
@@ -112,17 +110,19 @@ fn with_endings<'a>(bytes: &'a [u8], ending: &[u8]) -> Cow<'a, [u8]> {
 }
 
 /// Unlike a scan of a live skill, this takes litter too, and reads through links to files.
-fn read(folder: &Path, prefix: &str, tree: &mut Tree, budget: &mut Budget) -> Result<()> {
-    for (name, child) in fs::children(folder)? {
-        let (name, metadata) = (path::join(prefix, &name), fs_err::metadata(&child)?);
+fn read(folder: &Path) -> Result<Tree> {
+    let mut tree = Tree::default();
+    let mut budget = Budget::default();
+    for entry in walkdir::WalkDir::new(folder) {
+        let path = entry?.into_path();
+        let metadata = fs_err::metadata(&path)?;
         if metadata.is_file() {
+            let name = fs::relative(&path, folder);
             budget.spend(&name, metadata.len())?;
-            tree.insert(name, File::plain(fs_err::read(&child)?));
-        } else if metadata.is_dir() && !child.is_symlink() {
-            read(&child, &name, tree, budget)?;
+            tree.insert(name, File::plain(fs_err::read(&path)?));
         }
     }
-    Ok(())
+    Ok(tree)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Places;
 use crate::Result;
 use crate::base::fs;
-use crate::ops::clean::{Freed, size};
+use crate::ops::clean::Freed;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Sweep {
@@ -80,7 +80,7 @@ impl Sweep {
         sweep.leftovers = found
             .into_iter()
             .map(|path| Freed {
-                bytes: size(&path),
+                bytes: fs::size(&path),
                 path,
             })
             .collect();

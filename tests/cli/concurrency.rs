@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::scene::{PATHS, Paused, SYNC, Scene, assert_whole, each_step, is_updated, spawn};
+use crate::scene::{
+    PATHS, Paused, SYNC, Scene, assert_whole, each_step, faulty, is_updated, spawn,
+};
 use crate::world::{World, skill};
 
 fn add_at_once(world: &World, names: &[&str], flags: &str) {
@@ -77,6 +79,64 @@ fn an_edit_at_any_step_of_a_sync_is_kept() {
             Some(())
         });
     }
+}
+
+#[test]
+fn a_line_appended_to_an_unchanged_file_at_any_step_is_kept_once_even_through_a_kill() {
+    const FILE: &str = "skills/tidy/docs/old.md";
+    let scene = Scene::outdated(false);
+    each_step(|step| {
+        for is_killed in [false, true] {
+            let world = scene.copy();
+            let paused = Paused::at(&world, "set tidy model=small", step)?;
+            // Where a swap takes two renames, the folder is away for one step.
+            let is_there = world.path(FILE).exists();
+            if is_there {
+                world.append(FILE, "Mine.\n");
+            }
+            if is_killed {
+                paused.kill();
+            } else {
+                let run = paused.resume(&world);
+                assert_eq!(
+                    world.read("skills.lock").contains("small"),
+                    run.code == 0,
+                    "{run}"
+                );
+            }
+            let run = world.run("status").ok().never_says("are kept in");
+            assert_eq!(
+                world.read(FILE).matches("Mine.").count(),
+                usize::from(is_there),
+                "step {step}: {run}"
+            );
+            assert_eq!(
+                world.read("skills/tidy/SKILL.md").contains("small"),
+                world.read("skills.lock").contains("small"),
+                "step {step}: {run}"
+            );
+        }
+        Some(())
+    });
+}
+
+#[test]
+fn a_sync_works_from_inside_a_skill_and_names_a_shell_that_holds_it() {
+    let mut world = Scene::outdated(true).world;
+    world.cwd = world.path("skills/brew");
+
+    let opening = (0..).find(|step| {
+        faulty(&world, SYNC, &format!("crash:{step}")).unwrap();
+        let is_open = world.path(".skills/work/journal.json").exists();
+        world.run("history").ok();
+        is_open
+    });
+    // The journal is flushed, and then the first rename and each of its retries are denied.
+    let first = opening.unwrap() + 1;
+    let denied = faulty(&world, SYNC, &format!("denied:{first}-{}", first + 7));
+    denied.unwrap().exits(1).says("`cd` out of it");
+    world.run(SYNC).ok();
+    assert!(is_updated(&world, "brew"));
 }
 
 #[test]

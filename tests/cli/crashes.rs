@@ -134,7 +134,8 @@ fn a_manifest_edited_after_a_crash_keeps_the_edit() {
     let scene = Scene::outdated(false);
     let line = "set brew model=small";
     let world = killed_where(scene.copy(), line, |world| {
-        world.read("skills/brew/SKILL.md").contains("small")
+        fs::read_to_string(world.path("skills/brew/SKILL.md"))
+            .is_ok_and(|text| text.contains("small"))
     });
     world.edit("skills/brew/SKILL.md", "do the work", "do the work well");
     world.write(
@@ -228,10 +229,16 @@ fn a_failed_first_add_does_not_turn_a_folder_into_a_project() {
 fn when_the_last_skill_fails_validation_the_others_stay_old() {
     let scene = Scene::outdated(true);
     let old = Snapshot::of(&scene.world);
+    // Windows cannot hold this name, so the file goes into the commit without touching the disk.
+    let blob = scene
+        .upstream
+        .git(&["rev-parse", "HEAD:skills/tidy/SKILL.md"]);
+    let entry = format!("100644,{blob},skills/tidy/what?.md");
+    scene.upstream.git(&["config", "core.protectNTFS", "false"]);
     scene
         .upstream
-        .write("skills/tidy/what?.md", "Windows cannot hold this name.\n");
-    scene.upstream.commit("Ask");
+        .git(&["update-index", "--add", "--cacheinfo", &entry]);
+    scene.upstream.git(&["commit", "-q", "-m", "Ask"]);
     scene.world.run("sync --yes").exits(1).says("what?.md");
     Snapshot::of(&scene.world).assert_is(&old, "after a failed sync");
 }

@@ -101,7 +101,8 @@ fn skills_are_checked_without_a_manifest_by_name_or_in_any_folder() {
         skill("brew") + "See [gone](gone.md).\n",
     );
     write(&world.cwd.join("repo/b/tidy/SKILL.md"), skill("tidy"));
-    assert_snapshot!(world.run("lint repo"));
+    // The skill is named by its folder, in the system's own spelling.
+    assert_snapshot!(world.run("lint repo").to_string().replace('\\', "/"));
     world
         .run("lint repo/b/tidy/SKILL.md")
         .ok()

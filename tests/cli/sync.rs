@@ -379,7 +379,12 @@ fn a_saved_plan_applies_the_reviewed_commit_and_only_to_the_reviewed_harness() {
 #[test]
 fn a_risky_update_is_called_out_and_can_be_denied() {
     let (world, upstream) = World::with_skills(&["tidy"]);
-    upstream.write("skills/tidy/scripts/pack\u{1b}[2J.py", "print()\n");
+    // Windows forbids ESC in a name, but not the one-character form of `ESC [`.
+    let escape = if cfg!(windows) { "\u{9b}" } else { "\u{1b}[" };
+    upstream.write(
+        &format!("skills/tidy/scripts/pack{escape}2J.py"),
+        "print()\n",
+    );
     upstream.change("tidy", "---\n\n#", "allowed-tools: Bash\n---\n\n\u{202e}#");
     world.run("sync --yes --deny-risk").exits(1);
     assert_eq!(world.read("skills/tidy/SKILL.md"), skill("tidy"));
@@ -387,7 +392,7 @@ fn a_risky_update_is_called_out_and_can_be_denied() {
         world
             .run(line)
             .ok()
-            .never_says("\u{1b}")
+            .never_says(&escape.replace('[', ""))
             .never_says("\u{202e}");
     }
     world

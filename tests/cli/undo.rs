@@ -261,3 +261,35 @@ fn a_new_file_displaces_an_empty_folder_but_never_a_secret() {
     world.run("sync --yes").ok();
     assert_eq!(world.read("skills/brew/notes"), "Now a file\n");
 }
+
+#[test]
+fn the_history_shares_unchanged_files_and_pruning_keeps_them() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    upstream.write("skills/tidy/font.bin", vec![0; 1 << 20]);
+    upstream.commit("Add a font");
+    world.run("sync --yes").ok();
+    let before = world.harness_files();
+    for size in 0..5 {
+        world.run(&format!("set tidy size={size}")).ok();
+    }
+    world.run("remove tidy").ok();
+    world.run("clean --cache --keep 6").ok();
+    assert!(skillsync::base::fs::size(&world.path(".skills")) < 2 << 20);
+    for _ in 0..6 {
+        world.run("undo").ok();
+    }
+    assert!(world.harness_files() == before);
+}
+
+#[test]
+fn a_virtual_environment_of_any_name_is_carried_and_never_an_edit() {
+    let scene = Scene::outdated(false);
+    let world = &scene.world;
+    world.write("skills/tidy/py311/pyvenv.cfg", "home = /usr/bin\n");
+    world.write("skills/tidy/py311/lib/site.py", "pass\n");
+    world.run("diff --local tidy").ok().never_says("site.py");
+    for line in [SYNC, "remove tidy", "undo"] {
+        world.run(line).ok();
+    }
+    assert_eq!(world.read("skills/tidy/py311/lib/site.py"), "pass\n");
+}

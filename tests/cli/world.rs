@@ -343,7 +343,7 @@ impl fmt::Display for Run {
         f.write_str(
             &transcript
                 .replace(&*self.root.to_string_lossy(), "ROOT")
-                .replace("~\\", "~/"),
+                .replace(&skillsync::base::fs::slashed(&self.root), "ROOT"),
         )
     }
 }

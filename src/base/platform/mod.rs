@@ -106,7 +106,7 @@ impl Platform {
 }
 
 /// A virus scanner or an indexer can hold a file for a moment on Windows.
-pub fn may_pass(error: &io::Error) -> bool {
+pub fn may_be_temporary(error: &io::Error) -> bool {
     const SHARING_AND_LOCK_VIOLATIONS: [i32; 2] = [32, 33];
     error.kind() == io::ErrorKind::PermissionDenied
         || (cfg!(windows)
@@ -124,8 +124,27 @@ pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-/// Whether [`flush_volume`] can cover a whole filesystem, so that no file needs a flush of its own.
-pub const FLUSHES_VOLUMES: bool = cfg!(target_os = "linux");
+/// Steps out of the working directory until dropped, since Windows cannot rename a folder that a
+/// process is in. Elsewhere the process would be left in the replaced copy.
+pub struct WorkingDirGuard(PathBuf);
+
+impl WorkingDirGuard {
+    /// `None` if the process is in none of `folders`, which are real paths.
+    pub fn leave<'a>(mut folders: impl Iterator<Item = &'a Path>) -> Option<Self> {
+        let working_dir = std::env::current_dir().ok()?;
+        let real = dunce::canonicalize(&working_dir).ok()?;
+        let outside = folders.find(|folder| real.starts_with(folder))?.parent()?;
+        std::env::set_current_dir(outside).ok()?;
+        Some(Self(working_dir))
+    }
+}
+
+impl Drop for WorkingDirGuard {
+    fn drop(&mut self) {
+        // The folder may have been removed meanwhile.
+        let _ = std::env::set_current_dir(&self.0);
+    }
+}
 
 pub use system::*;
 
@@ -237,8 +256,36 @@ mod system {
         Ok(())
     }
 
-    /// Flushes a file or a folder. Some network filesystems cannot, and what we may not read is not of our writing.
-    pub fn flush(path: &Path) -> io::Result<()> {
+    /// Given this many paths, [`flush`] covers their whole filesystems. On Linux that is quicker than
+    /// flushing many files, but also waits for other programs' writes.
+    pub const PATHS_TO_FLUSH_ALL: usize = if cfg!(target_os = "linux") {
+        33
+    } else {
+        usize::MAX
+    };
+
+    /// Makes these files' contents and these folders' entries durable.
+    pub fn flush(paths: &[PathBuf]) -> io::Result<()> {
+        let is_whole = paths.len() >= PATHS_TO_FLUSH_ALL;
+        let mut volumes = std::collections::BTreeMap::new();
+        for path in paths {
+            if path
+                .symlink_metadata()
+                .is_ok_and(|found| found.is_dir() || found.is_file())
+            {
+                volumes.insert(volume(path)?, path);
+                if !is_whole {
+                    flush_one(path)?;
+                }
+            }
+        }
+        volumes
+            .values()
+            .try_for_each(|path| flush_volume(path, is_whole))
+    }
+
+    /// Some network filesystems cannot flush, and a file that we may not read is not of our writing.
+    fn flush_one(path: &Path) -> io::Result<()> {
         match std::fs::File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
             file => is_supported(rustix::fs::fsync(file?)).map(drop),
@@ -247,7 +294,7 @@ mod system {
 
     /// Completes the flushes on the filesystem of `path`, or with `whole` stands in for them.
     #[cfg(target_os = "linux")]
-    pub fn flush_volume(path: &Path, whole: bool) -> io::Result<()> {
+    fn flush_volume(path: &Path, whole: bool) -> io::Result<()> {
         if whole {
             Ok(rustix::fs::syncfs(fs_err::File::open(path)?.file())?)
         } else {
@@ -257,7 +304,7 @@ mod system {
 
     /// On macOS `fsync` stops at the drive's cache. This empties it, which is too slow to do for each file.
     #[cfg(not(target_os = "linux"))]
-    pub fn flush_volume(path: &Path, _whole: bool) -> io::Result<()> {
+    fn flush_volume(path: &Path, _whole: bool) -> io::Result<()> {
         // Where the filesystem offers no more than `fsync`, that has to do.
         let _ = std::fs::File::open(path).and_then(|file| file.sync_all());
         Ok(())
@@ -288,7 +335,6 @@ mod system {
         false
     }
 
-    /// The standard library gives no change time here.
     /// On a folder, the read-only attribute only means that Explorer has customised it.
     pub fn is_write_protected(path: &Path) -> bool {
         path.symlink_metadata()
@@ -297,8 +343,16 @@ mod system {
 
     pub fn create_with_mode(_: &mut OpenOptions, _: Mode) {}
 
-    pub fn inherit_permissions(_: &std::fs::File, _: &Metadata, _: Option<Mode>) -> io::Result<()> {
-        Ok(())
+    /// Carries over the read-only attribute. An open handle can still write afterwards.
+    pub fn inherit_permissions(
+        file: &std::fs::File,
+        old: &Metadata,
+        _: Option<Mode>,
+    ) -> io::Result<()> {
+        if !old.permissions().readonly() {
+            return Ok(());
+        }
+        file.set_permissions(old.permissions())
     }
 
     pub fn inherit_folder_permissions(_: &Path, _: &Metadata) -> io::Result<()> {
@@ -333,12 +387,10 @@ mod system {
         file.sync_all()
     }
 
-    /// NTFS logs renames in order, so a folder needs no flush.
-    pub fn flush(_: &Path) -> io::Result<()> {
-        Ok(())
-    }
+    pub const PATHS_TO_FLUSH_ALL: usize = 1;
 
-    pub fn flush_volume(_: &Path, _whole: bool) -> io::Result<()> {
+    /// Files are flushed already, and NTFS logs renames in order, so a folder needs no flush.
+    pub fn flush(_: &[PathBuf]) -> io::Result<()> {
         Ok(())
     }
 

@@ -204,7 +204,16 @@ pub fn slug(reason: &str) -> String {
         .lines()
         .next()
         .unwrap_or_default()
-        .replace(['\'', '’'], "")
+        .replace(['\'', '’'], "");
+    // Latin, Greek and Cyrillic letters have an ASCII spelling that their readers know.
+    let to_ascii = |c: char| match c {
+        ' '..'\u{530}' | '\u{1e00}'..'\u{2000}' => deunicode::deunicode_char(c).unwrap_or(" "),
+        _ => " ",
+    };
+    let title = title
+        .chars()
+        .map(to_ascii)
+        .collect::<String>()
         .to_ascii_lowercase();
     let mut slug = String::new();
     for word in title

@@ -1,6 +1,6 @@
-//! Every filesystem step of a transaction, so that each can be made to fail in a test.
+//! Every filesystem operation of a transaction, so that each can be made to fail in a test.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::Metadata;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -16,8 +16,6 @@ use crate::harness::Machine;
 use crate::{Error, Result};
 
 const RETRY_PAUSES_MS: [u64; 7] = [5, 10, 25, 60, 150, 300, 450];
-/// Flushing a whole filesystem is quicker than flushing many files, but also waits for other programs' writes.
-const FEW_FLUSHES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) struct Disk<'a> {
@@ -29,15 +27,15 @@ impl<'a> Disk<'a> {
         Self { machine }
     }
 
-    fn step<T>(self, verb: &str, path: &Path, act: impl FnOnce() -> io::Result<T>) -> Result<T> {
+    fn perform<T>(self, verb: &str, path: &Path, act: impl FnOnce() -> io::Result<T>) -> Result<T> {
         self.machine
             .faults
-            .step()
+            .inject()
             .and_then(|()| act())
             .map_err(|error| self.failure(verb, path, &error))
     }
 
-    fn patient_step<T>(
+    fn perform_with_retries<T>(
         self,
         verb: &str,
         path: &Path,
@@ -45,13 +43,15 @@ impl<'a> Disk<'a> {
     ) -> Result<T> {
         let mut pauses = RETRY_PAUSES_MS.into_iter();
         loop {
-            let error = match self.machine.faults.step().and_then(|()| act()) {
+            let error = match self.machine.faults.inject().and_then(|()| act()) {
                 Ok(value) => return Ok(value),
                 Err(error) => error,
             };
-            match pauses.next().filter(|_| platform::may_pass(&error)) {
-                Some(pause) => std::thread::sleep(Duration::from_millis(pause)),
-                None => return Err(self.failure(verb, path, &error)),
+            match pauses.next() {
+                Some(pause) if platform::may_be_temporary(&error) => {
+                    std::thread::sleep(Duration::from_millis(pause))
+                }
+                _ => return Err(self.failure(verb, path, &error)),
             }
         }
     }
@@ -65,19 +65,24 @@ impl<'a> Disk<'a> {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
                 failure.hint("free some space, then run the command again")
             }
-            _ if platform::may_pass(error) => {
-                failure.hint("check its permissions, and close any program that has it open")
+            _ if !platform::may_be_temporary(error) => failure,
+            _ if self.machine.platform.portable
+                && fs::is_inside(&self.machine.working_dir, path) =>
+            {
+                failure.hint(
+                    "`cd` out of it first: Windows cannot replace a folder that a shell is in",
+                )
             }
-            _ => failure,
+            _ => failure.hint("check its permissions, and close any program that has it open"),
         }
     }
 
     pub fn create_folder(self, folder: &Path) -> Result<()> {
-        self.step("create", folder, || std::fs::create_dir_all(folder))
+        self.perform("create", folder, || std::fs::create_dir_all(folder))
     }
 
     pub fn create_private_folder(self, folder: &Path) -> Result<()> {
-        self.step("create", folder, || {
+        self.perform("create", folder, || {
             match platform::create_private_folder(folder) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
                 other => other,
@@ -87,7 +92,7 @@ impl<'a> Disk<'a> {
 
     /// Creates a folder with the permissions of `model`.
     pub fn create_folder_like(self, folder: &Path, model: Option<Metadata>) -> Result<()> {
-        self.step("create", folder, || {
+        self.perform("create", folder, || {
             std::fs::create_dir_all(folder)?;
             model.map_or(Ok(()), |model| {
                 platform::inherit_folder_permissions(folder, &model)
@@ -99,7 +104,7 @@ impl<'a> Disk<'a> {
     pub fn create_file(self, path: &Path, file: &File, model: Option<Metadata>) -> Result<()> {
         if file.mode == Mode::Link {
             let target = PathBuf::from(String::from_utf8_lossy(file.bytes()).as_ref());
-            return self.step("create", path, || {
+            return self.perform("create", path, || {
                 platform::symlink(&target, path, &path.with_file_name(&target))
             });
         }
@@ -135,7 +140,7 @@ impl<'a> Disk<'a> {
         mode: Mode,
         fill: impl FnOnce(&std::fs::File) -> io::Result<()>,
     ) -> Result<()> {
-        self.step("write", path, || {
+        self.perform("write", path, || {
             let mut options = std::fs::OpenOptions::new();
             platform::create_with_mode(options.write(true).create_new(true), mode);
             let out = options.open(path)?;
@@ -144,17 +149,23 @@ impl<'a> Disk<'a> {
         })
     }
 
-    /// Makes `to` a twin of `from` without reading it: hard links where they work, else copies.
+    /// Makes `to` a copy of `from` without reading it, through hard links where they work.
     pub fn mirror(self, from: &Path, to: &Path) -> Result<()> {
-        let metadata = fs_err::symlink_metadata(from)?;
-        if metadata.is_dir() {
-            self.create_folder_like(to, Some(metadata))?;
-            return fs_err::read_dir(from)?.try_for_each(|entry| {
-                let name = entry?.file_name();
-                self.mirror(&from.join(&name), &to.join(&name))
-            });
+        for entry in fs::walk(from) {
+            let entry = entry?;
+            let copy = within(to, entry.path().strip_prefix(from).unwrap_or(from));
+            let metadata = fs_err::symlink_metadata(entry.path())?;
+            if metadata.is_dir() {
+                self.create_folder_like(&copy, Some(metadata))?;
+            } else {
+                self.mirror_file(entry.path(), &copy, &metadata)?;
+            }
         }
-        self.step("carry over", from, || {
+        Ok(())
+    }
+
+    fn mirror_file(self, from: &Path, to: &Path, metadata: &Metadata) -> Result<()> {
+        self.perform("carry over", from, || {
             if metadata.is_symlink() {
                 return platform::symlink(&std::fs::read_link(from)?, to, from);
             }
@@ -184,12 +195,12 @@ impl<'a> Disk<'a> {
 
     /// Never overwrites. `subject` is the path to name in an error: the user's, not our staging slot.
     pub fn rename(self, from: &Path, to: &Path, subject: &Path) -> Result<()> {
-        self.patient_step("replace", subject, || platform::rename_new(from, to))
+        self.perform_with_retries("replace", subject, || platform::rename_new(from, to))
     }
 
     /// Overwrites a file of our own.
     pub fn replace(self, from: &Path, to: &Path) -> Result<()> {
-        self.patient_step("replace", to, || std::fs::rename(from, to))
+        self.perform_with_retries("replace", to, || std::fs::rename(from, to))
     }
 
     /// Renames a target into a slot. An overlay filesystem, as in a container, cannot rename a folder
@@ -213,7 +224,7 @@ impl<'a> Disk<'a> {
     }
 
     fn unless_layered(self, target: &Path, act: impl Fn() -> io::Result<bool>) -> Result<bool> {
-        self.patient_step("replace", target, || {
+        self.perform_with_retries("replace", target, || {
             match self.machine.faults.rename_of(target).and_then(|()| act()) {
                 Err(error) if error.kind() == io::ErrorKind::CrossesDevices => Ok(false),
                 other => other,
@@ -224,44 +235,22 @@ impl<'a> Disk<'a> {
     pub fn remove(self, path: &Path) -> Result<()> {
         match optional(fs_err::symlink_metadata(path))? {
             Some(metadata) if metadata.is_dir() || metadata.is_symlink() => {
-                self.patient_step("delete", path, || {
-                    // Deleting waits on the disk, so several folders go at once. What fails there fails again below.
-                    let inside = path
-                        .read_dir()
-                        .into_iter()
-                        .filter(|_| metadata.is_dir())
-                        .flatten()
-                        .flatten();
-                    inside
-                        .par_bridge()
-                        .for_each(|entry| drop(std::fs::remove_dir_all(entry.path())));
-                    std::fs::remove_dir_all(path).or_else(|_| {
-                        // A read-only folder must be opened up before it can be emptied.
-                        for inner in everything_under(path) {
-                            if let Some(folder) =
-                                inner.symlink_metadata().ok().filter(Metadata::is_dir)
-                            {
-                                platform::inherit_folder_permissions(&inner, &folder)?;
-                            }
-                        }
-                        std::fs::remove_dir_all(path)
-                    })
-                })
+                self.perform_with_retries("delete", path, || remove_folder(path))
             }
-            Some(_) => self.patient_step("delete", path, || std::fs::remove_file(path)),
+            Some(_) => self.perform_with_retries("delete", path, || std::fs::remove_file(path)),
             None => Ok(()),
         }
     }
 
-    /// One that is in use or not ours stays, and does no harm.
+    /// A folder that is in use or not ours stays, and does no harm.
     pub fn remove_if_empty(self, folder: &Path) -> Result<()> {
         use io::ErrorKind::{DirectoryNotEmpty, ResourceBusy};
-        if !crate::base::fs::is_empty_folder(folder) {
+        if !fs::is_empty_folder(folder) {
             return Ok(());
         }
-        self.step("delete", folder, || match std::fs::remove_dir(folder) {
+        self.perform("delete", folder, || match std::fs::remove_dir(folder) {
             Err(error)
-                if platform::may_pass(&error)
+                if platform::may_be_temporary(&error)
                     || [DirectoryNotEmpty, ResourceBusy].contains(&error.kind()) =>
             {
                 Ok(())
@@ -276,56 +265,44 @@ impl<'a> Disk<'a> {
         let Some(first) = paths.first() else {
             return Ok(());
         };
-        self.step("flush", first, || {
-            let mut volumes = BTreeMap::new();
-            let is_whole = platform::FLUSHES_VOLUMES && paths.len() > FEW_FLUSHES;
-            for path in paths
-                .iter()
-                .filter(|path| !path.is_symlink() && (path.is_dir() || path.is_file()))
-            {
-                volumes.insert(platform::volume(path)?, path);
-                if !is_whole {
-                    platform::flush(path)?;
-                }
-            }
-            volumes
-                .values()
-                .try_for_each(|path| platform::flush_volume(path, is_whole))
-        })
+        self.perform("flush", first, || platform::flush(&paths))
     }
 
     /// Makes everything under these paths durable.
     pub fn flush_trees(self, roots: &BTreeSet<&Path>) -> Result<()> {
-        // Once there are many, the rest need no naming.
-        let enough = if platform::FLUSHES_VOLUMES {
-            FEW_FLUSHES + 1
-        } else {
-            usize::MAX
-        };
-        self.flush(
-            roots
-                .iter()
-                .flat_map(|root| everything_under(root).take(enough)),
-        )
+        let entries = roots.iter().flat_map(|root| {
+            fs::walk(root)
+                .into_iter()
+                .flatten()
+                .take(platform::PATHS_TO_FLUSH_ALL)
+        });
+        self.flush(entries.map(walkdir::DirEntry::into_path))
     }
 }
 
-/// `root` and all below it, without following symlinks. A folder is read only after it was returned.
-fn everything_under(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let (mut pending, mut last) = (vec![root.to_owned()], None::<PathBuf>);
-    std::iter::from_fn(move || {
-        let entries = last
-            .take()
-            .filter(|path| !path.is_symlink())
-            .and_then(|path| path.read_dir().ok());
-        pending.extend(
-            entries
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.path()),
-        );
-        last = pending.pop();
-        last.clone()
+fn remove_folder(folder: &Path) -> io::Result<()> {
+    // Deleting waits on the disk, so several subfolders go at once. What fails here fails again below.
+    let children = fs::walk(folder).min_depth(1).max_depth(1).into_iter();
+    children.flatten().par_bridge().for_each(|child| {
+        let _ = std::fs::remove_dir_all(child.path());
+    });
+    std::fs::remove_dir_all(folder).or_else(|_| {
+        // A read-only folder must be made writable before it can be emptied.
+        for entry in fs::walk(folder).into_iter().flatten() {
+            if entry.file_type().is_dir() {
+                platform::inherit_folder_permissions(
+                    entry.path(),
+                    &entry.path().symlink_metadata()?,
+                )?;
+            }
+        }
+        std::fs::remove_dir_all(folder)
     })
+}
+
+/// `root/relative`, or `root` itself for the empty path that stands for a lone file.
+pub(super) fn within(root: &Path, relative: impl AsRef<Path>) -> PathBuf {
+    root.components()
+        .chain(relative.as_ref().components())
+        .collect()
 }

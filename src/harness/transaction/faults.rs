@@ -1,4 +1,4 @@
-//! Makes the n-th filesystem step fail or kill the process, for the crash tests.
+//! Makes the n-th filesystem operation fail or kill the process, for the crash tests.
 //! Release builds hold only the empty stand-in.
 
 #[cfg(debug_assertions)]
@@ -21,8 +21,8 @@ mod injected {
         /// wait for a line on standard input. With `layered`, no live folder can be renamed.
         pub fn parse(spec: &str) -> Option<Self> {
             let parse = |fault: &str| {
-                let (kind, steps) = fault.split_once(':')?;
-                let (first, last) = steps.split_once('-').unwrap_or((steps, steps));
+                let (kind, numbers) = fault.split_once(':')?;
+                let (first, last) = numbers.split_once('-').unwrap_or((numbers, numbers));
                 Some((kind.to_owned(), first.parse().ok()?..=last.parse().ok()?))
             };
             let faults = spec
@@ -37,9 +37,12 @@ mod injected {
             })
         }
 
-        pub(crate) fn step(&self) -> io::Result<()> {
-            let step = self.taken.fetch_add(1, Ordering::SeqCst);
-            let Some((kind, _)) = self.faults.iter().find(|(_, steps)| steps.contains(&step))
+        pub(crate) fn inject(&self) -> io::Result<()> {
+            let number = self.taken.fetch_add(1, Ordering::SeqCst);
+            let Some((kind, _)) = self
+                .faults
+                .iter()
+                .find(|(_, numbers)| numbers.contains(&number))
             else {
                 return Ok(());
             };
@@ -70,7 +73,7 @@ mod injected {
     pub struct Faults(());
 
     impl Faults {
-        pub(crate) fn step(&self) -> std::io::Result<()> {
+        pub(crate) fn inject(&self) -> std::io::Result<()> {
             Ok(())
         }
 

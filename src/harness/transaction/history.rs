@@ -20,12 +20,12 @@ pub(super) const FOLDER: &str = "history";
 pub(super) const VERSION: u32 = 1;
 /// How many transactions `undo` can always step back through.
 pub const DEPTH: usize = 20;
-/// Room for each of those to be made, undone and redone.
-const RECORDS_PER_STEP: usize = 3;
+/// Room for each transaction to be made, undone and redone.
+const RECORDS_PER_TRANSACTION: usize = 3;
 const TRASH_ENDING: &str = ".trash";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
+pub struct HistoryRecord {
     pub id: u32,
     /// Seconds since 1970.
     pub time: i64,
@@ -52,12 +52,12 @@ pub struct Change {
     pub after: Option<Digest>,
 }
 
-impl Record {
+impl HistoryRecord {
     pub fn is_undo(&self) -> bool {
         matches!(self.reverses, Some(Reversal::Undo(_)))
     }
 
-    pub fn is_reversed(&self, all: &[Record]) -> bool {
+    pub fn is_reversed(&self, all: &[HistoryRecord]) -> bool {
         all.iter().any(|other| matches!(other.reverses, Some(Reversal::Undo(id) | Reversal::Redo(id)) if id == self.id))
     }
 }
@@ -91,7 +91,7 @@ impl<'a> History<'a> {
         Ok(trash.map(|(_, path)| path).collect())
     }
 
-    /// Holds what a transaction removed, with its permissions, under the index of each change.
+    /// Holds the permissions and extras of what a transaction removed, under the index of each change.
     pub fn kept_folder(&self, id: u32) -> PathBuf {
         self.folder.join(format!("{id}.kept"))
     }
@@ -108,11 +108,11 @@ impl<'a> History<'a> {
     }
 
     /// Oldest first. A damaged record is passed over, so that the others stay of use.
-    pub fn records(&self) -> Result<Vec<Record>> {
+    pub fn records(&self) -> Result<Vec<HistoryRecord>> {
         #[derive(Deserialize)]
         struct Stored {
             version: u32,
-            record: Record,
+            record: HistoryRecord,
         }
         let mut records = Vec::new();
         for path in self.ids()?.into_iter().map(|id| self.path(id)) {
@@ -138,10 +138,13 @@ impl<'a> History<'a> {
     /// Records come first and oldest first, so that those that remain are always whole.
     pub fn surplus(&self, depth: usize, mut needed: BTreeSet<Digest>) -> Result<Vec<PathBuf>> {
         let records = self.records()?;
-        let (mut kept, mut undoable) = (BTreeSet::new(), 0);
+        let mut kept = BTreeSet::new();
+        let mut undoable = 0;
         for (age, record) in records.iter().rev().enumerate() {
             let is_undoable = !record.is_undo() && !record.is_reversed(&records);
-            if undoable < depth && (is_undoable || age < depth.saturating_mul(RECORDS_PER_STEP)) {
+            if undoable < depth
+                && (is_undoable || age < depth.saturating_mul(RECORDS_PER_TRANSACTION))
+            {
                 kept.insert(record.id);
                 needed.extend(
                     record
@@ -160,10 +163,7 @@ impl<'a> History<'a> {
             .transpose()?;
         needed.extend(state.unwrap_or_default().trees());
 
-        let trees = fs::children(&Store::of(self.harness).folder)?.into_iter();
-        let trees = trees.filter(|(name, _)| {
-            Digest::try_from(name.clone()).is_ok_and(|tree| !needed.contains(&tree))
-        });
+        let unused = Store::of(self.harness).unused_files(&needed)?;
         let folders = fs::children(&self.folder)?.into_iter().filter(|(name, _)| {
             let id = name.strip_suffix(".kept").and_then(|id| id.parse().ok());
             id.is_some_and(|id| !kept.contains(&id))
@@ -174,7 +174,8 @@ impl<'a> History<'a> {
             .filter(|id| !kept.contains(id))
             .map(|id| self.path(id));
         Ok(dropped
-            .chain(trees.chain(folders).map(|(_, path)| path))
+            .chain(unused)
+            .chain(folders.map(|(_, path)| path))
             .collect())
     }
 

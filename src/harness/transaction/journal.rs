@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::history::{self, History, Record};
+use super::history::{self, History, HistoryRecord};
 use super::rescue::Rescued;
 use super::swap::{self, Intent, Progress, Swap};
 use super::work::WorkFolder;
 use super::{disk, locks};
 use crate::base::document::{parse_versioned_json, to_json};
-use crate::base::fs::exists;
-use crate::base::fs::optional;
+use crate::base::fs::{exists, optional};
+use crate::base::platform::WorkingDirGuard;
 use crate::harness::Harness;
 
 use crate::content::tree::File;
@@ -30,7 +30,7 @@ pub(super) enum Direction {
 
 /// Renamed into the history, this is also the transaction's record there.
 #[derive(Serialize, Deserialize)]
-struct Stored<R, I> {
+struct JournalFile<R, I> {
     version: u32,
     record: Option<R>,
     swaps: Vec<I>,
@@ -39,18 +39,18 @@ struct Stored<R, I> {
 pub(super) struct Journal<'a> {
     harness: &'a Harness,
     work: WorkFolder<'a>,
-    record: Option<Record>,
+    record: Option<HistoryRecord>,
     swaps: Vec<Swap<'a>>,
 }
 
 impl<'a> Journal<'a> {
     pub fn draft(
         harness: &'a Harness,
-        record: Option<Record>,
+        record: Option<HistoryRecord>,
         swaps: Vec<Swap<'a>>,
     ) -> Result<Self> {
         let intents = swaps.iter().map(|swap| &swap.intent).collect();
-        let json = to_json(&Stored {
+        let json = to_json(&JournalFile {
             version: history::VERSION,
             record: record.as_ref(),
             swaps: intents,
@@ -71,15 +71,15 @@ impl<'a> Journal<'a> {
         let Some(json) = optional(fs_err::read_to_string(work.journal_path()))? else {
             return Ok(None);
         };
-        let stored: Stored<Record, Intent> =
+        let stored: JournalFile<HistoryRecord, Intent> =
             parse_versioned_json(&json, &work.journal_path(), history::VERSION)?;
         let swaps = stored.swaps.into_iter().enumerate().map(|(index, intent)| {
             let target = swap::resolve(harness, &intent.location, intent.is_link)?;
             harness.check_writable(&target)?;
             intent
-                .outpost
+                .external_folder
                 .iter()
-                .try_for_each(|outpost| harness.confine(outpost))?;
+                .try_for_each(|external_folder| harness.confine(external_folder))?;
             Ok(Swap::new(harness, index, intent, target))
         });
         Ok(Some(Self {
@@ -101,10 +101,10 @@ impl<'a> Journal<'a> {
     }
 
     /// The folders that hold the slots: one on each filesystem.
-    pub fn benches(&self) -> BTreeSet<&Path> {
+    pub fn staging_folders(&self) -> BTreeSet<&Path> {
         self.swaps
             .iter()
-            .filter_map(|swap| swap.intent.outpost.as_deref())
+            .filter_map(|swap| swap.intent.external_folder.as_deref())
             .chain([&*self.work.path])
             .collect()
     }
@@ -123,10 +123,15 @@ impl<'a> Journal<'a> {
             History::of(self.harness).folder,
         ])?;
         locks::let_readers_finish(self.harness);
-        self.swaps.iter().try_for_each(Swap::advance)?;
+        let _outside = self.leave_targets();
+        self.swaps.iter().try_for_each(Swap::apply)?;
         // What was moved out has no public name any more, so this finds even an edit made a moment ago.
         self.swaps.par_iter().try_for_each(Swap::check_displaced)?;
         self.close(Direction::Forward)
+    }
+
+    fn leave_targets(&self) -> Option<WorkingDirGuard> {
+        WorkingDirGuard::leave(self.swaps.iter().map(|swap| &*swap.target))
     }
 
     /// Goes back, unless the user has since edited something new, which going back would take away.
@@ -141,11 +146,16 @@ impl<'a> Journal<'a> {
             .map(Swap::progress)
             .collect::<Result<Vec<_>>>()?;
         let direction = self.direction(&progress)?;
+        log::debug!(
+            "settling `{}`: {direction:?}, from {progress:?}",
+            self.summary()
+        );
+        let _outside = self.leave_targets();
         for (swap, progress) in self.swaps.iter().zip(progress).rev() {
             match direction {
-                Direction::Forward if progress == Progress::Waiting => swap.advance()?,
+                Direction::Forward if progress == Progress::Waiting => swap.apply()?,
                 Direction::Forward => {}
-                Direction::Back => swap.retreat(progress)?,
+                Direction::Back => swap.roll_back(progress)?,
             }
         }
         let mut rescued = Vec::new();
@@ -170,25 +180,26 @@ impl<'a> Journal<'a> {
         };
         let is_forward = progress.contains(&Progress::Edited)
             || stuck().any(|(_, got)| *got == Progress::Arrived);
-        match stuck().find(|(_, got)| is_forward && **got != Progress::Arrived) {
+        if !is_forward {
+            return Ok(Direction::Back);
+        }
+        match stuck().find(|(_, got)| **got != Progress::Arrived) {
             Some((swap, _)) => {
-                let outpost = swap.intent.outpost.clone().unwrap_or_default();
-                Err(
-                    Error::failed(format!("its staging folder {} is gone", outpost.display()))
-                        .hint("if that is on a disk that is not mounted, mount it"),
-                )
+                let external_folder = swap.intent.external_folder.clone().unwrap_or_default();
+                Err(Error::failed(format!(
+                    "its staging folder {} is gone",
+                    external_folder.display()
+                ))
+                .hint("if that is on a disk that is not mounted, mount it"))
             }
-            None => Ok(if is_forward {
-                Direction::Forward
-            } else {
-                Direction::Back
-            }),
+            None => Ok(Direction::Forward),
         }
     }
 
     /// Makes the swaps durable, then takes the journal out of force in one step.
     fn close(&self, direction: Direction) -> Result<()> {
-        let (disk, history) = (disk(self.harness), History::of(self.harness));
+        let disk = disk(self.harness);
+        let history = History::of(self.harness);
         self.emptied_folders(direction)
             .iter()
             .rev()
@@ -196,21 +207,16 @@ impl<'a> Journal<'a> {
         let touched: BTreeSet<&Path> = self
             .swaps
             .iter()
-            .flat_map(Swap::holders)
-            .chain(self.benches())
+            .flat_map(Swap::parents)
+            .chain(self.staging_folders())
             .collect();
         disk.flush(touched.into_iter().map(Path::to_owned))?;
-        match self
-            .record
-            .as_ref()
-            .filter(|_| direction == Direction::Forward)
-        {
-            Some(record) => disk.rename(
-                &self.work.journal_path(),
-                &history.path(record.id),
-                &history.folder,
-            ),
-            None => disk.remove(&self.work.journal_path()),
+        let journal = self.work.journal_path();
+        match &self.record {
+            Some(record) if direction == Direction::Forward => {
+                disk.rename(&journal, &history.path(record.id), &history.folder)
+            }
+            _ => disk.remove(&journal),
         }
     }
 
@@ -225,19 +231,15 @@ impl<'a> Journal<'a> {
                 ..
             } = &swap.intent;
             if direction == Direction::Back {
-                folders.extend(swap.holders().take(*new_parents).map(Path::to_owned));
-            } else if after.is_none() && swap.slots()[1].is_file() {
+                folders.extend(swap.parents().take(*new_parents).map(Path::to_owned));
+            } else if after.is_none() && swap.slots()[1].is_file() && !location.starts_with("..") {
                 // Going by the spelled path, and only inside the harness, spares what a symlink leads to.
                 let spelled = self.harness.path(location);
                 let is_inside = |folder: &&Path| {
                     folder.starts_with(&self.harness.root) && *folder != self.harness.root
                 };
-                let holders = spelled.ancestors().skip(1).take(2).take_while(is_inside);
-                folders.extend(
-                    holders
-                        .filter(|_| !location.starts_with(".."))
-                        .map(Path::to_owned),
-                );
+                let parents = spelled.ancestors().skip(1).take(2).take_while(is_inside);
+                folders.extend(parents.map(Path::to_owned));
             }
         }
         folders

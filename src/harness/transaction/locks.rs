@@ -29,7 +29,8 @@ impl Waiting {
         harness: &Harness,
         mut attempt: impl FnMut() -> Result<Option<T>>,
     ) -> Result<T> {
-        let (start, mut announced) = (Instant::now(), false);
+        let start = Instant::now();
+        let mut announced = false;
         loop {
             if let Some(value) = attempt()? {
                 return Ok(value);
@@ -57,10 +58,8 @@ impl RunLock {
         if harness.project.is_some() && harness.identity.is_none() {
             harness.identity = Some(create_identity(harness)?);
         }
-        let (disk, folders) = (
-            disk(harness),
-            [harness.root.join(STATE_FOLDER), harness.state_dir()],
-        );
+        let disk = disk(harness);
+        let folders = [harness.root.join(STATE_FOLDER), harness.state_dir()];
         if !fs::exists(&harness.run_lock()) {
             disk.create_folder(&harness.root)?;
             folders
@@ -77,7 +76,7 @@ impl RunLock {
         }
         let lock = waiting.until(harness, || Self::try_acquire(harness))?;
         for ignore in folders.map(|folder| folder.join(".gitignore")) {
-            // An empty one is what a crash leaves.
+            // An empty file is what a crash leaves.
             if ignore
                 .symlink_metadata()
                 .map_or(true, |metadata| metadata.len() == 0)

@@ -12,6 +12,8 @@ mod rescue;
 pub mod scratch;
 mod stage;
 mod swap;
+#[cfg(test)]
+mod tests;
 mod work;
 
 use std::collections::BTreeSet;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::history::Change;
 use super::journal::Direction;
-use super::swap::{Look, Swap, content_of};
+use super::swap::{DiskState, Swap, content_of};
 use super::work::WorkFolder;
 use super::{Step, Transaction, disk};
 use crate::Result;
@@ -21,7 +21,7 @@ pub(super) struct Rescued {
     copy: PathBuf,
     /// The stored tree that the copy is an edit of.
     base: Option<Digest>,
-    /// It was saved while the target was away, so a file that it lacks was not deleted.
+    /// The copy was saved while the target was away, so a file that the copy lacks was not deleted.
     is_partial: bool,
 }
 
@@ -53,13 +53,13 @@ impl Rescued {
         direction: Direction,
     ) -> Result<Vec<Self>> {
         let known = [swap.intent.before, swap.intent.after];
-        let is_spare = |look: Look| {
+        let is_spare = |state: DiskState| {
             let has_live_extras = || {
-                swap.look(&swap.target)
-                    .is_ok_and(|live| live.is_some_and(|live| live.extras == look.extras))
+                swap.state_at(&swap.target)
+                    .is_ok_and(|live| live.is_some_and(|live| live.extras == state.extras))
             };
-            known.contains(&Some(look))
-                || (known.map(content_of).contains(&Some(look.content)) && has_live_extras())
+            known.contains(&Some(state))
+                || (known.map(content_of).contains(&Some(state.content)) && has_live_extras())
         };
         let whole = swap.slots().map(|slot| (slot.to_owned(), false));
         let strays = swap
@@ -68,17 +68,22 @@ impl Rescued {
             .map(|stray| (stray, true));
         let mut rescued = Vec::new();
         for (slot, is_partial) in whole.into_iter().chain(strays) {
-            let look = swap.look(&slot);
-            if look.as_ref().is_ok_and(|look| look.is_none_or(is_spare)) {
+            let state = swap.state_at(&slot);
+            if state.as_ref().is_ok_and(|state| state.is_none_or(is_spare)) {
                 continue;
             }
             // Named for what it holds, so that a recovery that is itself cut short makes no second copy.
-            let mark = Digest::of(format!("{look:?} {:?}", swap.intent.before)).to_string();
+            let mark = Digest::of(format!("{state:?} {:?}", swap.intent.before)).to_string();
             let copy = folder(harness).join(format!(
                 "{}-{mark:.12}",
                 path::file_name(&swap.intent.location)
             ));
             if !exists(&copy) {
+                log::debug!(
+                    "rescuing the edits in {} to {}",
+                    slot.display(),
+                    copy.display()
+                );
                 disk(harness).create_folder(&folder(harness))?;
                 disk(harness).copy_whole(
                     &slot,
@@ -108,7 +113,8 @@ impl Rescued {
 
     /// Merges the edits into what is live, and deletes the copy if nothing in it is left out.
     pub fn put_back(&self, harness: &Harness) -> Result<()> {
-        let (platform, target) = (harness.platform(), harness.path(&self.location));
+        let platform = harness.platform();
+        let target = harness.path(&self.location);
         let Some(base) = self.base.and_then(|base| Store::of(harness).get(base)) else {
             return Ok(());
         };
@@ -121,10 +127,8 @@ impl Rescued {
             return Ok(());
         }
         let name = path::file_name(&self.location);
-        let (base, edited) = (
-            Content::from_tree(base).to_tree(name),
-            copy.content.to_tree(name),
-        );
+        let base = Content::from_tree(base).to_tree(name);
+        let edited = copy.content.to_tree(name);
         let edited = match self.is_partial {
             true => base
                 .iter()
@@ -146,7 +150,7 @@ impl Rescued {
             Some(current.content),
             Some(after),
         )];
-        // It has no record: to `undo`, these are edits like any others.
+        // This transaction has no record: to `undo`, these are edits like any others.
         Transaction {
             steps,
             ..Transaction::default()
@@ -155,7 +159,9 @@ impl Rescued {
         .0?;
 
         let extras = |path: &Path| {
-            Ok::<_, crate::Error>(Look::at(harness, path, &tracked)?.and_then(|look| look.extras))
+            Ok::<_, crate::Error>(
+                DiskState::at(harness, path, &tracked)?.and_then(|state| state.extras),
+            )
         };
         if copy.extras.is_empty() || extras(&self.copy)? == extras(&fs::real_path(&target)?)? {
             disk(harness).remove(&self.copy)?;

@@ -10,7 +10,8 @@ use crate::harness::Harness;
 
 /// Replaces a file in one step.
 pub fn write_file(harness: &Harness, _: &RunLock, path: &Path, file: &File) -> Result<()> {
-    let (disk, draft) = (disk(harness), path.with_extension("draft"));
+    let disk = disk(harness);
+    let draft = path.with_extension("draft");
     let folder = path.parent().unwrap_or(path);
     disk.create_folder(folder)?;
     disk.remove(&draft)?;
@@ -19,7 +20,7 @@ pub fn write_file(harness: &Harness, _: &RunLock, path: &Path, file: &File) -> R
     disk.replace(&draft, path)
 }
 
-/// Creates a folder whole or not at all. One that is in its place, with work in it perhaps, moves to `earlier`.
+/// Creates a folder whole or not at all. A folder that is in the way moves to `earlier`.
 pub fn write_folder(
     harness: &Harness,
     lock: &RunLock,
@@ -27,7 +28,8 @@ pub fn write_folder(
     earlier: &Path,
     tree: &Tree,
 ) -> Result<()> {
-    let (disk, draft) = (disk(harness), folder.with_file_name(".draft"));
+    let disk = disk(harness);
+    let draft = folder.with_file_name(".draft");
     tree.check()?;
     disk.remove(&draft)?;
     for (path, file) in tree.iter() {

@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::history::{Change, History, Record};
+use super::disk::within;
+use super::history::{Change, History, HistoryRecord};
 use super::journal::Journal;
-use super::swap::{self, Intent, Look, Swap, changed_meanwhile, content_of};
+use super::swap::{self, DiskState, Intent, Swap, changed_meanwhile, content_of};
 use super::work::{WorkFolder, existing_parent};
 use super::{Step, Transaction, disk};
-use crate::base::fs::real_path;
+use crate::base::fs::{exists, real_path};
+use crate::base::platform::Platform;
 use crate::base::{path, platform};
-use crate::content::tree::{Digest, File, Tree};
+use crate::content::tree::{Digest, File, Mode, Tree};
 use crate::harness::Harness;
-use crate::harness::live::{self, Content, Tracked};
-use crate::harness::store::{self, Store};
+use crate::harness::live::{self, Content, Survey, Tracked};
+use crate::harness::store::Store;
 use crate::{Error, Result};
 
 /// The steps that change something, each with the real path that it changes, once all are ours to take.
@@ -23,17 +25,13 @@ pub(super) fn checked_steps(
     harness: &Harness,
     transaction: &Transaction,
 ) -> Result<(Vec<Step>, Vec<PathBuf>)> {
-    let look = |content: &Option<Content>| {
-        content
-            .as_ref()
-            .map(|content| content.fingerprint(harness.platform()))
-    };
     let checked = transaction
         .steps
         .par_iter()
-        .filter(|step| look(&step.before) != look(&step.after))
+        .filter(|step| fingerprint(harness, &step.before) != fingerprint(harness, &step.after))
         .map(|step| {
-            let (mut step, spelled) = (step.clone(), harness.path(&step.location));
+            let mut step = step.clone();
+            let spelled = harness.path(&step.location);
             if step.after.is_none() && !step.is_link && spelled.is_symlink() {
                 // The link goes and what it leads to stays; the other way round would leave it dangling.
                 let link = live::read_exactly(&spelled, &Tracked::default(), harness.platform())?;
@@ -81,14 +79,14 @@ fn target_of(harness: &Harness, step: &Step) -> Result<PathBuf> {
                 .try_for_each(|file| harness.check_writable(&target.join(file)))?;
         }
     }
-    let holder = existing_parent(&target);
-    if !holder.is_dir() {
+    let parent = existing_parent(&target);
+    if !parent.is_dir() {
         return Err(Error::failed(format!(
             "{} is a file, where a folder is needed",
-            holder.display()
+            parent.display()
         )));
     }
-    match [target.as_path(), holder]
+    match [target.as_path(), parent]
         .into_iter()
         .find(|path| platform::is_write_protected(path))
     {
@@ -101,36 +99,39 @@ fn target_of(harness: &Harness, step: &Step) -> Result<PathBuf> {
     }
 }
 
+fn fingerprint(harness: &Harness, content: &Option<Content>) -> Option<Digest> {
+    Some(content.as_ref()?.fingerprint(harness.platform()))
+}
+
 pub(super) fn prepare<'a>(
     harness: &'a Harness,
     transaction: &Transaction,
     now: i64,
 ) -> Result<Journal<'a>> {
-    let (disk, work, history, store) = (
-        disk(harness),
-        WorkFolder::of(harness),
-        History::of(harness),
-        Store::of(harness),
-    );
+    let disk = disk(harness);
+    let work = WorkFolder::of(harness);
+    let history = History::of(harness);
+    let store = Store::of(harness);
     let (steps, targets) = checked_steps(harness, transaction)?;
-    let outposts = work.create(&targets)?;
-    let (id, kept) = (history.next_id()?, work.path.join("kept"));
-    let staged = (&steps, targets, outposts).into_par_iter().enumerate().map(
-        |(index, (step, target, outpost))| {
-            let intent = stage(harness, step, &target, outpost, index)?;
-            if transaction.summary.is_some() {
-                keep_for_undo(harness, step, &target, &kept, index)?;
-            }
+    let external_folders = work.create(&targets)?;
+    let id = history.next_id()?;
+    let kept = work.path.join("kept");
+    let staged = (&steps, targets, external_folders)
+        .into_par_iter()
+        .enumerate()
+        .map(|(index, (step, target, external_folder))| {
+            let keep_at = transaction
+                .summary
+                .as_ref()
+                .map(|_| kept.join(index.to_string()));
+            let intent = stage(harness, step, &target, external_folder, index, keep_at)?;
             Ok(Swap::new(harness, index, intent, target))
-        },
-    );
+        });
     let swaps = staged.collect::<Result<Vec<Swap>>>()?;
 
-    let mut trees: BTreeMap<Digest, Tree> = transaction
-        .bases
-        .iter()
-        .map(|tree| (tree.digest(), tree.clone()))
-        .collect();
+    let bases = transaction.bases.iter();
+    let mut trees: BTreeMap<Digest, Tree> =
+        bases.map(|tree| (tree.digest(), tree.clone())).collect();
     let record = transaction.summary.as_ref().map(|summary| {
         let mut keep = |content: &Option<Content>| {
             let tree = content.as_ref()?.to_tree("");
@@ -144,42 +145,42 @@ pub(super) fn prepare<'a>(
             before: keep(&step.before),
             after: keep(&step.after),
         });
-        let (reverses, needs) = (transaction.reverses, transaction.needs.clone());
-        Record {
+        HistoryRecord {
             id,
             time: now,
             summary: summary.clone(),
-            reverses,
+            reverses: transaction.reverses,
             changes: changes.collect(),
-            needs,
+            needs: transaction.needs.clone(),
         }
     });
-    // The store's copy is about to be the only one, so being there is not enough.
-    let missing: Vec<(&Digest, &Tree)> = trees
-        .par_iter()
-        .filter(|(digest, tree)| !store.holds(**digest, tree))
-        .collect();
-    let drafted = |digest: &Digest| work.path.join(digest.to_string());
-    missing.par_iter().try_for_each(|(digest, tree)| {
-        disk.create_streamed(&drafted(digest), |out| store::encode(tree, out))
+    let missing = store.missing_files(&trees);
+    log::debug!(
+        "storing {} trees in {} new files",
+        trees.len(),
+        missing.len()
+    );
+    missing.par_iter().try_for_each(|(name, file)| {
+        disk.create_streamed(&work.path.join(name), |out| file.write(out))
     })?;
-    [&store.folder, &history.folder]
-        .into_iter()
-        .filter(|folder| !folder.exists())
-        .try_for_each(|folder| disk.create_folder(folder))?;
+    for folder in [&store.folder, &history.folder] {
+        if !folder.exists() {
+            disk.create_folder(folder)?;
+        }
+    }
 
     let journal = Journal::draft(harness, record, swaps)?;
-    let benches = journal.benches();
-    disk.flush_trees(&benches)?;
+    let staging_folders = journal.staging_folders();
+    disk.flush_trees(&staging_folders)?;
     disk.flush(
-        benches
+        staging_folders
             .iter()
-            .filter_map(|bench| bench.parent().map(Path::to_owned)),
+            .filter_map(|folder| folder.parent().map(Path::to_owned)),
     )?;
 
-    // Only flushed trees get their names, so a tree in the store is always whole.
-    for (digest, _) in missing {
-        disk.replace(&drafted(digest), &store.path(*digest))?;
+    // Only flushed files move into the store, so none there is half written.
+    for name in missing.keys() {
+        disk.replace(&work.path.join(name), &store.folder.join(name))?;
     }
     disk.remove(&history.kept_folder(id))?;
     if kept.exists() {
@@ -188,65 +189,66 @@ pub(super) fn prepare<'a>(
     Ok(journal)
 }
 
+/// Fills the slot of one step. `keep_at` takes what `undo` will need besides the stored trees.
 fn stage(
     harness: &Harness,
     step: &Step,
     target: &Path,
-    outpost: Option<PathBuf>,
+    external_folder: Option<PathBuf>,
     index: usize,
+    keep_at: Option<PathBuf>,
 ) -> Result<Intent> {
-    let (platform, slot) = (
-        harness.platform(),
-        swap::slot(harness, outpost.as_deref(), index),
-    );
-    let trees: Vec<Tree> = [&step.before, &step.after]
-        .into_iter()
-        .flatten()
-        .map(|content| content.to_tree(""))
-        .collect();
-    let tracked = Tracked::exceptions(&trees);
-    let fingerprint = |content: &Option<Content>| {
-        content
-            .as_ref()
-            .map(|content| content.fingerprint(platform))
+    let platform = harness.platform();
+    let slot = swap::slot(harness, external_folder.as_deref(), index);
+    log::debug!("staging {} in {}", target.display(), slot.display());
+    let fallback = step.model.as_deref().map(real_path).transpose()?;
+    let mut models = Models {
+        harness,
+        paths: vec![target],
     };
+    models.paths.extend(fallback.as_deref());
+    models.paths.retain(|path| exists(path));
+    let contents = [&step.before, &step.after].into_iter().flatten();
+    let trees: Vec<Tree> = contents.map(|content| content.to_tree("")).collect();
+    let tracked = Tracked::exceptions(&trees, &models.paths);
 
     let found = live::survey(target, &tracked, platform)?;
     let before = found
         .as_ref()
-        .map(|survey| Look::of(target, survey))
+        .map(|survey| DiskState::of(target, survey))
         .transpose()?;
-    if content_of(before) != fingerprint(&step.before) {
+    if content_of(before) != fingerprint(harness, &step.before) {
         return Err(changed_meanwhile(harness, target));
     }
 
-    let fallback = step.model.as_deref().map(real_path).transpose()?;
-    let models = Models {
-        harness,
-        paths: found
-            .iter()
-            .map(|_| target)
-            .chain(fallback.as_deref())
-            .collect(),
-    };
-    match &step.after {
-        Some(Content::File(file)) => models.create_file(&slot, "", file)?,
-        Some(Content::Folder(tree)) => {
-            let survey = match (found, &fallback) {
-                (None, Some(fallback)) => live::survey(fallback, &tracked, platform)?,
-                (found, _) => found,
-            };
-            models.create_folder(
-                &slot,
-                tree,
-                survey.map(|survey| survey.extras).unwrap_or_default(),
-            )?;
+    let mut differences = BTreeMap::new();
+    match (&step.after, &found) {
+        (None, _) => {}
+        (Some(Content::File(file)), _) => models.create_file(&slot, "", file)?,
+        (Some(Content::Folder(tree)), Some(old)) => {
+            differences = differences_between(old, tree, platform);
+            models.create_folder(&slot, tree, &old.extras, |path| {
+                !differences.contains_key(path)
+            })?;
         }
-        None => {}
+        (Some(Content::Folder(tree)), None) => {
+            let model = models
+                .paths
+                .first()
+                .map(|model| live::survey(model, &tracked, platform));
+            let extras = model.transpose()?.flatten().map(|model| model.extras);
+            models.create_folder(&slot, tree, &extras.unwrap_or_default(), |_| false)?;
+        }
+    }
+    if let (Some(kept), Some(old)) = (keep_at, &found) {
+        keep_for_undo(&models, step, &old.extras, &kept)?;
     }
 
-    let after = Look::at(harness, &slot, &tracked)?;
-    if content_of(after) != fingerprint(&step.after) {
+    let after = DiskState::at(harness, &slot, &tracked)?;
+    if content_of(after) != fingerprint(harness, &step.after) {
+        if DiskState::at(harness, target, &tracked)? != before {
+            return Err(changed_meanwhile(harness, target));
+        }
         return Err(Error::failed(format!(
             "the staged copy of {} does not read back as written",
             target.display()
@@ -260,18 +262,29 @@ fn stage(
     Ok(Intent {
         location: step.location.clone(),
         is_link: step.is_link,
-        outpost,
+        external_folder,
         new_parents,
         tracked,
         before,
         after,
+        differences,
     })
 }
 
-/// `root/relative`, or `root` itself for the empty path that stands for a lone file.
-fn within(root: &Path, relative: impl AsRef<Path>) -> PathBuf {
-    root.components()
-        .chain(relative.as_ref().components())
+/// Each path at which `new` differs from `old`, with the file that a survey of `new` will find there.
+fn differences_between(
+    old: &Survey,
+    new: &Tree,
+    platform: Platform,
+) -> BTreeMap<String, Option<(Mode, Digest)>> {
+    let paths = old.files.keys().map(String::as_str).chain(new.paths());
+    let new_file = |path| {
+        new.get(path)
+            .map(|file| (platform.visible(file.mode), file.digest()))
+    };
+    paths
+        .filter(|path| old.files.get(*path).copied() != new_file(path))
+        .map(|path| (path.to_owned(), new_file(path)))
         .collect()
 }
 
@@ -296,69 +309,68 @@ impl Models<'_> {
         disk(self.harness).create_file(&within(slot, relative), file, model)
     }
 
-    fn create_folder(&self, slot: &Path, tree: &Tree, extras: Vec<PathBuf>) -> Result<()> {
-        let (disk, from) = (
-            disk(self.harness),
-            self.paths.first().copied().unwrap_or(slot),
-        );
+    /// An unchanged file is linked like an extra. It keeps its times, owner and attributes, and a
+    /// program that has it open goes on writing to the live file.
+    fn create_folder(
+        &self,
+        slot: &Path,
+        tree: &Tree,
+        extras: &[PathBuf],
+        is_unchanged: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        let disk = disk(self.harness);
+        let from = self.paths.first().copied().unwrap_or(slot);
         let mut carried = Vec::new();
         for extra in extras {
-            if live::can_cross(from, &extra, tree)? {
-                carried.push(extra);
+            if live::can_cross(from, extra, tree)? {
+                carried.push(extra.as_path());
             }
         }
-        let folders = tree.paths().flat_map(path::ancestors).map(Path::new);
-        let folders = folders
-            .chain(carried.iter().flat_map(|extra| extra.ancestors().skip(1)))
-            .chain([Path::new("")]);
-        for folder in folders.collect::<BTreeSet<_>>() {
-            disk.create_folder_like(
-                &within(slot, folder),
-                self.at(folder).find(std::fs::Metadata::is_dir),
-            )?;
+        let mut folders = BTreeSet::from([Path::new("")]);
+        folders.extend(tree.paths().flat_map(path::ancestors).map(Path::new));
+        folders.extend(carried.iter().flat_map(|extra| extra.ancestors().skip(1)));
+        for folder in folders {
+            let model = self.at(folder).find(std::fs::Metadata::is_dir);
+            disk.create_folder_like(&within(slot, folder), model)?;
         }
-        tree.iter()
-            .try_for_each(|(path, file)| self.create_file(slot, path, file))?;
+        for (path, file) in tree.iter() {
+            if is_unchanged(path) {
+                carried.push(Path::new(path));
+            } else {
+                self.create_file(slot, path, file)?;
+            }
+        }
         carried
             .iter()
-            .try_for_each(|extra| disk.mirror(&from.join(extra), &slot.join(extra)))
+            .try_for_each(|path| disk.mirror(&within(from, path), &within(slot, path)))
     }
 }
 
-/// Permissions and extras are in no tree, so `undo` needs a twin of what goes away or changes its mode.
-fn keep_for_undo(
-    harness: &Harness,
-    step: &Step,
-    target: &Path,
-    kept: &Path,
-    index: usize,
-) -> Result<()> {
-    let (disk, twin) = (disk(harness), kept.join(index.to_string()));
-    let (before, after) = match (&step.before, &step.after) {
-        (Some(Content::File(_)), _) if step.is_link => return Ok(()),
-        (Some(Content::Folder(before)), Some(Content::Folder(after))) => (before, after),
-        (Some(Content::File(before)), Some(Content::File(after))) if before.mode == after.mode => {
-            return Ok(());
-        }
-        (Some(_), _) => {
-            return disk
-                .create_folder(kept)
-                .and_then(|()| disk.mirror(target, &twin));
-        }
-        (None, _) => return Ok(()),
+/// Permissions and extras are in no tree. So `undo` needs the extras of a folder that goes away, and
+/// an empty file with the permissions of each file that goes away or changes its mode.
+fn keep_for_undo(models: &Models, step: &Step, extras: &[PathBuf], kept: &Path) -> Result<()> {
+    let [before, after] = [&step.before, &step.after].map(|content| {
+        content
+            .as_ref()
+            .map(|content| content.to_tree(""))
+            .unwrap_or_default()
+    });
+    let placeholders: Tree = before
+        .iter()
+        .filter(|(path, file)| {
+            file.mode != Mode::Link && after.get(path).is_none_or(|new| new.mode != file.mode)
+        })
+        .map(|(path, file)| (path, file.with_bytes("")))
+        .collect();
+    let extras = match step.after {
+        Some(Content::Folder(_)) => &[],
+        _ => extras,
     };
-    let going = before
-        .iter()
-        .filter(|(path, file)| after.get(path).is_none_or(|new| new.mode != file.mode));
-    let going: Vec<&str> = going.map(|(path, _)| path).collect();
-    for folder in going
-        .iter()
-        .flat_map(|file| path::ancestors(file).chain([""]))
-        .collect::<BTreeSet<_>>()
-    {
-        disk.create_folder_like(&within(&twin, folder), target.join(folder).metadata().ok())?;
+    if let Some(file) = placeholders.get("") {
+        disk(models.harness).create_folder(kept.parent().unwrap_or(kept))?;
+        models.create_file(kept, "", file)?;
+    } else if !placeholders.is_empty() || !extras.is_empty() {
+        models.create_folder(kept, &placeholders, extras, |_| false)?;
     }
-    going
-        .iter()
-        .try_for_each(|file| disk.mirror(&target.join(file), &twin.join(file)))
+    Ok(())
 }

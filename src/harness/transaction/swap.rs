@@ -3,15 +3,15 @@
 //! How far it got is read from its private slots: the new content waits in `N`, and the old ends
 //! up in `N` (exchanged) or `N.old` (renamed). No move here overwrites anything.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::disk;
 use super::work::WorkFolder;
-use crate::base::fs::{exists, real_path};
-use crate::content::tree::Digest;
+use crate::base::fs::{self, exists, real_path};
+use crate::content::tree::{Digest, Mode};
 use crate::harness::Harness;
 use crate::harness::live::{self, Survey, Tracked};
 use crate::{Error, Result};
@@ -21,31 +21,33 @@ const SYMLINK_HOPS: usize = 40;
 
 /// What a file or folder looked like, closely enough to notice any later edit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Look {
+pub(super) struct DiskState {
     pub content: Digest,
     /// The names, sizes and times of what a scan sets aside, if there is any.
     pub extras: Option<Digest>,
 }
 
-impl Look {
+impl DiskState {
     pub fn of(path: &Path, survey: &Survey) -> Result<Self> {
         let mut listing = String::new();
-        let mut pending = survey.extras.clone();
-        while let Some(extra) = pending.pop() {
-            let metadata = fs_err::symlink_metadata(path.join(&extra))?;
-            if metadata.is_dir() {
-                listing += &format!("{extra:?}\n");
-                let names = fs_err::read_dir(path.join(&extra))?
-                    .map(|entry| Ok(extra.join(entry?.file_name())));
-                pending.extend(names.collect::<Result<BTreeSet<_>>>()?);
-            } else if metadata.is_symlink() {
-                listing += &format!("{extra:?} {:?}\n", fs_err::read_link(path.join(&extra))?);
-            } else {
-                listing += &format!(
-                    "{extra:?} {} {:?}\n",
-                    metadata.len(),
-                    metadata.modified().ok()
-                );
+        // A journal holds this listing's digest, so the order and wording have to stay.
+        for root in survey.extras.iter().rev() {
+            for entry in fs::walk(&path.join(root)).sort_by(|a, b| b.file_name().cmp(a.file_name()))
+            {
+                let entry = entry?;
+                let extra = entry.path().strip_prefix(path).unwrap_or(root);
+                let metadata = fs_err::symlink_metadata(entry.path())?;
+                listing += &if metadata.is_dir() {
+                    format!("{extra:?}\n")
+                } else if metadata.is_symlink() {
+                    format!("{extra:?} {:?}\n", fs_err::read_link(entry.path())?)
+                } else {
+                    format!(
+                        "{extra:?} {} {:?}\n",
+                        metadata.len(),
+                        metadata.modified().ok()
+                    )
+                };
             }
         }
         Ok(Self {
@@ -61,8 +63,8 @@ impl Look {
     }
 }
 
-pub(super) fn content_of(look: Option<Look>) -> Option<Digest> {
-    look.map(|look| look.content)
+pub(super) fn content_of(state: Option<DiskState>) -> Option<Digest> {
+    state.map(|state| state.content)
 }
 
 /// A swap as the journal holds it. It names a location and no real path, so that a harness that
@@ -71,15 +73,21 @@ pub(super) fn content_of(look: Option<Look>) -> Option<Digest> {
 pub(super) struct Intent {
     pub location: String,
     pub is_link: bool,
-    pub outpost: Option<PathBuf>,
+    /// Where the slots are, if the target is on another filesystem than the work folder.
+    #[serde(rename = "outpost")]
+    pub external_folder: Option<PathBuf>,
     /// How many of the folders above the target did not exist.
     pub new_parents: usize,
     pub tracked: Tracked,
-    pub before: Option<Look>,
-    pub after: Option<Look>,
+    pub before: Option<DiskState>,
+    pub after: Option<DiskState>,
+    /// Where one folder replaces another: each path at which they differ, and the new file there.
+    /// The other files are hard links, so an edit to the target shows in the slot too.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub differences: BTreeMap<String, Option<(Mode, Digest)>>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Progress {
     Waiting,
     Arrived,
@@ -106,8 +114,8 @@ pub(super) fn resolve(harness: &Harness, location: &str, is_link: bool) -> Resul
     real_path(&path)
 }
 
-pub(super) fn slot(harness: &Harness, outpost: Option<&Path>, index: usize) -> PathBuf {
-    outpost
+pub(super) fn slot(harness: &Harness, external_folder: Option<&Path>, index: usize) -> PathBuf {
+    external_folder
         .unwrap_or(&WorkFolder::of(harness).path)
         .join(index.to_string())
 }
@@ -122,7 +130,7 @@ pub(super) struct Swap<'a> {
 
 impl<'a> Swap<'a> {
     pub fn new(harness: &'a Harness, index: usize, intent: Intent, target: PathBuf) -> Self {
-        let new = slot(harness, intent.outpost.as_deref(), index);
+        let new = slot(harness, intent.external_folder.as_deref(), index);
         Self {
             harness,
             intent,
@@ -132,8 +140,8 @@ impl<'a> Swap<'a> {
         }
     }
 
-    pub fn look(&self, path: &Path) -> Result<Option<Look>> {
-        Look::at(self.harness, path, &self.intent.tracked)
+    pub fn state_at(&self, path: &Path) -> Result<Option<DiskState>> {
+        DiskState::at(self.harness, path, &self.intent.tracked)
     }
 
     pub fn slots(&self) -> [&Path; 2] {
@@ -156,7 +164,7 @@ impl<'a> Swap<'a> {
         } else {
             &self.old
         };
-        if self.look(displaced)? == self.intent.before
+        if self.state_at(displaced)? == self.intent.before
             && !self.strays().take(1).any(|stray| exists(&stray))
         {
             return Ok(());
@@ -166,12 +174,12 @@ impl<'a> Swap<'a> {
 
     pub fn progress(&self) -> Result<Progress> {
         let (before, after) = (self.intent.before, self.intent.after);
-        let now = self.look(&self.target);
-        let is_waiting = match self.look(&self.new) {
+        let now = self.state_at(&self.target);
+        let is_waiting = match self.is_still_staged() {
             _ if after.is_none() => {
                 (!exists(&self.old) || exists(&self.copying())) && !self.has_lost_its_slots()
             }
-            Ok(staged) => content_of(staged) == content_of(after),
+            Ok(is_staged) => is_staged,
             // What came out may be unreadable, such as a folder that outgrew the limits.
             Err(_) if now == Ok(after) => false,
             Err(error) => return Err(error),
@@ -184,15 +192,32 @@ impl<'a> Swap<'a> {
         })
     }
 
-    pub fn has_lost_its_slots(&self) -> bool {
-        self.intent
-            .outpost
-            .as_ref()
-            .is_some_and(|outpost| !outpost.is_dir())
+    /// Whether the first slot holds the new content, rather than the old or nothing.
+    fn is_still_staged(&self) -> Result<bool> {
+        let intent = &self.intent;
+        let Some(slot) = live::survey(&self.new, &intent.tracked, self.harness.platform())? else {
+            return Ok(false);
+        };
+        if intent.differences.is_empty() {
+            return Ok(Some(slot.fingerprint) == content_of(intent.after));
+        }
+        Ok(intent
+            .differences
+            .iter()
+            .all(|(path, new)| slot.files.get(path) == new.as_ref()))
     }
 
-    pub fn advance(&self) -> Result<()> {
-        let (disk, is_removal) = (disk(self.harness), self.intent.after.is_none());
+    pub fn has_lost_its_slots(&self) -> bool {
+        self.intent
+            .external_folder
+            .as_ref()
+            .is_some_and(|external_folder| !external_folder.is_dir())
+    }
+
+    pub fn apply(&self) -> Result<()> {
+        log::debug!("swapping {}", self.target.display());
+        let disk = disk(self.harness);
+        let is_removal = self.intent.after.is_none();
         if exists(&self.target) && !exists(&self.old) {
             if !is_removal && disk.exchange(&self.new, &self.target)? {
                 return Ok(());
@@ -206,7 +231,7 @@ impl<'a> Swap<'a> {
         }
     }
 
-    pub fn retreat(&self, progress: Progress) -> Result<()> {
+    pub fn roll_back(&self, progress: Progress) -> Result<()> {
         let disk = disk(self.harness);
         if progress == Progress::Arrived && self.intent.after.is_some() {
             if exists(&self.new) {
@@ -226,13 +251,11 @@ impl<'a> Swap<'a> {
     }
 
     fn clear_target(&self) -> Result<()> {
-        match self
-            .strays()
-            .find(|stray| !exists(stray))
-            .filter(|_| exists(&self.target))
-        {
-            Some(stray) => disk(self.harness).move_out(&self.target, &stray, &self.copying()),
-            None => Ok(()),
+        match self.strays().find(|stray| !exists(stray)) {
+            Some(stray) if exists(&self.target) => {
+                disk(self.harness).move_out(&self.target, &stray, &self.copying())
+            }
+            _ => Ok(()),
         }
     }
 
@@ -246,7 +269,7 @@ impl<'a> Swap<'a> {
     }
 
     /// The folders whose entries this swap changes, innermost first.
-    pub fn holders(&self) -> impl Iterator<Item = &Path> {
+    pub fn parents(&self) -> impl Iterator<Item = &Path> {
         self.target
             .ancestors()
             .skip(1)

@@ -14,8 +14,8 @@ use crate::content::tree::File;
 use crate::{Error, Result};
 
 pub(super) const FOLDER: &str = "work";
-/// An outpost is a staging folder on another filesystem, since a rename cannot cross to one.
-const OUTPOST_PREFIX: &str = ".skills-work-";
+/// A rename cannot cross filesystems, so a target on another one is staged in an external folder there.
+const EXTERNAL_PREFIX: &str = ".skills-work-";
 
 pub(super) struct WorkFolder<'a> {
     harness: &'a Harness,
@@ -38,46 +38,55 @@ impl<'a> WorkFolder<'a> {
         self.path.join("outposts.json")
     }
 
-    /// Returns each target's outpost, if it needs one.
+    /// Returns each target's external staging folder, if it needs one.
     pub fn create(&self, targets: &[PathBuf]) -> Result<Vec<Option<PathBuf>>> {
         let disk = disk(self.harness);
         disk.create_folder(&self.path)?;
         let mut by_volume = BTreeMap::from([(platform::volume(&self.path)?, None)]);
         let choose = |target: &PathBuf| {
-            let holder = existing_parent(target);
-            let volume = platform::volume(holder)?;
-            let outpost = by_volume.entry(volume.clone()).or_insert_with(|| {
+            let parent = existing_parent(target);
+            let volume = platform::volume(parent)?;
+            let external_folder = by_volume.entry(volume.clone()).or_insert_with(|| {
                 // Agents load any SKILL.md under a skills folder, so stay above it where we can.
-                let above = holder.parent().filter(|above| {
+                let above = parent.parent().filter(|above| {
                     platform::volume(above).is_ok_and(|other| other == volume)
                         && !platform::is_write_protected(above)
                 });
-                let place = above.filter(|_| !target.is_file()).unwrap_or(holder);
-                Some(place.join(format!("{OUTPOST_PREFIX}{}", random_name())))
+                let place = match above {
+                    Some(above) if !target.is_file() => above,
+                    _ => parent,
+                };
+                Some(place.join(format!("{EXTERNAL_PREFIX}{}", random_name())))
             });
-            Ok(outpost.clone())
+            Ok(external_folder.clone())
         };
         let chosen = targets.iter().map(choose).collect::<Result<Vec<_>>>()?;
 
-        let outposts: BTreeSet<&PathBuf> = chosen.iter().flatten().collect();
-        if !outposts.is_empty() {
-            // The list comes first, so that a crash cannot leave one that nobody knows of.
-            disk.create_file(&self.list_path(), &File::plain(to_json(&outposts)?), None)?;
+        let external_folders: BTreeSet<&PathBuf> = chosen.iter().flatten().collect();
+        if !external_folders.is_empty() {
+            // The list comes first, so that a crash cannot leave a folder that nobody knows of.
+            disk.create_file(
+                &self.list_path(),
+                &File::plain(to_json(&external_folders)?),
+                None,
+            )?;
             disk.flush([
                 self.list_path(),
                 self.path.clone(),
                 self.harness.state_dir(),
             ])?;
-            outposts
+            external_folders
                 .iter()
-                .try_for_each(|outpost| disk.create_private_folder(outpost))?;
+                .try_for_each(|external_folder| disk.create_private_folder(external_folder))?;
         }
         Ok(chosen)
     }
 
-    /// Deletes the slots, unless a journal in force still needs them. `first` may delete what else it named.
+    /// Deletes the slots, unless a journal in force still needs them. `first` runs before that, once it is safe
+    /// to delete what the journal named.
     pub fn clear(&self, first: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (disk, history) = (disk(self.harness), History::of(self.harness));
+        let disk = disk(self.harness);
+        let history = History::of(self.harness);
         if exists(&self.journal_path()) {
             return Err(Error::failed("an interrupted run is not settled yet")
                 .hint("run the command again"));
@@ -96,18 +105,18 @@ impl<'a> WorkFolder<'a> {
     }
 
     fn delete(&self) -> Result<()> {
-        // A list that does not parse was cut off before any outpost was made.
-        let outposts: Vec<PathBuf> = read_text(&self.list_path())?
+        // A list that does not parse was cut off before any external folder was made.
+        let external_folders: Vec<PathBuf> = read_text(&self.list_path())?
             .and_then(|list| parse_json(&list, "").ok())
             .unwrap_or_default();
-        let is_outpost = |path: &&PathBuf| {
+        let is_ours = |path: &&PathBuf| {
             path.file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with(OUTPOST_PREFIX))
+                .is_some_and(|name| name.to_string_lossy().starts_with(EXTERNAL_PREFIX))
                 && self.harness.confine(path).is_ok()
         };
-        outposts
+        external_folders
             .iter()
-            .filter(is_outpost)
+            .filter(is_ours)
             .chain([&self.path])
             .try_for_each(|folder| disk(self.harness).remove(folder))
     }
