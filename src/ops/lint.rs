@@ -1,4 +1,4 @@
-//! `skills lint`: the live skills of a harness, or those in any folder.
+//! `skills lint`: the live entries of a harness, or the skills in any folder.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
+use walkdir::WalkDir;
 
-use super::status::unmanaged;
-use crate::base::fs;
-use crate::base::{document, limits, path};
-use crate::content::tree::SKILL_FILE;
+use crate::base::{document, fs, limits, path};
+use crate::content::tree::{SKILL_FILE, Tree};
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
-use crate::model::lock::Locked;
-use crate::plan::{HarnessView, Upstreams};
-use crate::review::lint::{self, Finding, Invocation, Kind, Subject, Surroundings, Wanted};
+use crate::plan::{HarnessView, Pin};
+use crate::review::lint::{
+    self, Accepted, Finding, Invocation, Kind, Linter, Listing, Subject, Surroundings,
+};
 use crate::source::git::Git;
 use crate::{Error, Result};
 
@@ -29,8 +29,9 @@ pub struct Lint {
     pub accepted: Vec<Finding>,
     /// Skills that could not be read.
     pub errors: Vec<Error>,
+    /// The `[[accept]]` tables that cover no finding.
     #[serde(skip)]
-    pub warnings: Vec<String>,
+    pub idle_acceptances: Vec<Accepted>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -38,24 +39,239 @@ pub struct Checked {
     pub name: String,
     /// The folder that a finding's file is in.
     pub folder: String,
-    /// Rules, `set` and `patch save` work only on a skill that is.
+    /// Rules, `set` and `patch save` work only on a vendored skill.
     pub vendored: bool,
 }
 
-struct Target<'a> {
-    name: String,
-    path: PathBuf,
-    /// The way to it from the folder that `around` looks from.
-    place: String,
-    locked: Option<&'a Locked>,
-    /// `None` in the harness.
-    outside: Option<Neighbours<'a>>,
+/// Each of `words` is the name of a skill in the harness, or else a folder. With none, the whole harness.
+/// `git` tells what the locked upstreams hold, where it can.
+pub fn lint(workspace: &Workspace, git: &Git, words: &[String]) -> Result<Lint> {
+    let harness = workspace.harness();
+    let manifest = &workspace.manifest;
+    let mut members = members(workspace)?;
+    if words.is_empty() && members.is_empty() && !workspace.has_manifest() {
+        let error = Error::failed(format!("there are no skills in {}", harness.display()));
+        return Err(error.hint("`skills lint FOLDER` checks the skills in any folder"));
+    }
+    let mut outside = Outside::find(workspace, words, &members)?;
+    if !words.is_empty() {
+        members.retain(|name, path| {
+            let is_named_by_folder =
+                fs::real_path(path).is_ok_and(|it| outside.folders.remove(&it));
+            is_named_by_folder || words.contains(name)
+        });
+    }
+
+    let sources = workspace.sources(git);
+    let pins = workspace.lock.skills.iter().map(|(name, locked)| {
+        let pin = Pin {
+            origin: locked.origin(),
+            path: locked.path_in_source().to_owned(),
+            sha256: None,
+        };
+        (name.clone(), pin)
+    });
+    let linter = Linter::new(harness, manifest, &sources, pins);
+    let view = HarnessView::on_disk(harness, manifest);
+    let check_member = |name: &str, path: &Path| {
+        harness.confine(path)?;
+        let tree = read(workspace, path)?;
+        Ok(linter.check(name, &tree, path.is_file(), &view))
+    };
+    let inside: Vec<_> = members
+        .par_iter()
+        .map(|(name, path)| check_member(name, path))
+        .collect();
+    let elsewhere: Vec<_> = outside
+        .folders
+        .par_iter()
+        .map(|it| outside.check(workspace, it))
+        .collect();
+
+    let mut report = Lint::default();
+    for ((name, path), findings) in members.iter().zip(inside) {
+        let is_vendored = linter.pin(name).is_some();
+        report.add(name.clone(), path, is_vendored, findings, &manifest.accept);
+    }
+    let mut names: BTreeSet<String> = members.into_keys().collect();
+    for (folder, findings) in outside.folders.iter().zip(elsewhere) {
+        // A repository can hold two skills of one name, and then the second goes by its folder.
+        let name = match names.insert(name_of(folder)) {
+            true => name_of(folder),
+            false => folder.display().to_string(),
+        };
+        report.add(name, folder, false, findings, &manifest.accept);
+    }
+    if words.is_empty() && report.errors.is_empty() {
+        let mut idle = manifest.accept.clone();
+        idle.retain(|table| !report.accepted.iter().any(|finding| table.covers(finding)));
+        report.idle_acceptances = idle;
+    }
+    Ok(report)
 }
 
-/// The folder that holds a skill outside the harness, and the skills found along with it.
+impl Lint {
+    fn add(
+        &mut self,
+        name: String,
+        path: &Path,
+        vendored: bool,
+        findings: Result<Vec<Finding>>,
+        acceptances: &[Accepted],
+    ) {
+        let findings = match findings {
+            Ok(findings) => findings,
+            Err(error) => return self.errors.push(error.about(name)),
+        };
+        for mut finding in findings {
+            finding.skill.clone_from(&name);
+            if acceptances.iter().any(|it| it.covers(&finding)) {
+                self.accepted.push(finding);
+            } else if finding.kind == Kind::OptionalSkill {
+                self.notes.push(finding);
+            } else {
+                self.findings.push(finding);
+            }
+        }
+        let folder = match path.parent() {
+            Some(parent) if path.is_file() => parent,
+            _ => path,
+        };
+        let folder = folder.display().to_string();
+        self.checked.push(Checked {
+            name,
+            folder,
+            vendored,
+        });
+    }
+}
+
+/// The manifest's entries and the other skills of the harness, each with its file or folder.
+fn members(workspace: &Workspace) -> Result<BTreeMap<String, PathBuf>> {
+    let harness = workspace.harness();
+    let manifest = &workspace.manifest;
+    let mut members = BTreeMap::new();
+    for (name, entry) in &manifest.skills {
+        let location = manifest.location(name, entry.dest.as_deref());
+        members.insert(name.clone(), harness.path(&location));
+    }
+    let taken: BTreeSet<PathBuf> = members.values().cloned().collect();
+    for (name, folder) in fs::children(&harness.path(manifest.skills_dir()))? {
+        if !taken.contains(&folder) && is_skill(&folder) {
+            members.entry(name).or_insert(folder);
+        }
+    }
+    Ok(members)
+}
+
+/// Also a folder whose `SKILL.md` is in the wrong letter case, since that is a finding.
+fn is_skill(folder: &Path) -> bool {
+    let is_skill_file = |(name, _): &(String, PathBuf)| name.eq_ignore_ascii_case(SKILL_FILE);
+    // A command called `skill` does not make a skill of its folder.
+    folder.join(SKILL_FILE).is_file()
+        || (!folder.ends_with("commands")
+            && fs::children(folder).is_ok_and(|it| it.iter().any(is_skill_file)))
+}
+
+fn read(workspace: &Workspace, path: &Path) -> Result<Tree> {
+    let scan = live::read(path, &Tracked::default(), workspace.harness().platform())?
+        .ok_or_else(|| Error::failed("it is not installed").hint("`skills install` installs it"))?;
+    Ok(scan.content.to_tree(&name_of(path)))
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// What lies in the folders that were named on the command line.
+#[derive(Default)]
+struct Outside {
+    /// The skills.
+    folders: BTreeSet<PathBuf>,
+    by_name: BTreeMap<String, PathBuf>,
+    /// The agents and commands beside the skills.
+    definitions: Listing,
+}
+
+impl Outside {
+    fn find(
+        workspace: &Workspace,
+        words: &[String],
+        members: &BTreeMap<String, PathBuf>,
+    ) -> Result<Self> {
+        let harness = workspace.harness();
+        let mut folders = BTreeSet::new();
+        let mut files = Vec::new();
+        for word in words.iter().filter(|word| !members.contains_key(*word)) {
+            let mut root = fs::real_path(&harness.machine.working_dir.join(word))?;
+            if !root.exists() {
+                let place = harness.display();
+                let error = Error::failed(format!(
+                    "`{word}` is neither a skill in {place} nor a folder"
+                ));
+                return Err(error.suggest(word, members.keys().map(String::as_str)));
+            }
+            if name_of(&root).eq_ignore_ascii_case(SKILL_FILE) {
+                root.pop();
+            }
+            let skills = walk(&root, &mut files)?;
+            if skills.is_empty() {
+                return Err(Error::failed(format!(
+                    "there is no {SKILL_FILE} in or below {word}"
+                )));
+            }
+            folders.extend(skills);
+        }
+        Ok(Self {
+            by_name: folders.iter().map(|it| (name_of(it), it.clone())).collect(),
+            folders,
+            definitions: Listing::new(files.iter().map(String::as_str)),
+        })
+    }
+
+    fn check(&self, workspace: &Workspace, folder: &Path) -> Result<Vec<Finding>> {
+        let name = name_of(folder);
+        let tree = read(workspace, folder)?;
+        let neighbours = Neighbours {
+            folder: folder.parent().unwrap_or(folder),
+            outside: self,
+        };
+        Ok(lint::findings_and_notes(
+            &Subject::new(&name, &tree),
+            &name,
+            &neighbours,
+        ))
+    }
+}
+
+/// The skills at or below `root`. Adds the files outside those skills to `files`.
+/// A link is followed to a skill and no further, so that a loop ends.
+fn walk(root: &Path, files: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+    let mut skills = Vec::new();
+    let mut entries = WalkDir::new(root).max_depth(limits::PATH_DEPTH).into_iter();
+    while let Some(entry) = entries.next() {
+        let entry = entry.map_err(|error| Error::failed(error.to_string()))?;
+        let is_litter = entry.depth() > 0 && path::is_litter(&name_of(entry.path()));
+        let is_skill = !is_litter && !entry.file_type().is_file() && is_skill(entry.path());
+        if is_skill {
+            skills.push(entry.path().to_owned());
+        } else if entry.file_type().is_file() {
+            files.push(fs::relative(entry.path(), root));
+        }
+        if entry.file_type().is_dir() && (is_skill || is_litter) {
+            entries.skip_current_dir();
+        }
+    }
+    Ok(skills)
+}
+
+/// The folder that holds a skill outside the harness, and what was found along with the skill.
 struct Neighbours<'a> {
-    folder: PathBuf,
-    found: &'a BTreeMap<String, PathBuf>,
+    folder: &'a Path,
+    outside: &'a Outside,
 }
 
 impl Surroundings for Neighbours<'_> {
@@ -65,232 +281,12 @@ impl Surroundings for Neighbours<'_> {
 
     fn skill(&self, name: &str) -> Option<Invocation> {
         let read = |folder: &Path| document::read_text(&folder.join(SKILL_FILE)).ok()?;
-        read(&self.folder.join(name))
-            .or_else(|| read(self.found.get(name)?))
-            .as_deref()
-            .map(Invocation::of)
+        let source =
+            read(&self.folder.join(name)).or_else(|| read(self.outside.by_name.get(name)?))?;
+        Some(Invocation::of(&source))
     }
-}
 
-/// Each of `words` is the name of a skill in the harness, or else a folder. With none, the whole harness.
-/// `git` tells what the locked upstreams hold, where it can.
-pub fn lint(workspace: &Workspace, git: &Git, words: &[String]) -> Result<Lint> {
-    let (harness, manifest) = (workspace.harness(), &workspace.manifest);
-    let mut known: Vec<String> = manifest
-        .skills
-        .keys()
-        .cloned()
-        .chain(unmanaged(workspace)?)
-        .collect();
-    known.sort();
-    if words.is_empty() && known.is_empty() && !workspace.has_manifest() {
-        let error = Error::failed(format!("there are no skills in {}", harness.display()));
-        return Err(error.hint("`skills lint FOLDER` checks the skills in any folder"));
+    fn defines(&self, name: &str) -> bool {
+        !self.outside.definitions.parts(name).is_empty() || lint::is_defined_in_place(self, name)
     }
-    let mut folders = Vec::new();
-    for word in words.iter().filter(|word| !known.contains(word)) {
-        let given = fs::real_path(&harness.machine.working_dir.join(word))?;
-        let count = folders.len();
-        find_skills(
-            given
-                .parent()
-                .filter(|_| given.ends_with(SKILL_FILE))
-                .unwrap_or(&given),
-            0,
-            &mut folders,
-        )?;
-        if folders.len() == count {
-            return Err(if given.exists() {
-                Error::failed(format!("there is no {SKILL_FILE} in or below {word}"))
-            } else {
-                let error = Error::failed(format!(
-                    "`{word}` is neither a skill in {} nor a folder",
-                    harness.display()
-                ));
-                error.suggest(word, known.iter().map(String::as_str))
-            });
-        }
-    }
-    folders.sort();
-    folders.dedup();
-
-    let skills_dir = harness.path(manifest.skills_dir());
-    let in_harness = |name: &String| {
-        let dest = manifest
-            .skills
-            .get(name)
-            .and_then(|entry| entry.dest.as_deref());
-        let path = harness.path(&manifest.location(name, dest));
-        let place = fs::relative(&path, &skills_dir);
-        Target {
-            name: name.clone(),
-            path,
-            place,
-            locked: workspace.lock.skills.get(name),
-            outside: None,
-        }
-    };
-    let mut targets = Vec::new();
-    for target in known.iter().map(in_harness) {
-        let by_folder = fs::real_path(&target.path)
-            .ok()
-            .and_then(|real| folders.binary_search(&real).ok());
-        if by_folder.map(|index| folders.remove(index)).is_some()
-            || words.is_empty()
-            || words.contains(&target.name)
-        {
-            targets.push(target);
-        }
-    }
-    let name_of = |folder: &Path| {
-        folder
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
-    };
-    let found = folders
-        .iter()
-        .map(|folder| (name_of(folder), folder.clone()))
-        .collect();
-    targets.extend(folders.into_iter().map(|path| {
-        let outside = Some(Neighbours {
-            folder: path.parent().unwrap_or(&path).to_owned(),
-            found: &found,
-        });
-        Target {
-            name: name_of(&path),
-            place: name_of(&path),
-            path,
-            locked: None,
-            outside,
-        }
-    }));
-
-    let (mut report, mut names) = (Lint::default(), BTreeSet::new());
-    let sources = workspace.sources(git);
-    let upstreams = Upstreams::new(&sources);
-    let results: Vec<_> = targets
-        .par_iter()
-        .map(|target| check(workspace, &upstreams, target))
-        .collect();
-    for (target, result) in targets.into_iter().zip(results) {
-        let Ok((folder, findings)) =
-            result.map_err(|error| report.errors.push(error.about(&target.name)))
-        else {
-            continue;
-        };
-        let folder = folder.display().to_string();
-        // A repository can hold two skills of one name, and then the second goes by its folder.
-        let name = if names.insert(target.name.clone()) {
-            target.name
-        } else {
-            folder.clone()
-        };
-        report.checked.push(Checked {
-            name: name.clone(),
-            folder,
-            vendored: target.locked.is_some(),
-        });
-        for finding in findings.into_iter().map(|finding| Finding {
-            skill: name.clone(),
-            ..finding
-        }) {
-            match finding.kind {
-                _ if manifest.accept.iter().any(|it| it.covers(&finding)) => {
-                    report.accepted.push(finding)
-                }
-                Kind::OptionalSkill => report.notes.push(finding),
-                _ => report.findings.push(finding),
-            }
-        }
-    }
-    let idle = manifest
-        .accept
-        .iter()
-        .filter(|accept| !report.accepted.iter().any(|finding| accept.covers(finding)));
-    let warnings = idle
-        .filter(|_| words.is_empty() && report.errors.is_empty())
-        .map(|accept| {
-            format!(
-                "the [[accept]] table for {} in {} covers no finding, and can go",
-                accept.kind, accept.skill
-            )
-        });
-    Ok(Lint {
-        warnings: warnings.collect(),
-        ..report
-    })
-}
-
-fn find_skills(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
-    if folder.join(SKILL_FILE).is_file() {
-        found.push(folder.to_owned());
-    } else if depth < limits::PATH_DEPTH {
-        for (name, child) in fs::children(folder)? {
-            // A link is followed to a skill and no further, so that a loop ends.
-            if child.is_dir() && !path::is_litter(&name) {
-                find_skills(
-                    &child,
-                    if child.is_symlink() {
-                        limits::PATH_DEPTH
-                    } else {
-                        depth + 1
-                    },
-                    found,
-                )?;
-            }
-        }
-    }
-    Ok(())
-}
-
-/// The findings, and the folder that their files are in.
-fn check(
-    workspace: &Workspace,
-    upstreams: &Upstreams,
-    target: &Target,
-) -> Result<(PathBuf, Vec<Finding>)> {
-    let harness = workspace.harness();
-    if target.outside.is_none() {
-        harness.confine(&target.path)?;
-    }
-    let scan = live::read(&target.path, &Tracked::default(), harness.platform())?
-        .ok_or_else(|| Error::failed("it is not installed").hint("`skills install` installs it"))?;
-    let tree = scan.content.to_tree(path::file_name(&target.place));
-    let (folder, place) = match target.path.parent().filter(|_| target.path.is_file()) {
-        Some(parent) => (parent, path::parent(&target.place)),
-        None => (target.path.as_path(), target.place.as_str()),
-    };
-    let upstream_path = target.locked.map(|it| {
-        if it.file {
-            path::parent(it.path_in_source())
-        } else {
-            it.path_in_source()
-        }
-    });
-    let plugin = target.locked.and_then(|locked| locked.plugin.as_deref());
-    let upstream_has = |wanted: Wanted| upstreams.has(&target.locked?.origin(), wanted);
-    let subject = Subject {
-        plugin,
-        upstream_path,
-        upstream_has: &upstream_has,
-        ..Subject::new(&target.name, &tree)
-    };
-    let findings = match &target.outside {
-        Some(neighbours) => lint::findings_and_notes(&subject, place, neighbours),
-        None => lint::findings_and_notes(
-            &subject,
-            place,
-            &HarnessView::on_disk(harness, &workspace.manifest),
-        ),
-    };
-    let sourced = |finding: Finding| match target.locked {
-        Some(locked) => finding.with_source(&locked.source),
-        None => finding,
-    };
-    Ok((
-        folder.to_owned(),
-        findings.into_iter().map(sourced).collect(),
-    ))
 }

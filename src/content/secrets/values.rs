@@ -111,7 +111,7 @@ pub fn is_password(value: &str) -> bool {
         && value.contains(|c: char| c.is_ascii_alphanumeric())
         && !value.starts_with(['/', '-', '.', '=', ':'])
         && !names_itself
-        && !WORDS.contains(&lower.as_str())
+        && !WORDS.contains(&lower.trim_end_matches(['!', '?']))
         && !is_placeholder(value)
 }
 

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::fix::{Fix, Remedy};
 use super::{Finding, Kind, Subject};
-use crate::base::text;
+use crate::base::path;
 use crate::content::frontmatter::{Document, MANUAL_ONLY};
 use crate::content::tree::SKILL_FILE;
 
@@ -19,14 +20,26 @@ const EASILY_MISSPELT: [&str; 6] = [
     "when_to_use",
 ];
 
+/// A `skill.md` in another letter case, which loads only where the file system ignores case.
+pub fn check_name_of_file(subject: &Subject) -> Option<Finding> {
+    if subject.tree.contains(SKILL_FILE) {
+        return None;
+    }
+    let file = subject
+        .tree
+        .paths()
+        .find(|it| it.eq_ignore_ascii_case(SKILL_FILE))?;
+    let message = format!("agents look for `{SKILL_FILE}`, in that letter case");
+    let fix = subject.edit_by_hand(&format!("rename it to {SKILL_FILE}"));
+    Some(subject.finding((file, 1), Kind::Frontmatter, file, message, fix))
+}
+
 pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
-    let name = text::shell_word(subject.name);
-    let set = |key: &str, value: &str| {
-        format!(
-            "skills set {name} {}",
-            text::shell_word(&format!("{key}={value}"))
-        )
+    let setting = |key: &str, value: &str| Remedy::Set {
+        key: key.to_owned(),
+        value: value.to_owned(),
     };
+    let set = |key: &str, value: &str| Fix::from(setting(key, value).instruction(&[subject.name]));
     let Some(document) = Document::parse(source) else {
         let fix = subject
             .edit_by_hand("start the file with a name and a description between two `---` lines");
@@ -39,7 +52,7 @@ pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
         )];
     };
     let mut found = Vec::new();
-    let mut report = |key: &str, line: usize, message: String, fix: String| {
+    let mut report = |key: &str, line: usize, message: String, fix: Fix| {
         found.push(subject.finding((SKILL_FILE, line), Kind::Frontmatter, key, message, fix));
     };
     let line_of = |key| document.field(key).map_or(1, |field| field.line);
@@ -73,7 +86,10 @@ pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
                 key,
                 field.line,
                 message,
-                subject.replace_rule(&format!("{key}:"), &format!("{meant}:")),
+                // By hand, since the key may grant tools once it is read.
+                Remedy::replace(&format!("{key}:"), &format!("{meant}:"))
+                    .instruction(&[subject.name])
+                    .into(),
             );
         }
     }
@@ -88,12 +104,17 @@ pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
         }
     };
     if let Some(message) = name_fault {
-        let rename =
-            || "give the folder and the skill one name that the specification allows".to_owned();
-        let fix = if is_valid_name(folder) {
-            set("name", folder)
+        let is_alias = subject
+            .upstream_path
+            .is_some_and(|it| path::file_name(it) != folder);
+        let fix = if !is_valid_name(folder) {
+            "give the folder and the skill one name that the specification allows"
+                .to_owned()
+                .into()
+        } else if is_alias {
+            subject.fix([setting("name", folder)])
         } else {
-            rename()
+            set("name", folder)
         };
         report("name", line_of("name"), message, fix);
     }

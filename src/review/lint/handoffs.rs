@@ -1,227 +1,326 @@
-//! Mentions of other skills: `plugin:skill` names, and instructions to invoke one.
+//! Names of other skills, agents and commands: those that are absent, and those with a plugin's prefix.
 
 use std::collections::HashSet;
 
-use super::{Finding, Invocation, Kind, Place, Subject, Surroundings, Wanted, documents, lines};
-use crate::content::frontmatter::MANUAL_ONLY;
+use super::fix::{Fix, Remedy};
+use super::listing::{Listing, Part};
+use super::sentence::{ANY_KIND, Sentence, Word, Wording};
+use super::{
+    Finding, Invocation, Kind, PLUGIN_MANIFEST, Place, Subject, Surroundings, Wanted, documents,
+    lines,
+};
+use crate::base::{path, text};
+use crate::content::frontmatter::{Document, MANUAL_ONLY};
+use crate::source::Component;
 
-const VERBS: [&str; 9] = [
-    "invoke", "use", "run", "execute", "load", "call", "with", "invoking", "using",
-];
-
-/// A word without the punctuation and emphasis around it.
-#[derive(Clone, Copy, Default)]
-struct Word<'a> {
-    raw: &'a str,
-    text: &'a str,
-    is_quoted: bool,
-    is_slash_command: bool,
-}
-
-impl<'a> Word<'a> {
-    fn new(raw: &'a str) -> Self {
-        let rest = raw.trim_start_matches(|c: char| !c.is_alphanumeric());
-        let lead = &raw[..raw.len() - rest.len()];
-        let text = rest.trim_end_matches(|c: char| !c.is_alphanumeric());
-        let quotes = ['`', '"', '\'', '*', '“', '”'];
-        let is_quoted = lead.contains(quotes) && rest[text.len()..].contains(quotes);
-        // `<name>`, `$name` and `--name` are not names of skills.
-        let is_placeholder =
-            lead.ends_with(['<', '[', '{', '$', '-', '.', '@']) && !text.contains(':');
-        let text = if is_placeholder { "" } else { text };
-        Self {
-            raw,
-            text,
-            is_quoted,
-            is_slash_command: lead.ends_with('/'),
-        }
-    }
-
-    fn ends_clause(&self) -> bool {
-        let tail = &self.raw[self
-            .raw
-            .trim_end_matches(|c: char| !c.is_alphanumeric())
-            .len()..];
-        tail.contains([',', '.', ':', ';', '!', '?', ')', '|', '—', '–']) || self.raw == "-"
-    }
-
-    fn is(&self, options: &[&str]) -> bool {
-        options
-            .iter()
-            .any(|option| self.text.eq_ignore_ascii_case(option))
-    }
-}
+/// Claude Code's own agents, commands and skills.
+const BUILT_IN: &str = "general-purpose explore plan fork claude claude-code-guide statusline-setup \
+    output-style-setup add-dir agents batch branch btw bug claude-api clear code-review compact config \
+    context copy cost debug diff doctor effort exit export fast feedback goal help hooks ide init \
+    insights install-github-app keybindings login logout loop mcp memory model output-style \
+    permissions plugin plugins pr-comments release-notes reload-plugins remote-control rename resume \
+    review rewind run sandbox schedule security-review simplify skills stats status statusline tasks \
+    terminal-setup theme todos ultrareview update-config usage verify vim";
 
 fn is_name(text: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     text.len() <= 64
         && text.starts_with(|c: char| c.is_ascii_lowercase())
-        && text
-            .bytes()
-            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+        && text.bytes().all(is_plain)
 }
 
-/// Whether one of `options` is among the last `reach` of these words, with no punctuation after it.
-fn clause_has(words: &[Word], reach: usize, options: &[&str]) -> bool {
-    words
-        .iter()
-        .rev()
-        .take(reach)
-        .take_while(|word| !word.ends_clause())
-        .any(|word| word.is(options))
+/// A word that may be a name, such as `review` or `kit:review`, and what its line says of it.
+struct Mention<'a> {
+    place: Place<'a>,
+    word: Word<'a>,
+    wording: Wording,
+    kinds: &'static [Component],
+    is_about_skills: bool,
+    is_optional: bool,
+    is_sample: bool,
+    addresses_user: bool,
 }
 
-/// "If it is installed", but not "the installed packages".
-fn has_condition(words: &[Word]) -> bool {
-    const CONDITIONS: [&str; 8] = [
-        "if", "when", "whenever", "where", "unless", "whether", "provided", "not",
-    ];
-    let mut states = words
-        .iter()
-        .enumerate()
-        .filter(|(_, word)| word.is(&["available", "installed"]));
-    states.any(|(at, _)| clause_has(&words[..at], 12, &CONDITIONS))
+struct Checker<'a> {
+    subject: &'a Subject<'a>,
+    around: &'a dyn Surroundings,
+    /// The parts of a subject that is a whole plugin.
+    own_parts: Option<Listing>,
+    /// The name in such a plugin's manifest.
+    declared_name: Option<String>,
+    /// The names that have turned out to be plugins' names.
+    plugins: HashSet<&'a str>,
 }
 
 pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
-    let mut found = Vec::new();
-    let mut plugins: HashSet<&str> = subject.plugin.into_iter().collect();
-    let mut prefixed: Vec<(Place, &str, &str)> = Vec::new();
-    let mut words: Vec<Word> = Vec::new();
-    for (file, source) in documents(subject.tree) {
-        for (line, number, is_sample) in lines(source) {
-            words.clear();
-            words.extend(
-                line.split([' ', '\t', '(', '='])
-                    .filter(|raw| !raw.is_empty())
-                    .map(Word::new),
-            );
-            let mentions = |options| words.iter().any(|word| word.is(options));
-            let is_about_skills = mentions(&["skill", "skills", "sub-skill"]);
-            let is_optional =
-                has_condition(&words) || (subject.is_literal && mentions(&["available"]));
-            let addresses_user = mentions(&["user", "them", "human", "recommend", "suggest"]);
-            for (at, word) in words.iter().enumerate() {
-                let (plugin, name) = word
-                    .text
-                    .split_once(':')
-                    .map_or((None, word.text), |(a, b)| (Some(a), b));
-                if !is_name(name) || plugin.is_some_and(|plugin| !is_name(plugin)) {
-                    continue;
-                }
-                let wording = wording(&words, at, name, is_about_skills);
-                if let Some(plugin) = plugin {
-                    let is_skill = || name == subject.name || around.skill(name).is_some();
-                    // Another plugin's skill may well be installed as that plugin, unless it is here too.
-                    let is_own =
-                        subject.plugin.is_none() && !is_optional && wording == Wording::HandOff;
-                    let is_telling =
-                        wording != Wording::Mention || (is_about_skills && name.contains('-'));
-                    if is_own || (is_telling && is_skill()) {
-                        plugins.insert(plugin);
-                    }
-                    prefixed.push(((file, number), plugin, name));
-                }
-                if wording == Wording::Mention || name == subject.name {
-                    continue;
-                }
-                let is_foreign = plugin.is_some_and(|plugin| !plugins.contains(plugin));
-                let is_defined_in = |folder| around.exists(&format!("../{folder}/{name}.md"));
-                let (kind, state) = match around.skill(name) {
-                    None if !is_foreign && (wording == Wording::HandOff || plugin.is_some()) => {
-                        if ["agents", "commands"].into_iter().any(is_defined_in) {
-                            continue;
-                        }
-                        (Kind::AbsentSkill, "is not installed")
-                    }
-                    Some(Invocation::ManualOnly) if !(word.is_slash_command && addresses_user) => {
-                        (Kind::ManualOnlySkill, "the model may not invoke")
-                    }
-                    _ => continue,
-                };
-                let may_be_made_up = is_sample && plugin.is_none() && !subject.is_literal;
-                if may_be_made_up && (subject.upstream_has)(Wanted::Skill(name)) != Some(true) {
-                    continue;
-                }
-                let fix = match kind {
-                    Kind::AbsentSkill => subject.add_skill(name, plugin),
-                    _ => format!("skills set {name} {MANUAL_ONLY}=false"),
-                };
-                let (kind, guard) = if is_optional {
-                    (Kind::OptionalSkill, " if available")
-                } else {
-                    (kind, "")
-                };
-                let message = format!("hands off{guard} to `{name}`, which {state}");
-                found.push(subject.finding((file, number), kind, name, message, fix));
-            }
-        }
+    let mentions: Vec<Mention> = documents(subject.tree)
+        .flat_map(|(file, source)| mentions(subject, file, source))
+        .collect();
+    let mut checker = Checker {
+        subject,
+        around,
+        own_parts: subject
+            .is_plugin()
+            .then(|| Listing::new(subject.tree.paths())),
+        declared_name: declared_name(subject),
+        plugins: subject.plugin.into_iter().collect(),
+    };
+    for mention in &mentions {
+        checker.learn_plugin(mention);
     }
-    for (place, plugin, name) in prefixed
-        .into_iter()
-        .filter(|(_, plugin, _)| plugins.contains(plugin))
-    {
-        let target = format!("{plugin}:{name}");
-        let message = format!("`{target}` keeps its plugin's prefix");
-        let fix = subject.replace_rule(&format!("{plugin}:"), "");
-        found.push(subject.finding(place, Kind::PluginPrefix, &target, message, fix));
+    let found = mentions
+        .iter()
+        .flat_map(|it| [checker.prefix(it), checker.absence(it)]);
+    found.flatten().collect()
+}
+
+fn declared_name(subject: &Subject) -> Option<String> {
+    let source = text::without_bom(subject.tree.text(PLUGIN_MANIFEST)?);
+    let manifest: serde_json::Value = serde_json::from_str(source).ok()?;
+    manifest["name"].as_str().map(str::to_owned)
+}
+
+fn mentions<'a>(subject: &Subject, file: &'a str, source: &'a str) -> Vec<Mention<'a>> {
+    let mut found = Vec::new();
+    let frontmatter_lines = Document::parse(source).map_or(0, |it| it.block.lines().count() + 1);
+    let mut key = "";
+    for (line, number, is_sample) in lines(source) {
+        if number > frontmatter_lines {
+            key = "";
+        } else if !line.starts_with('-') {
+            key = line.split(':').next().unwrap_or_default();
+        }
+        let sentence = Sentence::new(line);
+        let mut is_optional = None;
+        let mut addresses_user = None;
+        for (at, &word) in sentence.words.iter().enumerate() {
+            if !word.text.split(':').all(is_name) || word.text == key || key == "name" {
+                continue;
+            }
+            let (wording, kinds) = match key {
+                "skills" => (Wording::Reference, [Component::Skill].as_slice()),
+                "agent" => (Wording::Reference, [Component::Agent].as_slice()),
+                _ => sentence.wording(at),
+            };
+            if wording == Wording::Word && !word.text.contains(':') {
+                continue;
+            }
+            found.push(Mention {
+                place: (file, number),
+                word,
+                wording,
+                kinds,
+                is_about_skills: sentence.is_about_skills(),
+                is_optional: *is_optional.get_or_insert_with(|| {
+                    sentence.has_condition()
+                        || (subject.is_literal && sentence.mentions(&["available"]))
+                }),
+                is_sample,
+                addresses_user: *addresses_user.get_or_insert_with(|| {
+                    sentence.mentions(&["user", "them", "human", "recommend", "suggest"])
+                }),
+            });
+        }
     }
     found
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Wording {
-    Mention,
-    /// "Use x-y": a hand-off if there is a skill of that name, and otherwise about some tool.
-    Use,
-    HandOff,
-}
+impl<'a> Checker<'a> {
+    fn offered(&self, name: &str, kinds: &[Component]) -> Option<Part> {
+        let from = self.subject.upstream_path.unwrap_or_default();
+        self.subject.listing()?.nearest(name, kinds, from).cloned()
+    }
 
-/// How the sentence treats `name`, the word at `at`.
-fn wording(words: &[Word], at: usize, name: &str, is_about_skills: bool) -> Wording {
-    let back = |steps: usize| {
-        at.checked_sub(steps)
-            .map_or_else(Word::default, |index| words[index])
-    };
-    let (word, next) = (words[at], words.get(at + 1).copied().unwrap_or_default());
-    let verb_at = if back(1).is(&["the"]) { 2 } else { 1 };
-    let verb = back(verb_at);
-    let stands_out =
-        word.is_quoted || word.is_slash_command || name.contains('-') || word.text.contains(':');
-    if !stands_out {
-        return if verb.is(&VERBS) && next.is(&["skill"]) {
-            Wording::Use
-        } else {
-            Wording::Mention
+    fn is_installed(&self, name: &str) -> bool {
+        let is_own = self
+            .own_parts
+            .as_ref()
+            .is_some_and(|it| !it.parts(name).is_empty());
+        is_own
+            || name == self.subject.name
+            || self.around.skill(name).is_some()
+            || self.around.defines(name)
+    }
+
+    /// Parts `kit:tools:review` into its prefix and its name. The command `tools/review.md` is
+    /// called `tools:review`, so a colon may be part of the name.
+    fn split(&self, text: &'a str) -> (&'a str, &'a str) {
+        let Some((last_colon, _)) = text.rmatch_indices(':').next() else {
+            return ("", text);
         };
+        let starts = text.match_indices(':').map(|(at, _)| at + 1);
+        let start = std::iter::once(0).chain(starts).find(|&start| {
+            let name = &text[start..];
+            name.contains(':') && self.is_known(name)
+        });
+        text.split_at(start.unwrap_or(last_colon + 1))
     }
-    if clause_has(
-        &words[..at.saturating_sub(verb_at)],
-        4,
-        &["not", "never", "don't", "don’t", "without"],
-    ) {
-        return Wording::Mention;
+
+    fn learn_plugin(&mut self, mention: &Mention<'a>) {
+        let (prefix, name) = self.split(mention.word.text);
+        let Some((plugin, _)) = prefix.split_once(':') else {
+            return;
+        };
+        let is_telling =
+            mention.wording != Wording::Word || (mention.is_about_skills && name.contains('-'));
+        // Where the source is unknown, a called name is taken to be of the subject's own plugin.
+        let is_guessed = || {
+            mention.wording == Wording::Call
+                && !mention.is_optional
+                && self.subject.plugin.is_none()
+                && self.subject.listing().is_none()
+        };
+        let is_source_name = || {
+            let part = self.offered(name, ANY_KIND);
+            part.is_some_and(|part| {
+                name.contains('-') || part.path.split('/').any(|it| it == plugin)
+            })
+        };
+        if (is_telling && self.is_known(name)) || is_guessed() || is_source_name() {
+            self.plugins.insert(plugin);
+        }
     }
-    // `Skill("name")`
-    if back(1).raw.trim_start_matches('`') == "Skill"
-        && word.raw.starts_with(['"', '\''])
-        && word.raw.contains(')')
-    {
-        return Wording::HandOff;
+
+    /// Whether names with this prefix work, because a plugin of that name lies in the harness.
+    fn is_live(&self, plugin: &str) -> bool {
+        let subject = self.subject;
+        let own_names = [
+            Some(subject.name),
+            subject.plugin,
+            subject.source_name,
+            self.declared_name.as_deref(),
+        ];
+        (subject.is_plugin() && own_names.contains(&Some(plugin)))
+            || self.around.exists(&path::join(plugin, PLUGIN_MANIFEST))
     }
-    if !verb.is(&VERBS) || verb.raw.ends_with(['.', ',']) {
-        return Wording::Mention;
+
+    fn is_known(&self, name: &str) -> bool {
+        self.is_installed(name) || self.offered(name, ANY_KIND).is_some()
     }
-    let names_something_else = next.is(&[
-        "tool", "agent", "subagent", "function", "command", "method", "script",
-    ]);
-    let is_hand_off = next.is(&["skill"])
-        || (verb.is(&["with"]) && back(2).is(&["tool"]) && back(3).is(&["skill"]))
-        || (verb.is(&["invoke"]) && (word.is_quoted || is_about_skills))
-        || back(verb_at + 1).is(&["sub-skill"]);
-    match (names_something_else, is_hand_off) {
-        (true, _) => Wording::Mention,
-        (_, true) => Wording::HandOff,
-        _ if verb.is(&["with"]) => Wording::Mention,
-        _ => Wording::Use,
+
+    fn prefix(&self, mention: &Mention<'a>) -> Option<Finding> {
+        let text = mention.word.text;
+        let (prefix, name) = self.split(text);
+        let (plugin, _) = prefix.split_once(':')?;
+        if !self.plugins.contains(plugin) || self.is_live(plugin) {
+            return None;
+        }
+        let is_namespace = self
+            .subject
+            .listing()
+            .is_some_and(|it| it.is_namespace(plugin));
+        let remedy = match is_namespace {
+            // The names of commands start the same way, and have to stay.
+            true if self.is_known(name) => Remedy::replace(text, name),
+            true => return None,
+            // Word boundaries spare "toolkit:" and "kit: a set of tools".
+            false => Remedy::replace_matches(format!(r"\b{prefix}\b"), String::new()),
+        };
+        let message = format!("`{text}` keeps its plugin's prefix");
+        let fix = self.subject.fix([remedy]);
+        Some(
+            self.subject
+                .finding(mention.place, Kind::PluginPrefix, text, message, fix),
+        )
+    }
+
+    fn absence(&self, mention: &Mention<'a>) -> Option<Finding> {
+        let (prefix, name) = self.split(mention.word.text);
+        let plugin = prefix.split_once(':').map(|(plugin, _)| plugin);
+        let is_foreign = plugin.is_some_and(|it| !self.plugins.contains(it));
+        let is_live = plugin.is_some_and(|it| self.is_live(it));
+        if (is_live && self.own_parts.is_none()) || (is_foreign && mention.wording < Wording::Use) {
+            return None;
+        }
+        let part = self.offered(name, mention.kinds).filter(|_| !is_foreign);
+        let (kind, state, fix) = if let Some(alias) = self.alias(part.as_ref()) {
+            let before = format!("{}{prefix}", mention.word.before);
+            let fix = self
+                .subject
+                .repoint(name, &alias, &before, mention.word.after);
+            (Kind::AbsentSkill, format!("is installed as `{alias}`"), fix)
+        } else if name == self.subject.name {
+            return None;
+        } else if self.is_out_of_reach(mention, name) {
+            let fix = format!("skills set {name} {MANUAL_ONLY}=false");
+            (
+                Kind::ManualOnlySkill,
+                "the model may not invoke".to_owned(),
+                fix.into(),
+            )
+        } else if is_foreign || self.is_installed(name) {
+            return None;
+        } else {
+            let (component, fix) = self.missing(mention, name, part, plugin.is_some())?;
+            let kind = match component {
+                Component::Skill => Kind::AbsentSkill,
+                Component::Agent => Kind::AbsentAgent,
+                Component::Command => Kind::AbsentCommand,
+            };
+            (kind, "is not installed".to_owned(), fix)
+        };
+        let (kind, condition) = match mention.is_optional {
+            true => (Kind::OptionalSkill, " if available"),
+            false => (kind, ""),
+        };
+        let message = format!("hands off{condition} to `{name}`, which {state}");
+        Some(
+            self.subject
+                .finding(mention.place, kind, name, message, fix),
+        )
+    }
+
+    /// The name that `--as` gave a skill of the source.
+    fn alias(&self, part: Option<&Part>) -> Option<String> {
+        let part = part.filter(|part| part.kind == Component::Skill)?;
+        (self.subject.entry_of)(&part.path).filter(|entry| *entry != part.name)
+    }
+
+    /// Whether the model is told to invoke a skill that only the user may.
+    fn is_out_of_reach(&self, mention: &Mention, name: &str) -> bool {
+        let is_for_user = mention.word.is_slash_command && mention.addresses_user;
+        mention.wording >= Wording::Use
+            && mention.kinds.contains(&Component::Skill)
+            && !is_for_user
+            && self.around.skill(name) == Some(Invocation::ManualOnly)
+            && !self.may_be_made_up(mention, name)
+    }
+
+    fn may_be_made_up(&self, mention: &Mention, name: &str) -> bool {
+        mention.is_sample
+            && !mention.word.text.contains(':')
+            && !self.subject.is_literal
+            && self.offered(name, ANY_KIND).is_none()
+            && (self.subject.upstream_has)(Wanted::Skill(name)) != Some(true)
+    }
+
+    /// What a name that nothing answers to is meant for, if it is meant for anything.
+    fn missing(
+        &self,
+        mention: &Mention,
+        name: &str,
+        part: Option<Part>,
+        has_prefix: bool,
+    ) -> Option<(Component, Fix)> {
+        let is_built_in = BUILT_IN.split(' ').any(|it| it == name) && !has_prefix;
+        if let Some(part) = part {
+            let listing = self.subject.listing()?;
+            // Some other plugin of a large source has a part for almost every plain word.
+            let is_near = listing.plugin_root(&part.path) == self.subject.plugin_root();
+            let is_distinct = has_prefix || (name.contains('-') && !is_built_in);
+            if is_near && self.subject.is_plugin() {
+                let fix = format!("take {} out of this entry's `exclude`", part.path);
+                return Some((part.kind, fix.into()));
+            }
+            if is_near || is_distinct {
+                return Some((part.kind, self.subject.fix([Remedy::add(&part)])));
+            }
+        }
+        let is_called =
+            mention.wording == Wording::Call || (has_prefix && mention.wording == Wording::Use);
+        if !is_called || is_built_in || self.may_be_made_up(mention, name) {
+            return None;
+        }
+        Some((mention.kinds[0], self.subject.add_unlisted(name)))
     }
 }

@@ -1,21 +1,30 @@
 //! References that vendoring left dangling, and frontmatter that breaks the specification.
 
+mod anchored;
+mod fix;
 mod frontmatter;
 mod handoffs;
+mod linter;
+mod listing;
 mod paths;
+mod sentence;
 
 use std::collections::HashSet;
 use std::fmt;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::text;
+pub use self::fix::Remedy;
+use self::fix::{ADD, Fix};
+pub use self::linter::Linter;
+pub use self::listing::Listing;
+use crate::base::{path, text};
 use crate::content::markdown;
 use crate::content::tree::{SKILL_FILE, Tree};
 
-/// Stands in a fix for the source that the skill came from; see [`Finding::with_source`].
-const ADD: &str = "skills add SOURCE";
+const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
@@ -31,6 +40,10 @@ pub enum Kind {
     PluginPrefix,
     /// A hand-off to a skill that is not installed.
     AbsentSkill,
+    /// A hand-off to an agent that is not installed.
+    AbsentAgent,
+    /// A hand-off to a command that is not installed.
+    AbsentCommand,
     /// A hand-off to a skill that the model may not invoke.
     ManualOnlySkill,
     /// Either hand-off, where the text says "if available". It is a note, and fails nothing.
@@ -55,6 +68,8 @@ pub struct Finding {
     pub message: String,
     /// The command or rule that puts it right.
     pub fix: String,
+    /// The fix as changes to the manifest. Empty if the fix takes judgement.
+    pub remedies: Vec<Remedy>,
 }
 
 impl Finding {
@@ -105,8 +120,9 @@ pub struct Accepted {
 
 impl Accepted {
     pub fn covers(&self, finding: &Finding) -> bool {
+        let is_absent = matches!(finding.kind, Kind::AbsentAgent | Kind::AbsentCommand);
         self.skill == finding.skill
-            && self.kind == finding.kind
+            && (self.kind == finding.kind || (self.kind == Kind::AbsentSkill && is_absent))
             && self
                 .target
                 .as_ref()
@@ -138,6 +154,17 @@ pub trait Surroundings: Sync {
     /// Whether a file or folder exists. `path` is relative to the skills folder, and may start with `../`.
     fn exists(&self, path: &str) -> bool;
     fn skill(&self, name: &str) -> Option<Invocation>;
+
+    /// Whether an agent or a command answers to the name.
+    fn defines(&self, name: &str) -> bool {
+        is_defined_in_place(self, name)
+    }
+}
+
+/// Whether an agent or a command has the file that its name suggests.
+pub fn is_defined_in_place(around: &(impl Surroundings + ?Sized), name: &str) -> bool {
+    around.exists(&format!("../agents/{name}.md"))
+        || around.exists(&format!("../commands/{}.md", name.replace(':', "/")))
 }
 
 /// Something that a skill's source may hold.
@@ -148,16 +175,27 @@ pub enum Wanted<'a> {
     Skill(&'a str),
 }
 
+/// An entry's files, and what is known of where they come from and where they land.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub name: &'a str,
     pub tree: &'a Tree,
-    /// The plugin that it came from, if known.
+    /// The plugin that the entry came from.
     pub plugin: Option<&'a str>,
-    /// Its folder within that plugin or repository.
+    /// What to call a source that is no plugin.
+    pub source_name: Option<&'a str>,
+    /// The entry's folder within its plugin or repository.
     pub upstream_path: Option<&'a str>,
     /// `None` if that is not known. It may list a repository, so it is asked last.
     pub upstream_has: &'a dyn Fn(Wanted) -> Option<bool>,
+    /// The files of the entry's source, if they can be had.
+    pub source: &'a dyn Fn() -> Option<Arc<Listing>>,
+    /// The name of the entry that vendors this path of the same source.
+    pub entry_of: &'a dyn Fn(&str) -> Option<String>,
+    /// The skills folder, from the harness.
+    pub skills_dir: &'a str,
+    /// In a project's harness, `~/.claude` is somewhere else.
+    pub is_in_project: bool,
     /// Takes examples and samples at their word, and any "available" for a condition.
     pub is_literal: bool,
 }
@@ -169,28 +207,55 @@ impl<'a> Subject<'a> {
             name,
             tree,
             plugin: None,
+            source_name: None,
             upstream_path: None,
             upstream_has: &|_| None,
+            source: &|| None,
+            entry_of: &|_| None,
+            skills_dir: "skills",
+            is_in_project: false,
             is_literal: false,
         }
     }
 
-    /// The fix for a skill that is missing. `plugin` is where the text says that it comes from.
-    fn add_skill(&self, name: &str, plugin: Option<&str>) -> String {
-        let is_foreign = plugin.is_some() && self.plugin.is_some() && plugin != self.plugin;
-        let word = text::shell_word(name);
-        if (self.upstream_has)(Wanted::Skill(name)).unwrap_or(!is_foreign) {
-            return format!("{ADD} {word}");
+    fn listing(&self) -> Option<Arc<Listing>> {
+        (self.source)()
+    }
+
+    fn source_has(&self, path: &str) -> Option<bool> {
+        match self.listing() {
+            Some(listing) if listing.has(path) => Some(true),
+            Some(_) => (self.upstream_has)(Wanted::Path(path)).or(Some(false)),
+            None => (self.upstream_has)(Wanted::Path(path)),
         }
-        let owner = plugin.filter(|it| Some(*it) != self.plugin);
-        let owner = owner.map_or_else(
-            || "another source".to_owned(),
-            |plugin| format!("the plugin {plugin}"),
-        );
-        format!(
-            "this skill's source has no {word}: add it from {owner}, or {}",
-            self.edit_by_hand("reword the line")
-        )
+    }
+
+    fn is_plugin(&self) -> bool {
+        self.tree.contains(PLUGIN_MANIFEST)
+    }
+
+    /// The folder of the skill that holds `file`, if a skill does.
+    fn skill_root<'f>(&self, file: &'f str) -> Option<&'f str> {
+        let mut folders = std::iter::once("").chain(path::ancestors(file));
+        folders.find(|folder| self.tree.contains(&path::join(folder, SKILL_FILE)))
+    }
+
+    /// The folder of the entry's plugin, within its source.
+    fn plugin_root(&self) -> String {
+        let file = path::join(self.upstream_path.unwrap_or_default(), SKILL_FILE);
+        match self.listing() {
+            Some(listing) => listing.plugin_root(&file).to_owned(),
+            None => String::new(),
+        }
+    }
+
+    fn folder_in_plugin(&self) -> String {
+        match self.upstream_path {
+            Some(own) => path::strip(own, &self.plugin_root())
+                .unwrap_or(own)
+                .to_owned(),
+            None => path::join("skills", self.name),
+        }
     }
 
     fn finding(
@@ -199,7 +264,7 @@ impl<'a> Subject<'a> {
         kind: Kind,
         target: &str,
         message: String,
-        fix: String,
+        fix: Fix,
     ) -> Finding {
         Finding {
             skill: self.name.into(),
@@ -208,29 +273,14 @@ impl<'a> Subject<'a> {
             kind,
             target: target.into(),
             message,
-            fix,
+            fix: fix.text,
+            remedies: fix.remedies,
         }
-    }
-
-    fn replace_rule(&self, find: &str, with: &str) -> String {
-        let [name, find, with] = [self.name, find, with].map(quoted);
-        format!("add a [[replace]] rule with skills = [{name}], find = {find}, with = {with}")
-    }
-
-    fn edit_by_hand(&self, what: &str) -> String {
-        format!(
-            "{what}, then run `skills patch save {}`",
-            text::shell_word(self.name)
-        )
     }
 }
 
 /// A file and a line in it.
 type Place<'a> = (&'a str, usize);
-
-fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
-}
 
 /// What is wrong with a skill, in file and line order.
 pub fn findings(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
@@ -247,13 +297,17 @@ pub fn findings_and_notes(
     around: &dyn Surroundings,
 ) -> Vec<Finding> {
     let mut found = handoffs::check(subject, around);
-    found.extend(paths::check(subject, place, around));
+    let resolver = paths::Resolver {
+        subject,
+        place,
+        around,
+    };
+    found.extend(paths::check(&resolver));
+    found.extend(anchored::check(&resolver));
+    found.extend(frontmatter::check_name_of_file(subject));
     if let Some(file) = subject.tree.get(SKILL_FILE) {
-        found.extend(frontmatter::check(
-            subject,
-            crate::base::path::file_name(place),
-            &String::from_utf8_lossy(file.bytes()),
-        ));
+        let source = String::from_utf8_lossy(file.bytes());
+        found.extend(frontmatter::check(subject, path::file_name(place), &source));
     }
     found.sort_by(|a, b| {
         (&a.file, a.line, a.kind, &a.target).cmp(&(&b.file, b.line, b.kind, &b.target))
@@ -277,17 +331,22 @@ pub fn introduced(before: &[Finding], mut after: Vec<Finding>) -> Vec<Finding> {
     after
 }
 
-/// The Markdown files that instruct an agent. A change log describes the past, and names what is gone.
+/// The Markdown files that instruct an agent. A change log describes the past, and names what is
+/// gone; a plugin's own documentation and tests are never loaded.
 fn documents(tree: &Tree) -> impl Iterator<Item = (&str, &str)> {
-    let is_history = |path| {
-        crate::base::path::file_name(path)
+    let is_only_plugin = tree.contains(PLUGIN_MANIFEST) && !tree.contains(SKILL_FILE);
+    let is_loaded = move |file: &str| {
+        let is_history = path::file_name(file)
             .to_ascii_uppercase()
-            .starts_with("CHANGELOG")
+            .starts_with("CHANGELOG");
+        let is_in_part = matches!(
+            file.split('/').next(),
+            Some("skills" | "agents" | "commands")
+        );
+        path::is_markdown(file) && !is_history && (is_in_part || !is_only_plugin)
     };
-    let markdown = tree
-        .iter()
-        .filter(move |(path, _)| crate::base::path::is_markdown(path) && !is_history(path));
-    markdown.filter_map(|(path, file)| Some((path, text::without_bom(file.text()?))))
+    let loaded = tree.iter().filter(move |(file, _)| is_loaded(file));
+    loaded.filter_map(|(path, file)| Some((path, text::without_bom(file.text()?))))
 }
 
 /// Each line, its number, and whether it is in a `markdown` code block: a sample of some other document.

@@ -1,15 +1,17 @@
-//! Links, paths and plugin variables that lead nowhere once a skill stands outside its repository.
+//! Links and relative paths that lead nowhere once a skill stands outside its repository.
 
 use pulldown_cmark::{Event, LinkType, Parser, Tag, TagEnd};
 
-use super::{ADD, Finding, Kind, Place, Subject, Surroundings, Wanted, documents, lines, quoted};
-use crate::base::{path, text};
+use super::fix::{Fix, Remedy};
+use super::{Finding, Kind, Place, Subject, Surroundings, documents};
+use crate::base::path;
+use crate::content::tree::SKILL_FILE;
+use crate::source::Component;
 
 /// The folders in which skills keep their own files, by convention.
 const OWN_FOLDERS: [&str; 4] = ["references", "scripts", "assets", "agents"];
 const PROJECT_FILES: [&str; 4] = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "GEMINI.md"];
-const CORRECT: &str = "correct the path or add the file";
-const SKILL_DIR: &str = "${CLAUDE_SKILL_DIR}";
+pub const CORRECT: &str = "correct the path or add the file";
 
 /// How a path is written, which says how sure it is to mean a file that should exist.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,92 +22,104 @@ enum Form {
     Block,
 }
 
-pub fn check(subject: &Subject, place: &str, around: &dyn Surroundings) -> Vec<Finding> {
+/// Follows a subject's paths into the harness.
+pub struct Resolver<'a> {
+    pub subject: &'a Subject<'a>,
+    /// The way to the subject from the skills folder.
+    pub place: &'a str,
+    pub around: &'a dyn Surroundings,
+}
+
+pub fn finding(subject: &Subject, place: Place, target: &str, fix: Fix) -> Finding {
+    let message = format!("`{target}` does not exist here");
+    subject.finding(place, Kind::DanglingPath, target, message, fix)
+}
+
+pub fn check(resolver: &Resolver) -> Vec<Finding> {
+    let subject = resolver.subject;
     let mut found = Vec::new();
     for (file, source) in documents(subject.tree) {
-        let (mut line, mut counted) = (1, 0);
-        let mut visit = |offset: usize, target: &str, form| {
-            let is_example =
-                || form != Form::Link && !subject.is_literal && is_example(file, source, offset);
-            let missing = |form| dangling(subject, place, around, file, target, form);
-            // What upstream really has there is neither an example nor the project's.
-            let left_behind = || missing(Form::Link).filter(|_| is_upstream(subject, file, target));
-            if let Some(fix) = missing(form)
-                .filter(|_| !is_example())
-                .or_else(|| is_inward(target).then(left_behind)?)
-            {
-                line += source
-                    .get(counted..offset)
-                    .map_or(0, |skipped| skipped.matches('\n').count());
-                counted = counted.max(offset);
-                let message = format!("`{target}` does not exist here");
-                found.push(subject.finding(
-                    (file, line),
-                    Kind::DanglingPath,
-                    target,
-                    message,
-                    fix(),
-                ));
-            }
-        };
-        let (mut in_block, mut in_link) = (false, false);
-        for (event, range) in Parser::new(source).into_offset_iter() {
-            match event {
-                Event::Start(
-                    Tag::Link {
-                        dest_url,
-                        link_type,
-                        ..
-                    }
-                    | Tag::Image {
-                        dest_url,
-                        link_type,
-                        ..
-                    },
-                ) => {
-                    in_link = true;
-                    if link_type != LinkType::Email {
-                        visit(
-                            range.start,
-                            dest_url.split(['#', '?']).next().unwrap_or_default(),
-                            Form::Link,
-                        );
-                    }
-                }
-                Event::End(TagEnd::Link | TagEnd::Image) => in_link = false,
-                Event::Start(Tag::CodeBlock(_)) => in_block = true,
-                Event::End(TagEnd::CodeBlock) => in_block = false,
-                Event::Code(code) if !in_link => {
-                    words(&code).for_each(|(_, it)| visit(range.start, it, Form::Span))
-                }
-                Event::Text(_) if in_block => {
-                    for (at, word) in words(&source[range.clone()]) {
-                        let lead = &source[..range.start + at];
-                        let form = match subject.is_literal {
-                            true if lead.ends_with("](") && is_inward(word) => Form::Link,
-                            true if lead.ends_with("](") || lead.ends_with('`') => Form::Span,
-                            _ => Form::Block,
-                        };
-                        visit(lead.len(), word, form);
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-    // With a manifest of its own the folder loads as a plugin, and the variables are set.
-    if !subject.tree.contains(".claude-plugin/plugin.json") {
-        let texts = subject
-            .tree
-            .iter()
-            .filter_map(|(path, file)| Some((path, file.text()?)));
-        for (file, source) in texts.filter(|(_, source)| source.contains("CLAUDE_PLUGIN_")) {
-            for (line, number, is_sample) in lines(source) {
-                found.extend(plugin_variables(subject, (file, number), line, is_sample));
-            }
-        }
+        let mut line = 1;
+        let mut counted = 0;
+        let is_guide = teaches_skills(source);
+        each_path(source, subject.is_literal, |offset, written, form| {
+            let target = written.replace("%20", " ");
+            let is_of_another_skill = || {
+                form != Form::Link
+                    && subject
+                        .listing()
+                        .is_some_and(|it| it.has_in_a_skill(&target))
+            };
+            let is_example = || {
+                let is_offered_as_one = form != Form::Link && is_example(file, source, offset);
+                !subject.is_literal && (is_guide || is_offered_as_one || is_of_another_skill())
+            };
+            let meant = match resolver.dangling(file, &target, form) {
+                Some(meant) if !is_example() => Some(meant),
+                // What upstream really has there is neither an example nor the project's.
+                _ if is_inward(&target) => resolver
+                    .dangling(file, &target, Form::Link)
+                    .filter(|_| is_upstream(subject, file, &target)),
+                _ => None,
+            };
+            let Some(meant) = meant else { return };
+            line += source
+                .get(counted..offset)
+                .map_or(0, |it| it.matches('\n').count());
+            counted = counted.max(offset);
+            let fix = resolver.remedy(path::parent(file), written, &target, &meant);
+            found.push(finding(subject, (file, line), written, fix));
+        });
     }
     found
+}
+
+/// Visits each link, and each word in code that may be a path, with its offset.
+fn each_path(source: &str, is_literal: bool, mut visit: impl FnMut(usize, &str, Form)) {
+    let mut in_block = false;
+    let mut in_link = false;
+    for (event, range) in Parser::new(source).into_offset_iter() {
+        match event {
+            Event::Start(
+                Tag::Link {
+                    dest_url,
+                    link_type,
+                    ..
+                }
+                | Tag::Image {
+                    dest_url,
+                    link_type,
+                    ..
+                },
+            ) => {
+                in_link = true;
+                if link_type != LinkType::Email {
+                    let target = dest_url.split(['#', '?']).next().unwrap_or_default();
+                    visit(range.start, target, Form::Link);
+                }
+            }
+            Event::End(TagEnd::Link | TagEnd::Image) => in_link = false,
+            Event::Start(Tag::CodeBlock(_)) => in_block = true,
+            Event::End(TagEnd::CodeBlock) => in_block = false,
+            Event::Code(code) if !in_link => {
+                for (_, word) in words(&code) {
+                    visit(range.start, word, Form::Span);
+                }
+            }
+            Event::Text(_) if in_block => {
+                for (at, word) in words(&source[range.clone()]) {
+                    let lead = &source[..range.start + at];
+                    let form = match is_literal {
+                        true if lead.ends_with("](") && is_inward(word) => Form::Link,
+                        true if lead.ends_with("](") || lead.ends_with('`') => Form::Span,
+                        _ => Form::Block,
+                    };
+                    visit(lead.len(), word, form);
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 /// The words that hold a slash, with their offsets.
@@ -133,7 +147,7 @@ fn is_inward(target: &str) -> bool {
     })
 }
 
-fn is_upstream(subject: &Subject, file: &str, target: &str) -> bool {
+pub fn is_upstream(subject: &Subject, file: &str, target: &str) -> bool {
     let Some(own) = subject.upstream_path else {
         return false;
     };
@@ -148,11 +162,21 @@ fn is_upstream(subject: &Subject, file: &str, target: &str) -> bool {
         .filter_map(|start| path::resolve(start, target));
     // A bare `../` or `scripts/` is in every repository.
     path::file_name(target).trim_matches('.').contains('.')
-        && paths.any(|path| (subject.upstream_has)(Wanted::Path(&path)) == Some(true))
+        && paths.any(|path| subject.source_has(&path) == Some(true))
+}
+
+/// A guide to writing skills is full of the paths of skills that it makes up.
+pub fn teaches_skills(source: &str) -> bool {
+    const FEWEST_MENTIONS: usize = 4;
+    let mentions = source.match_indices(SKILL_FILE);
+    mentions
+        .filter(|(at, _)| !source[..*at].ends_with('/'))
+        .count()
+        >= FEWEST_MENTIONS
 }
 
 /// Whether the sentence offers the path at `offset` as an illustration, or asks for it to be made.
-fn is_example(file: &str, source: &str, offset: usize) -> bool {
+pub fn is_example(file: &str, source: &str, offset: usize) -> bool {
     const OPENINGS: [&str; 6] = [
         "bad:",
         "e.g.",
@@ -195,82 +219,146 @@ fn is_example(file: &str, source: &str, offset: usize) -> bool {
             .any(|it| !is_order(it.rsplit(' ').next()))
 }
 
-/// What works out the fix, if `target` is meant to lead to a file and does not.
-fn dangling(
-    subject: &Subject,
-    place: &str,
-    around: &dyn Surroundings,
-    file: &str,
-    target: &str,
-    form: Form,
-) -> Option<impl FnOnce() -> String> {
-    let from_root = target
-        .strip_prefix(SKILL_DIR)
-        .and_then(|rest| rest.strip_prefix('/'));
-    let target = from_root.unwrap_or(target).replace("%20", " ");
-    if target.is_empty()
+fn is_concrete(target: &str) -> bool {
+    const PLACEHOLDER_SIGNS: [char; 14] = [
+        ':', '<', '>', '{', '}', '[', ']', '*', '?', '$', '|', '\\', '…', '%',
+    ];
+    !(target.is_empty()
         || target.len() > 1024
         || target.starts_with(['/', '~'])
-        || target.contains([
-            ':', '<', '>', '{', '}', '[', ']', '*', '?', '$', '|', '\\', '…', '%',
-        ])
+        || target.contains(PLACEHOLDER_SIGNS)
         || target.contains("...")
-        || target.contains("path/to/")
-    {
-        return None;
-    }
-    let folder = if from_root.is_some() {
-        ""
-    } else {
-        path::parent(file)
-    };
-    let beside_file = from_skills_folder(&path::join(place, folder), &target);
-    let exists = |path: &str| {
-        let is_own = |inner: &str| {
-            inner.is_empty() || subject.tree.contains(inner) || subject.tree.has_folder(inner)
-        };
-        path::strip(path, place).is_some_and(is_own) || around.exists(path)
-    };
-    let (first, rest) = target.split_once('/').unwrap_or(("", &target));
-    let is_document = path::is_markdown(&target);
-    let is_file = path::file_name(&target)
-        .trim_start_matches('.')
-        .contains('.');
-    let is_skill = |name: &str| {
-        name == subject.name || (!name.starts_with('.') && around.skill(name).is_some())
-    };
+        || target.contains("path/to/"))
+}
 
-    // A path that is not a link may as well be one in the user's project, so it needs a reason to count.
-    let meant = if first == "skills"
-        && form != Form::Block
-        && (is_document || is_skill(rest.split('/').next()?))
-    {
-        from_skills_folder("", rest)
-    } else if from_root.is_some() {
-        beside_file.clone()
-    } else if form != Form::Block && is_document && !first.is_empty() && is_skill(first) {
-        from_skills_folder("", &target)
-    } else {
-        let is_own = OWN_FOLDERS.contains(&first);
-        let counts = match form {
-            Form::Link => is_file || target.contains('/'),
-            Form::Span if PROJECT_FILES.contains(&path::file_name(&target)) => false,
-            Form::Span if is_document => is_own || matches!(first, "." | ".."),
-            Form::Span => {
-                is_file
-                    && ((is_own && subject.tree.has_folder(first)) || leads_to_own_folder(&target))
-            }
-            Form::Block => is_file && leads_to_own_folder(&target),
+impl Resolver<'_> {
+    /// `path` starts at the skills folder.
+    pub fn exists(&self, path: &str) -> bool {
+        let tree = self.subject.tree;
+        let is_own =
+            |inner: &str| inner.is_empty() || tree.contains(inner) || tree.has_folder(inner);
+        path::strip(path, self.place).is_some_and(is_own) || self.around.exists(path)
+    }
+
+    /// Where `target` leads from the skills folder, if it is meant to lead to a file and does not.
+    fn dangling(&self, file: &str, target: &str, form: Form) -> Option<String> {
+        if !is_concrete(target) || target.trim_start_matches("./").starts_with(".claude/") {
+            return None;
+        }
+        let subject = self.subject;
+        let from = |folder: &str| from_skills_folder(&path::join(self.place, folder), target);
+        let beside_file = from(path::parent(file));
+        let skill_root = subject.skill_root(file).unwrap_or_default();
+        let (first, rest) = target.split_once('/').unwrap_or(("", target));
+        let is_document = path::is_markdown(target);
+        let is_file = path::file_name(target)
+            .trim_start_matches('.')
+            .contains('.');
+        let is_skill = |name: &str| {
+            name == subject.name || (!name.starts_with('.') && self.around.skill(name).is_some())
         };
-        counts.then(|| beside_file.clone())?
-    };
-    // Agents resolve a path from the skill's folder as readily as from the file's.
-    let found =
-        exists(&meant) || exists(&beside_file) || exists(&from_skills_folder(place, &target));
-    (!found).then_some(move || match path::strip(&meant, place) {
-        Some(_) => subject.edit_by_hand(CORRECT),
-        None => remedy(subject, around, folder, &target, &meant),
-    })
+
+        // A path that is not a link may as well be one in the user's project, so it needs a reason to count.
+        let meant = if first == "skills"
+            && form != Form::Block
+            && (is_document || is_skill(rest.split('/').next()?))
+        {
+            from_skills_folder("", rest)
+        } else if form != Form::Block && is_document && !first.is_empty() && is_skill(first) {
+            from_skills_folder("", target)
+        } else {
+            let is_own = OWN_FOLDERS.contains(&first);
+            let has_folder = || subject.tree.has_folder(&path::join(skill_root, first));
+            let counts = match form {
+                Form::Link => is_file || target.contains('/'),
+                Form::Span if PROJECT_FILES.contains(&path::file_name(target)) => false,
+                Form::Span if is_document => is_own || matches!(first, "." | ".."),
+                Form::Span => is_file && ((is_own && has_folder()) || leads_to_own_folder(target)),
+                Form::Block => is_file && leads_to_own_folder(target),
+            };
+            counts.then(|| beside_file.clone())?
+        };
+        // Agents resolve a path from the skill's or the plugin's folder as readily as from the file's.
+        let others = [beside_file, from(skill_root), from("")];
+        let is_found = self.exists(&meant) || others.iter().any(|path| self.exists(path));
+        (!is_found).then_some(meant)
+    }
+
+    /// `written` is the path as the text has it, and `target` the same as a path from `folder`.
+    pub fn remedy(&self, folder: &str, written: &str, target: &str, meant: &str) -> Fix {
+        let subject = self.subject;
+        let by_hand = || subject.edit_by_hand(CORRECT);
+        if path::strip(meant, self.place).is_some() {
+            // A file in a subfolder may count its path from the skill's folder.
+            let from_top = from_skills_folder(self.place, target);
+            let leaves = !folder.is_empty() && path::strip(&from_top, self.place).is_none();
+            return if leaves {
+                self.remedy("", written, target, &from_top)
+            } else {
+                by_hand()
+            };
+        }
+        let Some((first, rest)) = meant.split_once('/') else {
+            return by_hand();
+        };
+        let upstream = subject
+            .upstream_path
+            .and_then(|own| path::resolve(&path::join(own, folder), target));
+        if first != ".." && !self.around.exists(first) {
+            return self.add_sibling(first, upstream.as_deref());
+        }
+        let Some(from) =
+            upstream.filter(|from| first == ".." && subject.source_has(from) != Some(false))
+        else {
+            return by_hand();
+        };
+        if !rest.starts_with("../") {
+            // The whole folder, since the files in it tend to refer to each other.
+            let is_shared = ["", "agents", "commands", "skills"].contains(&path::parent(rest))
+                || path::parent(&from).is_empty()
+                || self.around.exists(path::parent(meant));
+            return subject.fix([match is_shared {
+                true => Remedy::add_path(&from, rest),
+                false => Remedy::add_path(path::parent(&from), path::parent(rest)),
+            }]);
+        }
+        if subject.skill_root("").is_none() {
+            return by_hand();
+        }
+        let copy = path::file_name(&from).to_owned();
+        let depth = folder.split('/').filter(|part| !part.is_empty()).count();
+        let link = written.replacen(target, &("../".repeat(depth) + &copy), 1);
+        subject.fix([
+            Remedy::Include { from, to: copy },
+            Remedy::replace(written, &link),
+        ])
+    }
+
+    /// `name` is a folder beside the subject, and `upstream` a path in it as the source has that.
+    fn add_sibling(&self, name: &str, upstream: Option<&str>) -> Fix {
+        let subject = self.subject;
+        let Some(listing) = subject.listing() else {
+            return subject.add_unlisted(name);
+        };
+        let own = subject.upstream_path.unwrap_or_default();
+        if let Some(part) = listing.nearest(name, &[Component::Skill], own) {
+            return match (subject.entry_of)(&part.path) {
+                Some(alias) if alias != name => subject.repoint(name, &alias, "../", "/"),
+                _ => subject.fix([Remedy::add(part)]),
+            };
+        }
+        // A folder of shared files lies among the skills.
+        let shared = path::join(path::parent(own), name);
+        match upstream {
+            Some(file) if listing.has(file) && path::strip(file, &shared).is_some() => {
+                subject.fix([Remedy::add_path(
+                    &shared,
+                    &path::join(subject.skills_dir, name),
+                )])
+            }
+            _ => subject.edit_by_hand(CORRECT),
+        }
+    }
 }
 
 /// `../other/scripts/run.sh` and `../../references/list.md`, but not a project's `../lib/db.ts`.
@@ -282,7 +370,7 @@ fn leads_to_own_folder(target: &str) -> bool {
 }
 
 /// Like [`path::resolve`], but what climbs out of the skills folder keeps its leading `../`.
-fn from_skills_folder(folder: &str, relative: &str) -> String {
+pub fn from_skills_folder(folder: &str, relative: &str) -> String {
     let mut parts: Vec<&str> = Vec::new();
     for part in folder
         .split('/')
@@ -294,103 +382,4 @@ fn from_skills_folder(folder: &str, relative: &str) -> String {
         }
     }
     parts.join("/")
-}
-
-fn remedy(
-    subject: &Subject,
-    around: &dyn Surroundings,
-    folder: &str,
-    target: &str,
-    meant: &str,
-) -> String {
-    let upstream = subject
-        .upstream_path
-        .and_then(|own| path::resolve(&path::join(own, folder), target));
-    match (meant.split_once('/'), upstream) {
-        (Some(("..", _)), Some(from))
-            if (subject.upstream_has)(Wanted::Path(&from)) == Some(false) =>
-        {
-            subject.edit_by_hand(CORRECT)
-        }
-        (Some(("..", beside)), Some(from)) if !beside.starts_with("../") => {
-            // The whole folder, since the files in it tend to refer to each other.
-            let (from, dest) = match (path::parent(&from), path::parent(beside)) {
-                ("", _) | (_, "") => (from.as_str(), beside),
-                folders => folders,
-            };
-            format!(
-                "{ADD} --path {} --dest {}",
-                text::shell_word(from),
-                text::shell_word(dest)
-            )
-        }
-        (Some(("..", _)), Some(from)) => {
-            let copy = path::file_name(&from);
-            let link =
-                "../".repeat(folder.split('/').filter(|part| !part.is_empty()).count()) + copy;
-            format!(
-                "{}, and {}",
-                include_rule(subject, &from, copy),
-                subject.replace_rule(target, &link)
-            )
-        }
-        (Some(("..", beside)), None) => {
-            format!("copy the file to {beside}, counted from above the skills folder")
-        }
-        (Some((sibling, _)), _) if !around.exists(sibling) => subject.add_skill(sibling, None),
-        _ => subject.edit_by_hand(CORRECT),
-    }
-}
-
-fn include_rule(subject: &Subject, from: &str, to: &str) -> String {
-    format!(
-        "add include = [{{ from = {}, to = {} }}] to [skills.{}]",
-        quoted(from),
-        quoted(to),
-        subject.name
-    )
-}
-
-fn plugin_variables(subject: &Subject, place: Place, line: &str, is_sample: bool) -> Vec<Finding> {
-    let is_sample = is_sample || path::strip(place.0, "examples").is_some();
-    let is_prose = path::is_markdown(place.0) && !line.contains("cd ") && !line.contains('=');
-    let uses = line.split('$').skip(1).filter_map(|after| {
-        let (variable, spelling, rest) = ["CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"]
-            .into_iter()
-            .find_map(|name| {
-            let mut spellings = [format!("{{{name}}}"), name.to_owned()].into_iter();
-            spellings.find_map(|spelling| {
-                Some((name, format!("${spelling}"), after.strip_prefix(&spelling)?))
-            })
-        })?;
-        let inner = rest
-            .split(|c: char| !c.is_alphanumeric() && !"/-_.".contains(c))
-            .next()?
-            .trim_matches(['/', '.']);
-        let own_folder = subject
-            .upstream_path
-            .map_or_else(|| format!("skills/{}", subject.name), str::to_owned);
-        // A skill about writing plugins names the variable without using it.
-        if (is_sample && path::strip(inner, &own_folder).is_none())
-            || (is_prose && inner.is_empty())
-        {
-            return None;
-        }
-        let fix = if variable.ends_with("DATA") {
-            subject.replace_rule(&spelling, "FOLDER")
-        } else if path::strip(inner, &own_folder).is_some() {
-            subject.replace_rule(&path::join(&spelling, &own_folder), SKILL_DIR)
-        } else if inner.is_empty() || subject.tree.contains(inner) {
-            subject.replace_rule(&spelling, SKILL_DIR)
-        } else {
-            format!(
-                "{}, and {}",
-                include_rule(subject, inner, inner),
-                subject.replace_rule(&spelling, SKILL_DIR)
-            )
-        };
-        let message = format!("`{spelling}` is set only inside a plugin");
-        Some(subject.finding(place, Kind::PluginRoot, variable, message, fix))
-    });
-    uses.collect()
 }

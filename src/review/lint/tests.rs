@@ -102,9 +102,9 @@ fn a_fix_says_how_to_get_the_missing_file() {
     );
     assert!(
         fix("${CLAUDE_PLUGIN_ROOT}/skills/tidy/a.py")
-            .contains(r#"find = "${CLAUDE_PLUGIN_ROOT}/skills/tidy""#)
+            .contains(r#"find = "${CLAUDE_PLUGIN_ROOT}/skills/tidy/""#)
     );
-    assert!(fix("$CLAUDE_PLUGIN_ROOT/bin/x.sh").contains(r#"from = "bin/x.sh""#));
+    assert!(fix("$CLAUDE_PLUGIN_ROOT/bin/x.sh").contains(r#"from = "bin""#));
 }
 
 #[test]
@@ -271,4 +271,150 @@ fn a_sample_counts_if_upstream_has_what_it_names_or_the_reading_is_literal() {
             "made-up"
         ]
     );
+}
+
+const SOURCE: [&str; 11] = [
+    ".claude-plugin/plugin.json",
+    "agents/review/auditor.md",
+    "bin/pack.sh",
+    "commands/ops/ship.md",
+    "kit-data/flows/help.md",
+    "skills/brew/SKILL.md",
+    "skills/quiz/SKILL.md",
+    "skills/quiz/references/rounds.md",
+    "skills/steep/SKILL.md",
+    "skills/tidy/SKILL.md",
+    "tests/skills/sample/SKILL.md",
+];
+
+/// `tidy` from [`SOURCE`], beside `steep` under the name `soak`.
+fn check_vendored(tree: &Tree, is_in_project: bool) -> Vec<Finding> {
+    let listing = Arc::new(Listing::new(SOURCE));
+    let subject = Subject {
+        upstream_path: Some("skills/tidy"),
+        source_name: Some("kit"),
+        source: &|| Some(listing.clone()),
+        entry_of: &|path| (path == "skills/steep").then(|| "soak".to_owned()),
+        is_in_project,
+        ..Subject::new("tidy", tree)
+    };
+    findings(&subject, &Harness)
+}
+
+fn skill_with(body: &str) -> Tree {
+    let text = format!("---\nname: tidy\ndescription: Tidies.\n---\n{body}\n");
+    Tree::from([("SKILL.md", text.as_str())])
+}
+
+/// The paths that the fixes bring in, and the last line of the tree's file once their rules have run.
+fn mended(tree: &Tree, is_in_project: bool) -> (Vec<String>, String) {
+    let mut paths = Vec::new();
+    let mut rules = crate::content::rules::Rules::default();
+    for remedy in check_vendored(tree, is_in_project)
+        .into_iter()
+        .flat_map(|it| it.remedies)
+    {
+        rules.replace.extend(remedy.rule());
+        if let Remedy::Add { path, .. } | Remedy::Include { from: path, .. } = remedy {
+            paths.push(path);
+        }
+    }
+    let tree = rules.apply(tree).unwrap().tree;
+    let text = tree.iter().next().unwrap().1.text().unwrap();
+    (paths, text.lines().last().unwrap().to_owned())
+}
+
+#[test]
+fn whatever_the_source_offers_is_recognised_and_added() {
+    let agent = "agents/review/auditor.md";
+    for (body, path) in [
+        ("Task(subagent_type=\"auditor\", prompt=p)", agent),
+        ("{\"subagent_type\":\"auditor\"}", agent),
+        ("- Task auditor(the diff)", agent),
+        ("Hand it to the `auditor` agent.", agent),
+        ("Read ~/.claude/agents/review/auditor.md first.", agent),
+        ("Run a `/quiz` session.", "skills/quiz"),
+        ("Danach `/quiz` ausführen.", "skills/quiz"),
+        (
+            "Read {baseDir}/../quiz/references/rounds.md.",
+            "skills/quiz",
+        ),
+        ("Next: `/ops:ship 1`", "commands/ops/ship.md"),
+        (
+            "<context>\n@~/.claude/kit-data/flows/help.md\n</context>",
+            "kit-data",
+        ),
+        ("cat \"$HOME/.claude/kit-data/flows/help.md\"", "kit-data"),
+    ] {
+        assert_eq!(mended(&skill_with(body), false).0, [path], "{body}");
+    }
+}
+
+#[test]
+fn built_in_names_and_plain_words_are_no_findings() {
+    for body in [
+        "Invoke `/review`, then use the `simplify` skill.",
+        "Task(subagent_type=\"general-purpose\") or subagent_type: \"Explore\"",
+        "A quiz helps. Open `/quiz/1` or ./quiz, and close </quiz>.",
+        "Visit `/login`, run `/sample`, and ask the `billing` agent.",
+        "For more, see the `quiz` skill and its `references/rounds.md`.",
+        "Save it as ~/.claude/notes/today.md, and edit ~/.claude/settings.json.",
+        "Write {baseDir}/out/{name}.md .",
+        "```md\n${CLAUDE_PLUGIN_ROOT}/scripts/made-up.sh\n```",
+    ] {
+        assert_eq!(check_vendored(&skill_with(body), false), [], "{body}");
+    }
+}
+
+#[test]
+fn the_rules_of_a_fix_change_the_reference_and_nothing_else() {
+    for (body, expected) in [
+        (
+            "Use kit:brew from the toolkit:x kit: now",
+            "Use brew from the toolkit:x kit: now",
+        ),
+        ("Task kit:review:auditor(x)", "Task auditor(x)"),
+        (
+            "Use the `steep` skill on a steep hill",
+            "Use the `soak` skill on a steep hill",
+        ),
+        ("Run /steep, not docs/steep", "Run /soak, not docs/steep"),
+        ("[a](../steep/SKILL.md)", "[a](../soak/SKILL.md)"),
+        (
+            "${CLAUDE_PLUGIN_ROOT}/bin/pack.sh",
+            "${CLAUDE_SKILL_DIR}/bin/pack.sh",
+        ),
+        (
+            "${CLAUDE_PLUGIN_ROOT}/skills/quiz/SKILL.md",
+            "${CLAUDE_SKILL_DIR}/../quiz/SKILL.md",
+        ),
+    ] {
+        assert_eq!(mended(&skill_with(body), false).1, expected);
+    }
+    let command = Tree::from([("go.md", "sh \"${CLAUDE_PLUGIN_ROOT}/bin/pack.sh\"")]);
+    assert_eq!(
+        mended(&command, false).1,
+        "sh \"$HOME/.claude/plugin-files/kit/bin/pack.sh\""
+    );
+    let import = Tree::from([("go.md", "@~/.claude/kit-data/flows/help.md")]);
+    assert_eq!(mended(&import, true).1, "@./.claude/kit-data/flows/help.md");
+}
+
+#[test]
+fn a_whole_plugin_keeps_its_prefix_and_lacks_only_what_was_left_out() {
+    let body = "Use kit:own-part and ${CLAUDE_PLUGIN_ROOT}/bin/pack.sh, then use kit:quiz.";
+    let tree = Tree::from([
+        (PLUGIN_MANIFEST, "{}"),
+        ("docs/old.md", "[a](gone.md)"),
+        ("skills/own-part/SKILL.md", body),
+    ]);
+    let found = check_vendored(&tree, false);
+    assert_eq!(targets(&found), ["absent-skill quiz"]);
+    assert_eq!(found[0].remedies, []);
+}
+
+#[test]
+fn a_skill_file_in_another_letter_case_is_reported() {
+    let found = check_vendored(&Tree::from([("skill.md", "")]), false);
+    assert_eq!(targets(&found), ["frontmatter skill.md"]);
 }
