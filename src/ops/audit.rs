@@ -8,6 +8,7 @@ use crate::review::audit::{self, Audit, Places, Scope, Vendored};
 
 /// `user` is the user's own harness, or the one that stands in for it. Each comes with the options
 /// that make a command use it. `user_state` is Claude Code's `.claude.json`.
+/// With `alone`, no project is looked for.
 pub fn audit(
     user: (&Workspace, &str),
     project: Option<(&Workspace, &str)>,
@@ -15,15 +16,17 @@ pub fn audit(
     alone: bool,
 ) -> Audit {
     let machine = &user.0.harness().machine;
-    let root = project.and_then(|(workspace, _)| workspace.harness().project.clone());
+    let root = match project.and_then(|(workspace, _)| workspace.harness().project.clone()) {
+        None if !alone => project_above(&machine.working_dir, &machine.home),
+        root => root,
+    };
     let mut places = Places {
         home: machine.home.clone(),
         working_dir: machine.working_dir.clone(),
         user: user.0.harness().root.clone(),
         plugins: machine.plugins_dir.clone(),
         user_state,
-        project: root
-            .or_else(|| project_above(&machine.working_dir, &machine.home).filter(|_| !alone)),
+        project: root,
         ..Places::default()
     };
     for (scope, (workspace, options)) in [(Scope::User, user)]
@@ -49,7 +52,7 @@ pub fn audit(
     audit::audit(&places)
 }
 
-/// The project of one who has no manifest in it. The home folder is none.
+/// The project that holds `working_dir`, where no manifest marks it. The home folder is no project.
 fn project_above(working_dir: &Path, home: &Path) -> Option<PathBuf> {
     let home = real_path(home).ok();
     let below_home = || {

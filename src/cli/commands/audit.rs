@@ -6,7 +6,7 @@ use clap::Args;
 use skillsync::base::text::{count, shell_word};
 use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::harness::{Choice, Harness, Machine};
-use skillsync::review::audit::{Audit as Report, Item, Kind};
+use skillsync::review::audit::{Audit as Report, Item, ItemKind};
 use skillsync::review::cost::grouped;
 use skillsync::{Result, ops};
 
@@ -215,7 +215,7 @@ impl View<'_> {
         let mut lines = Vec::new();
         for item in shown {
             let bar = "█".repeat((tokens(item) * BAR).div_ceil(tokens(shown[0])));
-            let name = if item.kind == Kind::Memory {
+            let name = if item.kind == ItemKind::Memory {
                 self.path(&item.path)
             } else {
                 shorten(&item.name, NAME_WIDTH)

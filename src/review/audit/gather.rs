@@ -1,12 +1,14 @@
 //! Walks the folders that Claude Code reads. What cannot be read is noted, and the walk goes on.
 
 use std::collections::HashSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use serde_json::Value;
+use walkdir::WalkDir;
 
-use super::{Item, Kind, Places, Plugin, Scope, real};
+use super::{Item, ItemKind, Places, Plugin, Scope, real};
 use crate::base::{limits, path, text};
 use crate::content::frontmatter::Document;
 use crate::content::tree::SKILL_FILE;
@@ -23,7 +25,7 @@ pub struct Inventory<'a> {
     pub plugins: Vec<Plugin>,
     pub unreadable: Vec<String>,
     /// Real paths. What several links lead to loads once as each kind, and a loop of links ends.
-    seen: HashSet<(PathBuf, Kind, Option<String>)>,
+    seen: HashSet<(PathBuf, ItemKind, Option<String>)>,
 }
 
 /// Who brings an item.
@@ -60,8 +62,8 @@ pub fn inventory(places: &Places) -> Inventory<'_> {
         .chain(project)
     {
         all.skills(scope.into(), &folder.join("skills"));
-        all.definitions(scope.into(), Kind::Command, &folder.join("commands"));
-        all.definitions(scope.into(), Kind::Agent, &folder.join("agents"));
+        all.definitions(scope.into(), ItemKind::Command, &folder.join("commands"));
+        all.definitions(scope.into(), ItemKind::Agent, &folder.join("agents"));
         all.rules(scope, &folder.join("rules"));
         all.memory(scope, &folder.join("CLAUDE.md"), 0);
     }
@@ -91,12 +93,12 @@ pub fn name_of(path: &Path) -> String {
 }
 
 impl Inventory<'_> {
-    pub fn add(&mut self, owner: Owner, kind: Kind, name: &str, path: &Path) -> &mut Item {
+    pub fn add(&mut self, owner: Owner, kind: ItemKind, name: &str, path: &Path) -> &mut Item {
         let vendored = real(path)
             .ancestors()
             .find_map(|path| self.places.vendored.get(path))
             .cloned();
-        let prefix = owner.plugin.filter(|_| kind != Kind::Hook);
+        let prefix = owner.plugin.filter(|_| kind != ItemKind::Hook);
         self.items.push_mut(Item {
             kind,
             name: prefix.map_or_else(|| name.to_owned(), |(_, prefix)| format!("{prefix}:{name}")),
@@ -113,10 +115,10 @@ impl Inventory<'_> {
         })
     }
 
-    pub fn is_new(&mut self, owner: Owner, kind: Kind, path: &Path) -> bool {
+    pub fn is_new(&mut self, owner: Owner, kind: ItemKind, path: &Path) -> bool {
         // A rule that is also imported is in the context once.
-        let kind = if kind == Kind::Rule {
-            Kind::Memory
+        let kind = if kind == ItemKind::Rule {
+            ItemKind::Memory
         } else {
             kind
         };
@@ -130,7 +132,7 @@ impl Inventory<'_> {
             .ok()
     }
 
-    /// `None` unless it is an ordinary file: a pipe or a device would never end.
+    /// The text of an ordinary file. A pipe or a device would never end.
     fn read(&mut self, path: &Path) -> Option<String> {
         let size = fs_err::metadata(path)
             .ok()
@@ -168,14 +170,36 @@ impl Inventory<'_> {
     }
 
     /// The Markdown files at or below `root`, each with its text.
-    fn documents(&mut self, owner: Owner, kind: Kind, root: &Path) -> Vec<(PathBuf, String)> {
-        let (mut found, mut pending) = (Vec::new(), vec![root.to_owned()]);
-        while let Some(path) = pending.pop() {
-            if path.is_dir() && !path::is_litter(&name_of(&path)) && self.is_new(owner, kind, &path)
+    fn documents(&mut self, owner: Owner, kind: ItemKind, root: &Path) -> Vec<(PathBuf, String)> {
+        let mut found = Vec::new();
+        let mut entries = WalkDir::new(root)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter();
+        while let Some(entry) = entries.next() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    // A missing folder, a broken link and a loop of links hide nothing that loads.
+                    if error
+                        .io_error()
+                        .is_some_and(|it| it.kind() == ErrorKind::PermissionDenied)
+                    {
+                        self.unreadable.push(error.to_string());
+                    }
+                    continue;
+                }
+            };
+            let name = name_of(entry.path());
+            if entry.file_type().is_dir() {
+                if path::is_litter(&name) || !self.is_new(owner, kind, entry.path()) {
+                    entries.skip_current_dir();
+                }
+            } else if path::is_markdown(&name)
+                && self.is_new(owner, kind, entry.path())
+                && let Some(source) = self.read(entry.path())
             {
-                pending.extend(self.children(&path).into_iter().rev());
-            } else if path::is_markdown(&name_of(&path)) && self.is_new(owner, kind, &path) {
-                found.extend(self.read(&path).map(|source| (path, source)));
+                found.push((entry.into_path(), source));
             }
         }
         found
@@ -184,23 +208,25 @@ impl Inventory<'_> {
     /// `folder` is one skill if it has a `SKILL.md` and belongs to a plugin, and otherwise a folder of skills.
     pub fn skills(&mut self, owner: Owner, folder: &Path) {
         let is_one = owner.plugin.is_some() && folder.join(SKILL_FILE).is_file();
-        for skill in if is_one {
+        let skills = if is_one {
             vec![folder.to_owned()]
         } else {
             self.children(folder)
-        } {
-            let (name, file) = (name_of(&skill), skill.join(SKILL_FILE));
+        };
+        for skill in skills {
+            let name = name_of(&skill);
+            let file = skill.join(SKILL_FILE);
             if owner.plugin.is_none() && skill.join(".claude-plugin/plugin.json").is_file() {
                 self.plugin(owner.scope, &format!("{name}@skills-dir"), Some(&skill));
-            } else if self.is_new(owner, Kind::Skill, &skill)
+            } else if self.is_new(owner, ItemKind::Skill, &skill)
                 && let Some(source) = self.read(&file)
             {
-                self.definition(owner, Kind::Skill, &name, &file, source);
+                self.definition(owner, ItemKind::Skill, &name, &file, source);
             }
         }
     }
 
-    pub fn definitions(&mut self, owner: Owner, kind: Kind, root: &Path) {
+    pub fn definitions(&mut self, owner: Owner, kind: ItemKind, root: &Path) {
         for (file, source) in self.documents(owner, kind, root) {
             self.definition(
                 owner,
@@ -215,16 +241,17 @@ impl Inventory<'_> {
     fn definition(
         &mut self,
         owner: Owner,
-        kind: Kind,
+        kind: ItemKind,
         name_on_disk: &str,
         file: &Path,
         source: String,
     ) {
         let document = Document::parse(&source);
-        if kind == Kind::Agent && !cost::is_described(&source) {
+        if kind == ItemKind::Agent && !cost::is_described(&source) {
             return;
         }
-        let names_itself = kind == Kind::Agent || (kind == Kind::Skill && owner.plugin.is_some());
+        let names_itself =
+            kind == ItemKind::Agent || (kind == ItemKind::Skill && owner.plugin.is_some());
         let name = document
             .as_ref()
             .filter(|_| names_itself)
@@ -239,18 +266,19 @@ impl Inventory<'_> {
         let cost = Cost::of_definition(name, &source);
         let is_manual = Invocation::of(&source) == Invocation::ManualOnly;
         let item = self.add(owner, kind, name, file);
-        (item.always, item.on_use) = (Some(cost.always), Some(cost.on_use));
+        item.always = Some(cost.always);
+        item.on_use = Some(cost.on_use);
         item.note = is_manual.then(|| "manual-only".to_owned());
-        item.is_automatic = !is_manual && kind != Kind::Agent;
+        item.is_automatic = !is_manual && kind != ItemKind::Agent;
         item.text = source;
     }
 
     fn rules(&mut self, scope: Scope, root: &Path) {
-        for (file, source) in self.documents(scope.into(), Kind::Rule, root) {
+        for (file, source) in self.documents(scope.into(), ItemKind::Rule, root) {
             let is_scoped =
                 Document::parse(&source).is_some_and(|document| document.string("paths").is_some());
             let tokens = cost::tokens(cost::body(&source));
-            let item = self.add(scope.into(), Kind::Rule, &name_of(&file), &file);
+            let item = self.add(scope.into(), ItemKind::Rule, &name_of(&file), &file);
             (item.always, item.on_use) = if is_scoped {
                 (Some(0), Some(tokens))
             } else {
@@ -261,15 +289,18 @@ impl Inventory<'_> {
     }
 
     fn memory(&mut self, scope: Scope, file: &Path, depth: usize) {
-        if depth > IMPORT_DEPTH || !file.is_file() || !self.is_new(scope.into(), Kind::Memory, file)
+        if depth > IMPORT_DEPTH
+            || !file.is_file()
+            || !self.is_new(scope.into(), ItemKind::Memory, file)
         {
             return;
         }
         let Some(source) = self.read(file) else {
             return;
         };
-        let item = self.add(scope.into(), Kind::Memory, &name_of(file), file);
-        (item.always, item.on_use) = (Some(cost::tokens(&source)), Some(0));
+        let item = self.add(scope.into(), ItemKind::Memory, &name_of(file), file);
+        item.always = Some(cost::tokens(&source));
+        item.on_use = Some(0);
         item.note = (depth > 0).then(|| "imported".to_owned());
         for import in imports(&source) {
             let from_home = import
@@ -286,7 +317,8 @@ impl Inventory<'_> {
 
 /// The `@path` words outside code.
 fn imports(source: &str) -> Vec<String> {
-    let (mut found, mut in_block) = (Vec::new(), false);
+    let mut found = Vec::new();
+    let mut in_block = false;
     for event in TextMergeStream::new(Parser::new(source)) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => in_block = true,

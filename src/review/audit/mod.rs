@@ -48,8 +48,7 @@ pub struct Vendored {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-#[schemars(rename = "ItemKind")]
-pub enum Kind {
+pub enum ItemKind {
     Skill,
     Command,
     Agent,
@@ -69,7 +68,7 @@ pub enum Scope {
     Local,
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for ItemKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
@@ -83,7 +82,7 @@ impl fmt::Display for Scope {
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Item {
-    pub kind: Kind,
+    pub kind: ItemKind,
     pub name: String,
     /// The file that defines it.
     pub path: String,
@@ -219,7 +218,7 @@ fn savings(ranked: &[Item]) -> Vec<Saving> {
     let skills = || {
         ranked
             .iter()
-            .filter(|item| item.kind == Kind::Skill && item.plugin.is_none())
+            .filter(|item| item.kind == ItemKind::Skill && item.plugin.is_none())
     };
     let mut needed = HashSet::new();
     for item in skills() {

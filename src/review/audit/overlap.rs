@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Item, Kind, Scope};
+use super::{Item, ItemKind, Scope};
 use crate::review::cost;
 
 /// The cosine from which two descriptions are listed.
@@ -43,13 +43,15 @@ pub struct Shadow {
 
 /// Lists the clashes, and takes the cost off each item that loses one.
 pub fn resolve_shadows(items: &mut [Item]) -> Vec<Shadow> {
-    let mut by_name: BTreeMap<(Kind, String), Vec<&mut Item>> = BTreeMap::new();
-    for item in items
-        .iter_mut()
-        .filter(|item| !matches!(item.kind, Kind::Rule | Kind::Memory | Kind::Hook))
-    {
-        let family = if item.kind == Kind::Command {
-            Kind::Skill
+    let mut by_name: BTreeMap<(ItemKind, String), Vec<&mut Item>> = BTreeMap::new();
+    for item in items.iter_mut().filter(|item| {
+        !matches!(
+            item.kind,
+            ItemKind::Rule | ItemKind::Memory | ItemKind::Hook
+        )
+    }) {
+        let family = if item.kind == ItemKind::Command {
+            ItemKind::Skill
         } else {
             item.kind
         };
@@ -62,7 +64,7 @@ pub fn resolve_shadows(items: &mut [Item]) -> Vec<Shadow> {
     for ((family, name), mut rivals) in by_name {
         // For skills the user's beats the project's; for the rest the narrower scope wins.
         let order = match family {
-            Kind::Skill => [Scope::User, Scope::Project, Scope::Local],
+            ItemKind::Skill => [Scope::User, Scope::Project, Scope::Local],
             _ => [Scope::Local, Scope::Project, Scope::User],
         };
         rivals.sort_by_key(|item| {
@@ -76,7 +78,10 @@ pub fn resolve_shadows(items: &mut [Item]) -> Vec<Shadow> {
             continue;
         };
         // Two plugins' names never clash, since each has its prefix.
-        for other in others.iter_mut().filter(|_| winner.plugin.is_none()) {
+        if winner.plugin.is_some() {
+            continue;
+        }
+        for other in others {
             let both_load = other.plugin.is_some();
             shadows.push(Shadow {
                 name: name.clone(),
@@ -85,7 +90,9 @@ pub fn resolve_shadows(items: &mut [Item]) -> Vec<Shadow> {
                 both_load,
             });
             if !both_load {
-                (other.always, other.on_use, other.is_automatic) = (Some(0), Some(0), false);
+                other.always = Some(0);
+                other.on_use = Some(0);
+                other.is_automatic = false;
                 other.note = Some("shadowed".to_owned());
             }
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::gather::{Inventory, Owner};
 use super::settings::elements;
-use super::{Kind, Plugin, Scope, real};
+use super::{ItemKind, Plugin, Scope, real};
 use crate::base::path;
 
 impl Inventory<'_> {
@@ -81,14 +81,14 @@ impl Inventory<'_> {
         for folder in paths("skills", entry["skills"].is_null().then_some(usual)) {
             self.skills(owner, &folder);
         }
-        for (key, kind) in [("commands", Kind::Command), ("agents", Kind::Agent)] {
+        for (key, kind) in [("commands", ItemKind::Command), ("agents", ItemKind::Agent)] {
             paths(key, Some(key))
                 .iter()
                 .for_each(|path| self.definitions(owner, kind, path));
         }
         for (key, kind, usual) in [
-            ("hooks", Kind::Hook, "hooks/hooks.json"),
-            ("mcpServers", Kind::McpServer, ".mcp.json"),
+            ("hooks", ItemKind::Hook, "hooks/hooks.json"),
+            ("mcpServers", ItemKind::McpServer, ".mcp.json"),
         ] {
             let inline = declared(key).filter(|value| value.is_object());
             let mut lists: Vec<_> = inline

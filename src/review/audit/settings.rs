@@ -8,7 +8,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::gather::{Inventory, Owner};
-use super::{Kind, Scope, real};
+use super::{ItemKind, Scope, real};
 
 /// What a hook prints at these events enters the context.
 const SPEAKING_EVENTS: [&str; 2] = ["SessionStart", "UserPromptSubmit"];
@@ -35,7 +35,7 @@ impl Inventory<'_> {
             files.push((Scope::Project, root.join(".claude/settings.json")));
             files.push((Scope::Local, root.join(".claude/settings.local.json")));
         }
-        files.retain(|(scope, file)| self.is_new((*scope).into(), Kind::Hook, file));
+        files.retain(|(scope, file)| self.is_new((*scope).into(), ItemKind::Hook, file));
         let all: Vec<Value> = files.iter().map(|(_, file)| self.json(file)).collect();
         if let Some(root) = &places.project {
             let records =
@@ -89,7 +89,7 @@ impl Inventory<'_> {
             let name =
                 matcher.map_or_else(|| event.clone(), |matcher| format!("{event}({matcher})"));
             for hook in elements(&group["hooks"]) {
-                let item = self.add(owner, Kind::Hook, &name, file);
+                let item = self.add(owner, ItemKind::Hook, &name, file);
                 item.always =
                     (!from_the_start || !SPEAKING_EVENTS.contains(&event.as_str())).then_some(0);
                 item.note = target(hook);
@@ -99,7 +99,7 @@ impl Inventory<'_> {
 
     pub fn servers(&mut self, owner: Owner, file: &Path, servers: &Value) {
         for (name, server) in entries(servers).filter(|(_, server)| server.is_object()) {
-            self.add(owner, Kind::McpServer, name, file).note = target(server);
+            self.add(owner, ItemKind::McpServer, name, file).note = target(server);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Kind, Risk};
+use super::{Risk, RiskKind};
 use crate::base::path;
 use crate::content::frontmatter::{Document, MANUAL_ONLY};
 use crate::content::tree::SKILL_FILE;
@@ -29,14 +29,14 @@ pub fn widened(path: &str, before: Option<&str>, after: &str) -> Vec<Risk> {
     let gained = uncovered(&tools(new, "allowed-tools"), &tools(old, "allowed-tools"));
     if !gained.is_empty() {
         flag(
-            Kind::AllowedTools,
+            RiskKind::AllowedTools,
             "allowed-tools",
             &format!("allowed-tools gains {gained}"),
         );
     }
     if new.is_some_and(Document::is_obscure) {
         flag(
-            Kind::AllowedTools,
+            RiskKind::AllowedTools,
             "allowed-tools",
             "frontmatter that cannot be read for certain may grant tools or hooks",
         );
@@ -44,7 +44,7 @@ pub fn widened(path: &str, before: Option<&str>, after: &str) -> Vec<Risk> {
     for key in ["disallowed-tools", "disallowedTools"] {
         let freed = uncovered(&tools(old, key), &tools(new, key));
         if !freed.is_empty() {
-            flag(Kind::AllowedTools, key, &format!("{key} loses {freed}"));
+            flag(RiskKind::AllowedTools, key, &format!("{key} loses {freed}"));
         }
     }
     // An agent without `tools` has them all. A skill's `tools` means nothing.
@@ -52,13 +52,13 @@ pub fn widened(path: &str, before: Option<&str>, after: &str) -> Vec<Risk> {
         let gained = uncovered(&tools(new, "tools"), &tools(old, "tools"));
         if value(new, "tools").is_none() {
             flag(
-                Kind::AllowedTools,
+                RiskKind::AllowedTools,
                 "tools",
                 "the agent's tools are no longer limited",
             );
         } else if !gained.is_empty() {
             flag(
-                Kind::AllowedTools,
+                RiskKind::AllowedTools,
                 "tools",
                 &format!("tools gains {gained}"),
             );
@@ -69,16 +69,16 @@ pub fn widened(path: &str, before: Option<&str>, after: &str) -> Vec<Risk> {
         && mode(old).as_ref() != Some(&now)
     {
         flag(
-            Kind::AllowedTools,
+            RiskKind::AllowedTools,
             "permissionMode",
             &format!("permissionMode becomes {now}"),
         );
     }
     for (key, what) in [("hooks", "hooks"), ("mcpServers", "MCP servers")] {
         match (value(old, key), value(new, key)) {
-            (None, Some(_)) => flag(Kind::Hooks, key, &format!("new {what} in")),
+            (None, Some(_)) => flag(RiskKind::Hooks, key, &format!("new {what} in")),
             (Some(old), Some(new)) if old != new => {
-                flag(Kind::Hooks, key, &format!("changed {what} in"))
+                flag(RiskKind::Hooks, key, &format!("changed {what} in"))
             }
             _ => {}
         }
@@ -87,7 +87,7 @@ pub fn widened(path: &str, before: Option<&str>, after: &str) -> Vec<Risk> {
         |document: Option<&Document>| document.and_then(|it| it.flag(MANUAL_ONLY)) == Some(true);
     if is_manual(old) && !is_manual(new) {
         flag(
-            Kind::Automatic,
+            RiskKind::Automatic,
             MANUAL_ONLY,
             "was manual-only, and the model can now invoke it",
         );

@@ -23,8 +23,7 @@ const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 /// In the order in which a reviewer should read them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-#[schemars(rename = "RiskKind")]
-pub enum Kind {
+pub enum RiskKind {
     HiddenCharacter,
     DownloadAndRun,
     Credentials,
@@ -41,7 +40,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Risk {
-    pub kind: Kind,
+    pub kind: RiskKind,
     pub file: String,
     /// Absent when the flag is about the whole file.
     pub line: Option<usize>,
@@ -50,7 +49,7 @@ pub struct Risk {
 }
 
 impl Risk {
-    fn new(kind: Kind, file: &str, line: Option<usize>, detail: &str) -> Self {
+    fn new(kind: RiskKind, file: &str, line: Option<usize>, detail: &str) -> Self {
         const LONGEST: usize = 120;
         let detail = match detail.char_indices().nth(LONGEST) {
             Some((end, _)) => format!("{}…", &detail[..end]),
@@ -68,7 +67,7 @@ impl Risk {
     pub fn place(&self) -> String {
         match (self.line, self.kind) {
             (None, _) => String::new(),
-            (Some(line), Kind::HiddenCharacter | Kind::Hooks) => format!("line {line}"),
+            (Some(line), RiskKind::HiddenCharacter | RiskKind::Hooks) => format!("line {line}"),
             (Some(line), _) => format!("{}:{line}", text::escape_line(&self.file)),
         }
     }
@@ -78,23 +77,26 @@ impl fmt::Display for Risk {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (file, detail) = (text::escape_line(&self.file), &self.detail);
         match self.kind {
-            Kind::HiddenCharacter => write!(f, "hidden characters {detail} in {file}"),
-            Kind::DownloadAndRun => write!(f, "downloads and runs code: {detail}"),
-            Kind::InlineShell => write!(f, "inline shell runs on use: {detail}"),
-            Kind::Credentials => write!(f, "newly reads credentials: {detail}"),
-            Kind::Hooks | Kind::PluginManifest | Kind::Script | Kind::ChangedScript => {
+            RiskKind::HiddenCharacter => write!(f, "hidden characters {detail} in {file}"),
+            RiskKind::DownloadAndRun => write!(f, "downloads and runs code: {detail}"),
+            RiskKind::InlineShell => write!(f, "inline shell runs on use: {detail}"),
+            RiskKind::Credentials => write!(f, "newly reads credentials: {detail}"),
+            RiskKind::Hooks
+            | RiskKind::PluginManifest
+            | RiskKind::Script
+            | RiskKind::ChangedScript => {
                 write!(f, "{detail} {file}")
             }
-            Kind::AllowedTools | Kind::Automatic => f.write_str(detail),
-            Kind::Executable => write!(f, "{file} is now executable"),
-            Kind::NewHost => write!(f, "new host {detail}"),
+            RiskKind::AllowedTools | RiskKind::Automatic => f.write_str(detail),
+            RiskKind::Executable => write!(f, "{file} is now executable"),
+            RiskKind::NewHost => write!(f, "new host {detail}"),
         }
     }
 }
 
 /// The flags as one line of a plan. A kind that repeats is counted, so that no kind is crowded out.
 pub fn summary(risks: &[Risk]) -> String {
-    let mut by_kind: BTreeMap<Kind, Vec<&Risk>> = BTreeMap::new();
+    let mut by_kind: BTreeMap<RiskKind, Vec<&Risk>> = BTreeMap::new();
     for risk in risks {
         by_kind.entry(risk.kind).or_default().push(risk);
     }
@@ -178,9 +180,9 @@ fn new_in_file(path: &str, earlier: Option<(&str, &File)>, file: &File) -> Vec<R
     let was_program = earlier.is_some_and(|(path, old)| Program::of(path, old).is_some());
     let was_executable = earlier.is_some_and(|(_, old)| old.mode == Mode::Executable);
     match Program::of(path, file) {
-        Some(program) if !was_program => flag(Kind::Script, &format!("new {}", program.noun())),
+        Some(program) if !was_program => flag(RiskKind::Script, &format!("new {}", program.noun())),
         _ if file.mode == Mode::Executable && !was_executable => {
-            flag(Kind::Executable, "executable bit");
+            flag(RiskKind::Executable, "executable bit");
         }
         _ => {}
     }
@@ -189,7 +191,10 @@ fn new_in_file(path: &str, earlier: Option<(&str, &File)>, file: &File) -> Vec<R
         && let Some(program) = Program::runnable(path, file)
         && folded(old_path, old) != folded(path, file)
     {
-        flag(Kind::ChangedScript, &format!("changed {}", program.noun()));
+        flag(
+            RiskKind::ChangedScript,
+            &format!("changed {}", program.noun()),
+        );
     }
 
     let old_scripts = earlier.map(|(path, old)| programs::package_scripts(path, old));
@@ -197,13 +202,13 @@ fn new_in_file(path: &str, earlier: Option<(&str, &File)>, file: &File) -> Vec<R
     scripts
         .retain(|name, command| old_scripts.as_ref().and_then(|it| it.get(name)) != Some(command));
     if scripts.keys().any(|name| programs::runs_on_install(name)) {
-        flag(Kind::Script, "new install script in");
+        flag(RiskKind::Script, "new install script in");
     } else if !scripts.is_empty() && earlier.is_some() {
-        flag(Kind::ChangedScript, "changed scripts in");
+        flag(RiskKind::ChangedScript, "changed scripts in");
     }
 
     if text::hidden(path).next().is_some() && earlier.is_none_or(|(old_path, _)| old_path != path) {
-        flag(Kind::HiddenCharacter, &scan::hidden_among([path]));
+        flag(RiskKind::HiddenCharacter, &scan::hidden_among([path]));
     }
     risks
 }
@@ -220,7 +225,12 @@ fn new_credentials(before: &Tree, after: &Tree, changes: &[Change]) -> Vec<Risk>
     let per_file = found.chunk_by(|a, b| a.0 == b.0).map(|same| {
         let names: Vec<&str> = same.iter().map(|(_, it)| it.text.as_str()).collect();
         let (path, first) = &same[0];
-        Risk::new(Kind::Credentials, path, Some(first.line), &names.join(", "))
+        Risk::new(
+            RiskKind::Credentials,
+            path,
+            Some(first.line),
+            &names.join(", "),
+        )
     });
     per_file.collect()
 }
@@ -240,7 +250,7 @@ fn named_credentials<'a>(
         let source = readable(path, file).unwrap_or_default();
         for (text, line) in source.lines().zip(1..) {
             let sighting = |name: &str| scan::Sighting {
-                kind: Kind::Credentials,
+                kind: RiskKind::Credentials,
                 line,
                 text: name.to_owned(),
             };
@@ -295,14 +305,14 @@ fn new_in_text(before: &Tree, after: &Tree, changes: &[Change]) -> Vec<Risk> {
         if found.is_empty() {
             break;
         }
-        let mut known: HashMap<(Kind, String), usize> = HashMap::new();
+        let mut known: HashMap<(RiskKind, String), usize> = HashMap::new();
         for sighting in paths.into_iter().flat_map(|path| sightings(before, path)) {
             *known.entry((sighting.kind, sighting.text)).or_default() += 1;
         }
         found.retain(|(_, sighting)| {
             match known.get_mut(&(sighting.kind, sighting.text.clone())) {
                 // What a hidden character does depends on where it stands, so each further one is new.
-                Some(left) if sighting.kind == Kind::HiddenCharacter => {
+                Some(left) if sighting.kind == RiskKind::HiddenCharacter => {
                     !could_move || std::mem::replace(left, left.saturating_sub(1)) == 0
                 }
                 seen => seen.is_none(),
@@ -312,13 +322,13 @@ fn new_in_text(before: &Tree, after: &Tree, changes: &[Change]) -> Vec<Risk> {
 
     let (hidden, mut others): (Vec<_>, Vec<_>) = found
         .iter()
-        .partition(|(_, s)| s.kind == Kind::HiddenCharacter);
+        .partition(|(_, s)| s.kind == RiskKind::HiddenCharacter);
     let mut reported = HashSet::new();
     others.retain(|(_, sighting)| reported.insert((sighting.kind, &sighting.text)));
     let per_file = hidden.chunk_by(|a, b| a.0 == b.0).map(|words| {
         let characters = scan::hidden_among(words.iter().map(|(_, word)| word.text.as_str()));
         Risk::new(
-            Kind::HiddenCharacter,
+            RiskKind::HiddenCharacter,
             words[0].0,
             Some(words[0].1.line),
             &characters,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::{Kind, PLUGIN_MANIFEST};
+use super::{PLUGIN_MANIFEST, RiskKind};
 use crate::base::{path, text};
 use crate::content::tree::{File, Mode, Tree};
 
@@ -92,9 +92,9 @@ pub fn runs_on_install(name: &str) -> bool {
 }
 
 /// The files of a tree that declare hooks and servers, each with its kind of risk and its noun.
-pub fn configurations(tree: &Tree) -> BTreeMap<String, (Kind, &'static str)> {
-    const HOOKS: (Kind, &str) = (Kind::Hooks, "hooks in");
-    const SERVERS: (Kind, &str) = (Kind::PluginManifest, "server list");
+pub fn configurations(tree: &Tree) -> BTreeMap<String, (RiskKind, &'static str)> {
+    const HOOKS: (RiskKind, &str) = (RiskKind::Hooks, "hooks in");
+    const SERVERS: (RiskKind, &str) = (RiskKind::PluginManifest, "server list");
     let mut found = BTreeMap::new();
     for (path, file) in tree.iter() {
         let name = path::file_name(path).to_ascii_lowercase();
@@ -103,7 +103,7 @@ pub fn configurations(tree: &Tree) -> BTreeMap<String, (Kind, &'static str)> {
         let configuration = match name.as_str() {
             "hooks.json" | "monitors.json" => HOOKS,
             ".mcp.json" | ".lsp.json" => SERVERS,
-            "settings.json" if is_in_plugin_root() => (Kind::PluginManifest, "plugin settings"),
+            "settings.json" if is_in_plugin_root() => (RiskKind::PluginManifest, "plugin settings"),
             "plugin.json" if path::file_name(folder).eq_ignore_ascii_case(".claude-plugin") => {
                 let manifest = settings(file).unwrap_or_default();
                 for (key, declared) in [
@@ -115,7 +115,7 @@ pub fn configurations(tree: &Tree) -> BTreeMap<String, (Kind, &'static str)> {
                     let files = named_files(manifest.get(key), path::parent(folder));
                     found.extend(files.map(|file| (file, declared)));
                 }
-                (Kind::PluginManifest, "plugin manifest")
+                (RiskKind::PluginManifest, "plugin manifest")
             }
             _ => continue,
         };

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::download::{Download, downloads_and_runs, may_download};
-use super::{Kind, hosts};
+use super::{RiskKind, hosts};
 use crate::base::{path, text};
 
 /// Two sightings are the same thing, wherever they stand, if kind and text are equal.
 pub struct Sighting {
-    pub kind: Kind,
+    pub kind: RiskKind,
     pub line: usize,
     pub text: String,
 }
@@ -32,11 +32,11 @@ pub fn file(path: &str, source: &str, runs_inline_shell: bool) -> Vec<Sighting> 
                 .split([' ', '\t'])
                 .filter(|word| hidden(word).next().is_some())
             {
-                see(Kind::HiddenCharacter, number, word.to_owned());
+                see(RiskKind::HiddenCharacter, number, word.to_owned());
             }
         }
         if !is_licence {
-            hosts::named(line).for_each(|host| see(Kind::NewHost, number, host));
+            hosts::named(line).for_each(|host| see(RiskKind::NewHost, number, host));
         }
         if runs_inline_shell {
             // Not the Markdown scanner: a `!` block is found by its text, so it is taken to run even
@@ -60,7 +60,7 @@ pub fn file(path: &str, source: &str, runs_inline_shell: bool) -> Vec<Sighting> 
                 .chain(inline_shell(line).filter(|_| script.is_none()));
             commands
                 .filter(|it| !it.trim().is_empty())
-                .for_each(|it| see(Kind::InlineShell, number, squeezed(it)));
+                .for_each(|it| see(RiskKind::InlineShell, number, squeezed(it)));
         }
 
         if command.is_empty() {
@@ -76,9 +76,9 @@ pub fn file(path: &str, source: &str, runs_inline_shell: bool) -> Vec<Sighting> 
         download =
             download.filter(|download| command_line <= download.line + Download::REMEMBERED_LINES);
         if download.is_some() || may_download(&command) {
-            hosts::fetched(&command).for_each(|host| see(Kind::NewHost, command_line, host));
+            hosts::fetched(&command).for_each(|host| see(RiskKind::NewHost, command_line, host));
             for (line, text) in downloads_and_runs(&command, command_line, &mut download) {
-                see(Kind::DownloadAndRun, line, text);
+                see(RiskKind::DownloadAndRun, line, text);
             }
         }
         command.clear();

@@ -25,7 +25,7 @@ fn downloads(text: &str) -> Vec<String> {
     let risks = flags(&Tree::default(), &Tree::from([("SKILL.md", text)]));
     risks
         .into_iter()
-        .filter(|risk| risk.kind == Kind::DownloadAndRun)
+        .filter(|risk| risk.kind == RiskKind::DownloadAndRun)
         .map(|risk| risk.detail)
         .collect()
 }
