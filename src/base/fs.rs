@@ -99,10 +99,10 @@ pub fn is_inside(path: &Path, real_folder: &Path) -> bool {
 /// The way from one folder to `path`, with `/` separators; absolute if they are on different drives.
 pub fn relative(path: &Path, from: &Path) -> String {
     let same_drive = path.components().next() == from.components().next();
-    let way = pathdiff::diff_paths(path, from)
-        .filter(|_| same_drive)
-        .unwrap_or_else(|| path.to_owned());
-    slashed(&way)
+    match pathdiff::diff_paths(path, from) {
+        Some(way) if same_drive => slashed(&way),
+        _ => slashed(path),
+    }
 }
 
 /// A path that has `/` separators, with this system's own.

@@ -161,6 +161,9 @@ pub(super) fn submodule(path: &str) -> Error {
 
 /// A working folder's litter and secrets are not part of what it offers.
 fn walk(root: &Path, under: &str, platform: Platform, nodes: &mut Vec<Node>) -> Result<()> {
+    if !under.is_empty() && fs::is_venv(&root.join(under)) {
+        return Ok(());
+    }
     let Some(metadata) = fs::optional(fs_err::symlink_metadata(root.join(under)))? else {
         return Ok(());
     };

@@ -292,4 +292,12 @@ fn a_virtual_environment_of_any_name_is_carried_and_never_an_edit() {
         world.run(line).ok();
     }
     assert_eq!(world.read("skills/tidy/py311/lib/site.py"), "pass\n");
+
+    write(
+        &world.cwd.join("mine/SKILL.md"),
+        crate::world::skill("mine"),
+    );
+    write(&world.cwd.join("mine/py311/pyvenv.cfg"), "");
+    world.run("add ./mine --global").ok();
+    assert!(!world.path("skills/mine/py311").exists());
 }

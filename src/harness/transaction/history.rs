@@ -134,8 +134,8 @@ impl<'a> History<'a> {
         Ok(self.ids()?.len() > DEPTH)
     }
 
-    /// What is needed neither to step back `depth` transactions, nor by an install, nor named in `needed`.
-    /// Records come first and oldest first, so that those that remain are always whole.
+    /// The files that neither `depth` undos, nor an install, nor the trees in `needed` rely on.
+    /// Records come first, oldest first, so that a deletion that is cut short leaves the rest whole.
     pub fn surplus(&self, depth: usize, mut needed: BTreeSet<Digest>) -> Result<Vec<PathBuf>> {
         let records = self.records()?;
         let mut kept = BTreeSet::new();
