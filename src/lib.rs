@@ -5,6 +5,7 @@
 
 pub mod base;
 pub mod content;
+pub mod entry;
 pub mod harness;
 pub mod model;
 pub mod ops;
@@ -13,4 +14,4 @@ pub mod resync;
 pub mod review;
 pub mod source;
 
-pub use base::error::{Error, Result};
+pub use base::error::{Error, Hint, Result};

@@ -135,16 +135,34 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{ending}")
 }
 
-/// One word of a suggested command line, quoted if a shell would read it otherwise.
+/// One word of a suggested command line, quoted if this system's shells would read it otherwise.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
-    let plain = !word.is_empty()
-        && word
-            .chars()
-            .all(|c| c.is_alphanumeric() || "-_./@:=+,".contains(c));
-    if plain {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./@:=+,".contains(c);
+    if cfg!(windows) {
+        windows_word(word, is_plain)
+    } else if !word.is_empty() && word.chars().all(is_plain) {
         word.into()
     } else {
         shlex::try_quote(word).unwrap_or_default()
+    }
+}
+
+/// Double quotes work in both cmd and PowerShell. Only PowerShell's single quotes keep out variables.
+fn windows_word(word: &str, is_plain: impl Fn(char) -> bool) -> Cow<'_, str> {
+    let is_bare = |c: char| c != ',' && (is_plain(c) || c == '\\');
+    if !word.is_empty() && !word.starts_with('@') && word.chars().all(is_bare) {
+        word.into()
+    } else if word.contains(['"', '$', '`', '%', '\u{201c}', '\u{201d}', '\u{201e}']) {
+        let doubled = |c| {
+            if "'\u{2018}\u{2019}\u{201a}\u{201b}".contains(c) {
+                vec![c, c]
+            } else {
+                vec![c]
+            }
+        };
+        format!("'{}'", word.chars().flat_map(doubled).collect::<String>()).into()
+    } else {
+        format!("\"{word}\"").into()
     }
 }
 
@@ -160,6 +178,15 @@ mod tests {
             with_endings_of("a\nb\nc\nd\n", "a\r\nb\nc\r\n"),
             "a\r\nb\nc\r\nd\r\n"
         );
+    }
+
+    #[test]
+    fn words_are_quoted_for_windows_without_doubling_backslashes() {
+        let quoted = |word| windows_word(word, |c| c.is_alphanumeric() || ":@".contains(c));
+        assert_eq!(quoted(r"C:\me"), r"C:\me");
+        assert_eq!(quoted(r"C:\My Skills"), r#""C:\My Skills""#);
+        assert_eq!(quoted("@shop"), "\"@shop\"");
+        assert_eq!(quoted("it's $x"), "'it''s $x'");
     }
 
     #[test]

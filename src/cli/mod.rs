@@ -1,12 +1,16 @@
 //! Parses the command line and runs one command.
 
+mod apply;
 mod commands;
 mod environment;
+mod logger;
 mod output;
+mod plan_document;
 mod plan_view;
 mod progress;
 mod session;
 mod ui;
+mod wording;
 mod wrap;
 
 use std::path::PathBuf;
@@ -68,6 +72,9 @@ struct Global {
     /// Print only warnings and errors
     #[arg(short, long, global = true)]
     quiet: bool,
+    /// Log each step to standard error, for a bug report
+    #[arg(short, long, global = true)]
+    verbose: bool,
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
     color: ColorChoice,
@@ -91,6 +98,9 @@ pub fn run() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
+    if cli.global.verbose {
+        logger::start(&name);
+    }
     let mut session = Session::new(cli.global, name);
     cli.command
         .run(&mut session)
@@ -106,7 +116,7 @@ fn usage_as_json(error: &clap::Error) -> ExitCode {
         .unwrap_or_default()
         .trim_start_matches("error: ");
     let error = Error::usage(message.split_whitespace().collect::<Vec<_>>().join(" "))
-        .hint("`skills --help` shows the usage");
+        .run(&["--help"], "shows the usage");
     Ui::new(&Global::default()).json(&Document {
         error: Some(error),
         ..Document::new("", Exit::Usage, output::Nothing {})

@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use skillsync::Error;
 use skillsync::base::error::ErrorKind;
-use skillsync::plan::Item;
 
 const VERSION: u32 = 1;
 
@@ -76,21 +75,3 @@ impl<T> Document<T> {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Nothing {}
-
-/// What a command that writes did or, in a dry run, would do.
-#[derive(Serialize, JsonSchema)]
-pub struct PlanReport<'a> {
-    /// Whether anything was written.
-    pub applied: bool,
-    /// How many entries have changes that can be applied.
-    pub changes: usize,
-    pub skills: &'a [Item],
-    pub links: Vec<LinkChange>,
-}
-
-/// A skill appearing in another agent's folder, or leaving it.
-#[derive(Clone, Serialize, JsonSchema)]
-pub struct LinkChange {
-    pub path: String,
-    pub removed: bool,
-}

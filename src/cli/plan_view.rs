@@ -1,18 +1,18 @@
 //! A plan as a table: one row for each entry that has something to say.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anstyle::Style;
 use skillsync::base::path;
-use skillsync::base::text::{count, shell_word};
+use skillsync::base::text::count;
 use skillsync::content::rules::Suggestion;
-use skillsync::harness::transaction::{Step, Transaction};
-use skillsync::harness::workspace::Workspace;
-use skillsync::plan::{Action, ConflictReport, Fate, Item};
+use skillsync::content::stack::Fate;
+use skillsync::plan::{Action, Item, LinkChange};
+use skillsync::review::assess::Assessment;
 use skillsync::review::risk;
 
-use super::output::LinkChange;
 use super::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW, shorten};
+use super::wording;
 use super::wrap::wrap;
 
 const NAME_COLUMN: usize = 12;
@@ -31,11 +31,11 @@ fn label(action: Action) -> (Style, String) {
     (style, format!("{action:?}").to_lowercase())
 }
 
-pub fn table(ui: &Ui, items: &[Item]) -> Vec<Line> {
-    let shown: Vec<&Item> = items
-        .iter()
-        .filter(|item| item.action != Action::Current || !item.notes.is_empty())
-        .collect();
+pub fn table(ui: &Ui, items: &[Item], assessments: &[Assessment]) -> Vec<Line> {
+    let has_row =
+        |(item, _): &(&Item, _)| item.action() != Action::Current || !item.notices.is_empty();
+    let (shown, assessments): (Vec<&Item>, Vec<&Assessment>) =
+        items.iter().zip(assessments).filter(has_row).unzip();
     let detail_column = NAME_COLUMN
         + shown
             .iter()
@@ -46,7 +46,7 @@ pub fn table(ui: &Ui, items: &[Item]) -> Vec<Line> {
     let sizes = Sizes::of(&shown);
     let (below, width) = (Line::default().pad(detail_column), ui.width());
     let mut lines = Vec::new();
-    for item in shown {
+    for (item, assessment) in shown.into_iter().zip(assessments) {
         let start = |style: Style, word: &str| {
             Line::from("  ")
                 .then(style, word)
@@ -63,7 +63,7 @@ pub fn table(ui: &Ui, items: &[Item]) -> Vec<Line> {
                     .flat_map(|(start, text)| wrap(start, &below, &[text], width)),
             );
         };
-        let (style, word) = label(item.action);
+        let (style, word) = label(item.action());
         let (size, summary) = if item.is_blocked() {
             Default::default()
         } else {
@@ -76,14 +76,16 @@ pub fn table(ui: &Ui, items: &[Item]) -> Vec<Line> {
         row(start(style, &word).join(&size), texts);
         row(
             start(YELLOW.bold(), "review"),
-            Vec::from_iter((!item.risks.is_empty()).then(|| (risk::summary(&item.risks), YELLOW))),
+            Vec::from_iter(
+                (!assessment.risks.is_empty()).then(|| (risk::summary(&assessment.risks), YELLOW)),
+            ),
         );
-        let findings = item
+        let findings = assessment
             .findings
             .iter()
             .take(FINDINGS_SHOWN)
             .map(|finding| (finding.describe_under(&item.name), PLAIN));
-        let more = item.findings.len().saturating_sub(FINDINGS_SHOWN);
+        let more = assessment.findings.len().saturating_sub(FINDINGS_SHOWN);
         row(
             start(YELLOW, "lint"),
             findings
@@ -99,11 +101,11 @@ struct Sizes([usize; 3]);
 
 impl Sizes {
     fn cells(item: &Item) -> [String; 3] {
-        let (added, removed) = item.files.iter().fold((0, 0), |(added, removed), file| {
+        let (added, removed) = item.files().iter().fold((0, 0), |(added, removed), file| {
             (added + file.added, removed + file.removed)
         });
         [
-            item.files.len().to_string(),
+            item.files().len().to_string(),
             format!("+{added}"),
             format!("-{removed}"),
         ]
@@ -123,14 +125,14 @@ impl Sizes {
         let ([files, added, removed], [first, second, third]) = (Self::cells(item), self.0);
         let line = Line::from(format!(
             "{files:>first$} {}",
-            if item.files.len() == 1 {
+            if item.files().len() == 1 {
                 "file "
             } else {
                 "files"
             }
         ));
-        match item.action {
-            _ if item.files.is_empty() => Line::default(),
+        match item.action() {
+            _ if item.files().is_empty() => Line::default(),
             Action::Add => line.then(PLAIN, "   "),
             _ => line
                 .then(GREEN, format_args!("  {added:>second$}"))
@@ -142,98 +144,91 @@ impl Sizes {
 
 fn summary(item: &Item) -> String {
     let mut parts = Vec::new();
-    let replayed = item
-        .patches
+    let patches = item.replay().map_or(&[][..], |replay| &replay.patches);
+    let replayed = patches
         .iter()
         .filter(|patch| patch.fate == Fate::Replayed)
         .count();
-    if replayed > 0 && item.has_changes() && !matches!(item.action, Action::Save | Action::Restore)
+    if replayed > 0
+        && item.has_changes()
+        && !matches!(item.action(), Action::Save | Action::Restore)
     {
         parts.push(format!(
             "{} {}",
             count(replayed, "patch"),
-            if item.action == Action::Adopt {
+            if item.action() == Action::Adopt {
                 "saved"
             } else {
                 "replayed"
             }
         ));
     }
-    for patch in &item.patches {
-        let title = shorten(patch.title(), 50);
-        parts.extend(match patch.fate {
-            Fate::Retired if item.files.is_empty() => {
-                Some(format!("patch \"{title}\" is no longer needed: retired"))
+    for patch in patches {
+        let title = shorten(patch.reason.lines().next().unwrap_or_default(), 50);
+        parts.push(match patch.fate {
+            Fate::Absorbed if item.has_update() => {
+                format!("patch \"{title}\" is now upstream: retired")
             }
-            Fate::Retired => Some(format!("patch \"{title}\" is now upstream: retired")),
-            Fate::Saved => Some(format!("saved as {}", patch.file)),
-            Fate::Dropped => Some(format!("dropped {}", patch.file)),
-            Fate::Replayed | Fate::Conflict | Fate::Waiting => None,
+            Fate::Absorbed | Fate::Needless => {
+                format!("patch \"{title}\" is no longer needed: retired")
+            }
+            Fate::Discarded => format!("patch \"{title}\" is discarded, as you chose"),
+            Fate::Saved => format!("saved as {}", patch.file),
+            Fate::Dropped => format!("dropped {}", patch.file),
+            Fate::Replayed | Fate::Conflict | Fate::Waiting => continue,
         });
     }
-    match item.unsaved.len() {
+    match item.unsaved().len() {
         0 => {}
         1 => parts.push("unsaved edit kept".to_owned()),
         files => parts.push(format!("unsaved edits to {files} files kept")),
     }
-    if item.action == Action::Add && !item.location.ends_with(&format!("skills/{}", item.name)) {
+    if item.action() == Action::Add && !item.location.ends_with(&format!("skills/{}", item.name)) {
         parts.push(format!("at {}", item.location));
     }
     parts.join("; ")
 }
 
-pub fn describe_conflict(conflict: &ConflictReport) -> String {
-    let ours = match (&conflict.patch, &conflict.reason) {
-        (Some(patch), Some(reason)) => format!("patch {patch}: \"{}\"", shorten(reason, 100)),
-        _ => "your unsaved edit".to_owned(),
-    };
-    format!("{}: {} ({ours})", conflict.file, conflict.kind)
-}
-
 fn details(ui: &Ui, item: &Item) -> Vec<(String, Style)> {
-    let mut texts: Vec<_> = item
-        .error
-        .iter()
-        .map(|error| (error.message.clone(), RED))
-        .collect();
+    let mut texts = Vec::from_iter(item.error().map(|error| (error.to_string(), RED)));
     texts.extend(
-        item.conflicts
+        item.conflicts()
             .iter()
-            .map(|conflict| (describe_conflict(conflict), PLAIN)),
+            .map(|conflict| (wording::conflict(conflict, item.has_update()), PLAIN)),
     );
-    texts.extend(item.notes.iter().map(|note| (ui.aimed(note), PLAIN)));
-    let merges = item
-        .merges
-        .iter()
-        .filter(|_| item.has_changes())
-        .map(|note| format!("{}: {}", note.path, note.step));
-    texts.extend(
-        merges
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(|merge| (merge, DIM)),
-    );
+    texts.extend(settled(item).map(|text| (text, PLAIN)));
+    for notice in &item.notices {
+        texts.push((
+            wording::notice(ui, &item.name, notice),
+            if notice.is_warning() { YELLOW } else { PLAIN },
+        ));
+    }
+    if let (true, Some(replay)) = (item.has_changes(), item.replay()) {
+        for note in &replay.merges {
+            texts.push((format!("{}: {}", note.path, note.step), DIM));
+            texts.extend(
+                note.hunks
+                    .iter()
+                    .map(|hunk| hunk.merged.clone())
+                    .into_iter()
+                    .map(|result| (format!("  now: {}", shorten(&result, 400)), PLAIN)),
+            );
+        }
+    }
     texts
 }
 
-pub fn links(workspace: &Workspace, transaction: &Transaction) -> Vec<LinkChange> {
-    let is_skill = |step: &&Step| {
-        workspace
-            .state
-            .installs
-            .values()
-            .any(|install| install.location == step.location)
-    };
-    let steps = transaction
-        .steps
-        .iter()
-        .filter(|step| step.is_link)
-        .filter(|step| step.after.is_some() || !is_skill(step));
-    steps
-        .map(|step| LinkChange {
-            path: step.location.clone(),
-            removed: step.after.is_none(),
-        })
+fn settled(item: &Item) -> impl Iterator<Item = String> {
+    let settled = item.replay().into_iter().flat_map(|replay| &replay.settled);
+    settled.map(|conflict| format!("settled {}", wording::conflict(conflict, item.has_update())))
+}
+
+/// What the plan leaves out or replaces of the user's.
+pub fn warnings(ui: &Ui, item: &Item) -> Vec<String> {
+    let notices = item.notices.iter().filter(|notice| notice.is_warning());
+    notices
+        .map(|notice| wording::notice(ui, &item.name, notice))
+        .chain(settled(item))
         .collect()
 }
 
@@ -268,11 +263,7 @@ pub fn suggestions(ui: &Ui, items: &[Item]) -> Vec<Line> {
             let value = value
                 .as_str()
                 .map_or_else(|| value.to_string(), str::to_owned);
-            format!(
-                "`skills set {} {}`",
-                shell_word(&item.name),
-                shell_word(&format!("{key}={value}"))
-            )
+            ui.command(&["set", &item.name, &format!("{key}={value}")])
         }
         Suggestion::Replace { find, with, regex } => {
             format!(
@@ -291,11 +282,12 @@ pub fn suggestions(ui: &Ui, items: &[Item]) -> Vec<Line> {
         }
     };
     let rules = items.iter().flat_map(|item| {
-        item.suggestions
-            .iter()
+        item.change()
+            .into_iter()
+            .flat_map(|change| &change.suggestions)
             .map(move |suggestion| rule(item, suggestion))
     });
     rules
-        .map(|rule| ui.hint(&format!("as a rule, this never conflicts: {rule}")))
+        .map(|rule| ui.hint(format!("as a rule, this never conflicts: {rule}")))
         .collect()
 }

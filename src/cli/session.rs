@@ -1,4 +1,4 @@
-//! What every command shares: the harness, the upstreams, and the road from a plan to an exit code.
+//! What every command shares: its options, its harness, its upstreams, and how it ends.
 
 use std::io::IsTerminal;
 use std::sync::Arc;
@@ -6,100 +6,37 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde::Serialize;
-use skillsync::base::error::ErrorKind;
-use skillsync::base::text::{count, shell_word};
-use skillsync::harness::transaction::{Transaction, Waiting};
+use skillsync::harness::transaction::Waiting;
 use skillsync::harness::workspace::{Access, HarnessLock, Workspace};
 use skillsync::harness::{Choice, Harness};
-use skillsync::ops::resolve;
-use skillsync::plan::{Action, Item, Plan};
+
 use skillsync::source::git::{Git, Progress, Settings};
 use skillsync::{Error, Result};
 
-use super::output::{Document, Exit, LinkChange, Nothing, PlanReport};
-use super::ui::{Line, Ui};
-use super::{Global, environment, plan_view, progress};
+use super::output::{Document, Exit, Nothing};
+use super::ui::Ui;
+use super::{Global, environment, progress};
 
 pub struct Session {
     pub(super) global: Global,
     pub ui: Ui,
-    command: String,
+    pub(super) command: String,
     harness: Option<String>,
 }
 
-/// How a command words and applies its plan.
-#[derive(Clone, Copy, Default)]
-pub struct Manner<'a> {
-    /// As in "Would update 2 skills" and "Updated 2 skills".
-    pub verb: (&'a str, &'a str),
-    /// What to say if there is nothing to do.
-    pub idle: &'a str,
-    pub keep_going: bool,
-    /// Whether `skills resolve` can settle a conflict that this command meets.
-    pub resolvable: bool,
-}
-
-/// What became of a plan.
-pub struct Outcome {
-    pub applied: bool,
-    pub links: Vec<LinkChange>,
-    pub error: Option<Error>,
-}
-
-impl Outcome {
-    pub fn unapplied(error: Option<Error>) -> Self {
-        Self {
-            applied: false,
-            links: Vec::new(),
-            error,
+/// Runs `write`, during which the first Ctrl-C waits for the swap to end.
+pub fn deferring_interrupts<T>(write: impl FnOnce() -> T) -> T {
+    static WRITING: AtomicBool = AtomicBool::new(false);
+    WRITING.store(true, Ordering::SeqCst);
+    // A second handler is refused, and the first one does the same.
+    let _ = ctrlc::set_handler(|| {
+        if !WRITING.swap(false, Ordering::SeqCst) {
+            std::process::exit(130);
         }
-    }
-
-    pub fn exit(&self) -> Exit {
-        self.error.as_ref().map_or(Exit::Done, Exit::of)
-    }
-
-    pub fn report<'a>(&self, plan: &'a Plan) -> PlanReport<'a> {
-        PlanReport {
-            applied: self.applied,
-            changes: changes(plan),
-            skills: &plan.items,
-            links: self.links.clone(),
-        }
-    }
-}
-
-pub fn changes(plan: &Plan) -> usize {
-    plan.items.iter().filter(|item| item.has_changes()).count()
-}
-
-/// As in `2 skills, 1 agent`.
-fn tally(plan: &Plan) -> String {
-    let noun = |item: &Item| match item
-        .location
-        .split_once('/')
-        .filter(|(_, file)| file.ends_with(".md"))
-    {
-        Some(("agents", _)) => "agent",
-        Some(("commands", _)) => "command",
-        _ => "skill",
-    };
-    let counts = ["skill", "agent", "command"].map(|kind| {
-        (
-            plan.items
-                .iter()
-                .filter(|item| item.has_changes() && noun(item) == kind)
-                .count(),
-            kind,
-        )
     });
-    Vec::from_iter(
-        counts
-            .into_iter()
-            .filter(|(n, _)| *n > 0)
-            .map(|(n, kind)| count(n, kind)),
-    )
-    .join(", ")
+    let result = write();
+    WRITING.store(false, Ordering::SeqCst);
+    result
 }
 
 impl Session {
@@ -142,6 +79,7 @@ impl Session {
     /// Waits for its turn at the harness, and settles any run that was cut short.
     pub fn claim(&mut self, harness: Harness, access: Access) -> Result<HarnessLock> {
         self.harness = Some(harness.root.display().to_string());
+        log::debug!("harness: {}", harness.display());
         let ui = Ui::new(&self.global);
         let announce = move || {
             if !ui.is_silent() {
@@ -175,16 +113,12 @@ impl Session {
     /// Ends a command: prints the JSON document, or the error if there is one.
     pub fn finish(&mut self, exit: Exit, error: Option<Error>, report: impl Serialize) -> Exit {
         if self.ui.is_json() {
-            let aimed = |error: Error| Error {
-                hints: error.hints.iter().map(|hint| self.ui.aimed(hint)).collect(),
-                ..error
-            };
             self.ui.json(&Document {
                 harness: self.harness.clone(),
                 dry_run: self.global.dry_run,
                 offline: self.global.offline,
                 warnings: self.ui.warnings.clone(),
-                error: error.map(aimed),
+                error: error.map(|error| self.ui.for_this_harness(error)),
                 ..Document::new(&self.command, exit, report)
             });
         } else if let Some(error) = error {
@@ -203,7 +137,7 @@ impl Session {
         let mut causes = std::collections::HashSet::new();
         let mut distinct = errors
             .iter()
-            .filter(|error| causes.insert(error.message.split_once(": ").map(|it| it.1)));
+            .filter(|error| causes.insert((error.subjects.get(1..), &error.cause)));
         let Some(first) = distinct.next() else {
             return self.finish(exit, None, report);
         };
@@ -221,183 +155,4 @@ impl Session {
     pub fn fail(&mut self, error: Error) -> Exit {
         self.finish(Exit::of(&error), Some(error), Nothing {})
     }
-
-    /// Shows the plan, applies it and ends the command.
-    pub fn carry_out(
-        &mut self,
-        workspace: &mut Workspace,
-        plan: &Plan,
-        manner: Manner,
-    ) -> Result<Exit> {
-        self.show(plan);
-        let outcome = self.apply(workspace, plan, manner);
-        Ok(self.finish(outcome.exit(), outcome.error.clone(), outcome.report(plan)))
-    }
-
-    pub fn show(&self, plan: &Plan) {
-        let mut table = if self.ui.is_silent() {
-            Vec::new()
-        } else {
-            plan_view::table(&self.ui, &plan.items)
-        };
-        if !table.is_empty() {
-            table.push(Line::default());
-            self.ui.say_all(&table);
-        }
-    }
-
-    /// A dry run takes every step here but the commit.
-    pub fn apply(&mut self, workspace: &mut Workspace, plan: &Plan, manner: Manner) -> Outcome {
-        let blocked = obstacle(plan, manner);
-        let (mut applied, mut links) = (false, Vec::new());
-        let mut attempt = || -> Result<()> {
-            if manner.resolvable && !self.is_dry_run() {
-                resolve::remember(workspace, plan)?;
-            }
-            if blocked.is_some() && !manner.keep_going {
-                return Ok(());
-            }
-            let (transaction, warnings) = plan.transaction(workspace, &self.command)?;
-            warnings
-                .into_iter()
-                .for_each(|warning| self.ui.warn(warning));
-            links = plan_view::links(workspace, &transaction);
-            applied = self.commit(&transaction, |transaction| workspace.commit(transaction))?;
-            if !self.is_dry_run() {
-                // A record that outlives its conflict is ignored, so a failure here changes nothing.
-                let _ = resolve::forget_settled(workspace, plan);
-            }
-            self.ui.say_all(&plan_view::link_rows(&links));
-            self.conclude(workspace, plan, &transaction, manner, blocked.is_some());
-            Ok(())
-        };
-        let error = attempt().err().or(blocked);
-        Outcome {
-            applied,
-            links,
-            error,
-        }
-    }
-
-    /// Whether anything of the user's was written. The first Ctrl-C waits for the swap to end.
-    pub fn commit(
-        &mut self,
-        transaction: &Transaction,
-        commit: impl FnOnce(&Transaction) -> Result<Vec<String>>,
-    ) -> Result<bool> {
-        static SWAPPING: AtomicBool = AtomicBool::new(false);
-        if self.is_dry_run() || transaction.is_empty() {
-            return Ok(false);
-        }
-        SWAPPING.store(true, Ordering::SeqCst);
-        let _ = ctrlc::set_handler(|| {
-            if !SWAPPING.swap(false, Ordering::SeqCst) {
-                std::process::exit(130);
-            }
-        });
-        let notices = commit(transaction);
-        SWAPPING.store(false, Ordering::SeqCst);
-        notices?.into_iter().for_each(|notice| self.ui.warn(notice));
-        Ok(transaction.has_visible_steps())
-    }
-
-    fn conclude(
-        &self,
-        workspace: &Workspace,
-        plan: &Plan,
-        transaction: &Transaction,
-        manner: Manner,
-        is_blocked: bool,
-    ) {
-        let (place, (verb, past)) = (workspace.harness().display(), manner.verb);
-        let what = match changes(plan) {
-            0 if transaction.has_visible_steps() && self.is_dry_run() => {
-                return self.ui.say(format!("Would change {place}"));
-            }
-            0 if transaction.has_visible_steps() => return self.ui.say(format!("Changed {place}")),
-            0 if is_blocked || manner.idle.is_empty() => return,
-            0 => return self.ui.say(manner.idle.replace("{harness}", &place)),
-            _ => format!("{} in {place}", tally(plan)),
-        };
-        let mut lines = vec![
-            if self.is_dry_run() {
-                format!("Would {verb} {what}")
-            } else {
-                format!("{past} {what}")
-            }
-            .into(),
-        ];
-        lines.extend(plan_view::suggestions(&self.ui, &plan.items));
-        if plan.items.iter().any(|item| !item.findings.is_empty()) && !self.is_dry_run() {
-            lines.push(self.ui.hint("`skills lint` gives the fix for each finding"));
-        }
-        self.ui.say_all(&lines);
-    }
-}
-
-/// What stands in the plan's way. A failure comes before a conflict.
-pub fn obstacle(plan: &Plan, manner: Manner) -> Option<Error> {
-    let with = |action: Action| {
-        plan.items
-            .iter()
-            .filter(|item| item.action == action)
-            .collect::<Vec<&Item>>()
-    };
-    let names = |items: &[&Item]| match items.len() {
-        0..=4 => items
-            .iter()
-            .map(|item| item.name.as_str())
-            .collect::<Vec<_>>()
-            .join(", "),
-        more => format!("{} and {} more", items[0].name, more - 1),
-    };
-    let (failed, conflicts) = (with(Action::Failed), with(Action::Conflict));
-    let mut error = match (
-        failed.first().and_then(|item| item.error.clone()),
-        conflicts.first(),
-    ) {
-        (Some(error), _) => {
-            let alike: Vec<&Item> = failed
-                .iter()
-                .copied()
-                .filter(|item| {
-                    item.error
-                        .as_ref()
-                        .is_some_and(|other| other.message == error.message)
-                })
-                .collect();
-            error.about(names(&alike))
-        }
-        (None, Some(first)) => {
-            let error = match &conflicts[..] {
-                [only] => format!(
-                    "conflict in {}: {}",
-                    only.name,
-                    plan_view::describe_conflict(&only.conflicts[0])
-                ),
-                _ => format!("conflicts in {}", names(&conflicts)),
-            };
-            let (error, name) = (
-                Error::new(ErrorKind::Conflict, error),
-                shell_word(&first.name),
-            );
-            if manner.resolvable {
-                error.hint(format!("`skills resolve {name}` opens the conflict"))
-            } else {
-                error.hint(format!(
-                    "an edit of yours builds on that text: take it back in the skill or drop its patch first; `skills diff --local {name}` shows the edits"
-                ))
-            }
-        }
-        (None, None) => return None,
-    };
-    if !manner.keep_going {
-        let rest = if changes(plan) > 0 && manner.resolvable {
-            "; --keep-going applies the rest"
-        } else {
-            ""
-        };
-        error.hints.push(format!("nothing was changed{rest}"));
-    }
-    Some(error)
 }

@@ -6,8 +6,8 @@ use std::io::{IsTerminal, Write};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
-use skillsync::Error;
 use skillsync::base::text::{escape, escape_line, is_hidden, shell_word};
+use skillsync::{Error, Hint};
 use unicode_width::UnicodeWidthStr;
 
 use super::Global;
@@ -75,21 +75,22 @@ pub struct Ui {
     /// `--json` or `--quiet`: no text on standard output.
     silent: bool,
     json: bool,
-    /// What makes a suggested command use the same harness.
-    selector: String,
+    /// The options that make a suggested command use the same harness.
+    selector: Vec<String>,
     pub warnings: Vec<String>,
 }
 
 impl Ui {
-    pub(super) fn new(global: &Global) -> Self {
+    pub(in crate::cli) fn new(global: &Global) -> Self {
         let choice = match global.color {
             clap::ColorChoice::Auto => ColorChoice::Auto,
             clap::ColorChoice::Always => ColorChoice::Always,
             clap::ColorChoice::Never => ColorChoice::Never,
         };
         let selector = match &global.manifest {
-            Some(path) => format!("--manifest {} ", shell_word(&path.to_string_lossy())),
-            None => if global.user { "-g " } else { "" }.to_owned(),
+            Some(path) => vec!["--manifest".to_owned(), path.display().to_string()],
+            None if global.user => vec!["-g".to_owned()],
+            None => Vec::new(),
         };
         Self {
             choice,
@@ -173,28 +174,51 @@ impl Ui {
 
     /// For a command that chooses its harness in a way of its own.
     pub fn aim_at(&mut self, harness: &std::path::Path) {
-        self.selector = format!("--manifest {} ", shell_word(&harness.to_string_lossy()));
+        self.selector = vec!["--manifest".to_owned(), harness.display().to_string()];
     }
 
-    /// Points each command that `text` suggests at the harness in use.
+    /// A command to suggest, between backticks, for the harness in use.
+    pub fn command(&self, arguments: &[&str]) -> String {
+        Hint::run(arguments, "")
+            .with_options(&self.selector)
+            .to_string()
+    }
+
+    /// For text that names its commands in prose.
     pub fn aimed(&self, text: &str) -> String {
-        text.replace("`skills ", &format!("`skills {}", self.selector))
+        let options: String = self
+            .selector
+            .iter()
+            .map(|option| format!("{} ", shell_word(option)))
+            .collect();
+        text.replace("`skills ", &format!("`skills {options}"))
     }
 
-    pub fn hint(&self, text: &str) -> Line {
-        Line::of(CYAN.bold(), "hint: ").then(PLAIN, self.aimed(text))
+    pub fn for_this_harness(&self, error: Error) -> Error {
+        let hints = error
+            .hints
+            .iter()
+            .map(|hint| hint.clone().with_options(&self.selector));
+        Error {
+            hints: hints.collect(),
+            ..error
+        }
+    }
+
+    pub fn hint(&self, hint: impl Into<Hint>) -> Line {
+        Line::of(CYAN.bold(), "hint: ").then(PLAIN, hint.into().with_options(&self.selector))
     }
 
     pub fn warn(&mut self, text: String) {
         if !self.json {
-            self.tell(&[Line::of(YELLOW.bold(), "warning: ").then(PLAIN, self.aimed(&text))]);
+            self.tell(&[Line::of(YELLOW.bold(), "warning: ").then(PLAIN, &text)]);
         }
         self.warnings.push(text);
     }
 
     pub fn error(&self, error: &Error) {
-        let mut lines = vec![Line::of(RED.bold(), "error: ").then(PLAIN, &error.message)];
-        lines.extend(error.hints.iter().map(|hint| self.hint(hint)));
+        let mut lines = vec![Line::of(RED.bold(), "error: ").then(PLAIN, error)];
+        lines.extend(error.hints.iter().map(|hint| self.hint(hint.clone())));
         self.tell(&lines);
     }
 

@@ -7,4 +7,5 @@ pub mod patch;
 pub mod rules;
 pub mod secrets;
 pub mod similarity;
+pub mod stack;
 pub mod tree;

@@ -163,7 +163,7 @@ impl fmt::Debug for File {
 pub struct Tree(BTreeMap<String, File>);
 
 /// One path at which two trees differ.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Change<'a> {
     pub path: &'a str,
     pub before: Option<&'a File>,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::fs::{self, is_empty_folder, optional, real_path, slashed};
+use crate::base::fs::{self, is_empty_folder, optional, slashed};
 use crate::base::limits::{self, Budget};
 use crate::base::path;
 use crate::base::platform::Platform;
@@ -335,12 +335,6 @@ pub fn can_cross(folder: &Path, extra: &Path, tree: &Tree) -> Result<bool> {
         ))
         .hint("move it elsewhere, then run the command again")),
     }
-}
-
-/// What git has checked out at `path`, where the skills are committed too. A file is named `file_name`.
-pub fn checked_out(path: &Path, file_name: &str) -> Option<Tree> {
-    let tree = crate::source::git::clone::checked_out(&real_path(path).ok()?)?;
-    Some(Content::from_tree(tree).to_tree(file_name))
 }
 
 #[cfg(test)]

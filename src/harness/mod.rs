@@ -1,6 +1,7 @@
 //! Which harness a command works on, where its parts lie, and how far it is trusted.
 
 pub mod live;
+mod series;
 pub mod store;
 pub mod transaction;
 pub mod workspace;
@@ -9,14 +10,13 @@ use std::path::{Path, PathBuf};
 
 use crate::base::document::read_text;
 use crate::base::fs::{self, real_path};
+pub use crate::model::{LOCK_FILE, MANIFEST_FILE, STATE_FOLDER};
+use crate::source::LocalFiles;
 
 use crate::base::platform::Platform;
 use crate::harness::transaction::Faults;
 use crate::{Error, Result};
 
-pub const MANIFEST_FILE: &str = "skills.toml";
-pub const LOCK_FILE: &str = "skills.lock";
-pub const STATE_FOLDER: &str = ".skills";
 const PROJECT_FOLDER: &str = ".claude";
 
 /// What the library needs to know about this computer. The CLI reads it from the environment.
@@ -278,5 +278,27 @@ impl Harness {
             )));
         }
         Ok(())
+    }
+}
+
+impl LocalFiles for Harness {
+    fn path(&self, location: &str) -> PathBuf {
+        self.path(location)
+    }
+
+    fn location_of(&self, folder: &Path) -> Result<String> {
+        self.spell_folder(folder)
+    }
+
+    fn confine(&self, path: &Path) -> Result<()> {
+        self.confine(path)
+    }
+
+    fn platform(&self) -> Platform {
+        self.platform()
+    }
+
+    fn plugins_dir(&self) -> &Path {
+        &self.machine.plugins_dir
     }
 }

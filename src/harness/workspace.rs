@@ -1,12 +1,11 @@
 //! A harness as it is on disk at the start of a command.
 
-use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+pub use super::series::Series;
 use crate::base::document::text_of;
 use crate::base::fs;
 use crate::base::path;
-use crate::content::patch::Patch;
 use crate::content::tree::File;
 use crate::harness::live::{self, Content};
 use crate::harness::store::Store;
@@ -73,7 +72,7 @@ impl HarnessLock {
 
     /// A harness that is yet to be made gets its run lock only for the commit.
     fn wait_to_write(&mut self) -> Result<()> {
-        if !State::path(&self.harness).exists() {
+        if !self.harness.path(State::LOCATION).exists() {
             self.advisory_lock = self.waiting.until(&self.harness, || {
                 Ok(AdvisoryLock::for_creating(&self.harness))
             })?;
@@ -124,14 +123,6 @@ pub struct Workspace {
     state_file: Option<File>,
 }
 
-/// A skill's patches in order, and the files that they were read from.
-#[derive(Clone, Debug, Default)]
-pub struct Series {
-    pub patches: Vec<Patch>,
-    folder: String,
-    files: BTreeMap<String, File>,
-}
-
 impl Workspace {
     pub fn open(claim: HarnessLock) -> Result<Self> {
         let harness = &claim.harness;
@@ -139,7 +130,7 @@ impl Workspace {
         let [manifest_file, lock_file] = [harness.manifest_path(), harness.lock_path()]
             .map(|path| harness.confine(&path).and_then(|()| read(&path)));
         let (manifest_file, lock_file, state_path) =
-            (manifest_file?, lock_file?, State::path(harness));
+            (manifest_file?, lock_file?, harness.path(State::LOCATION));
         let state_file = read(&state_path)?;
         let name = &harness.manifest_name;
         let workspace = Self {
@@ -201,7 +192,7 @@ impl Workspace {
         let harness = self.harness();
         Err(Error::failed(format!("there is no {} in {} yet", harness.manifest_name, harness.display()))
             .hint("`skills add OWNER/REPO NAME` or `skills add PLUGIN@MARKETPLACE NAME` vendors a first skill")
-            .hint("`skills adopt` takes over the skills that you already have"))
+            .run(&["adopt"], "takes over the skills that you already have"))
     }
 
     /// Refuses to let a report or a plan be written over a file of the harness.
@@ -249,31 +240,10 @@ impl Workspace {
     }
 
     pub fn series(&self, name: &str) -> Result<Series> {
-        let mut series = Series {
-            folder: path::join(self.manifest.patches_dir(), name),
-            ..Series::default()
-        };
-        for (file_name, path) in fs::children(&self.harness().path(&series.folder))? {
-            if file_name.starts_with('.')
-                || !(file_name.ends_with(".patch") || file_name.ends_with(".diff"))
-            {
-                continue;
-            }
-            self.harness().confine(&path)?;
-            let Some(file) = live::read_file(&path, self.harness().platform())? else {
-                continue;
-            };
-            let patch = Patch::parse(&file_name, file.bytes()).map_err(|error| {
-                let error = Error {
-                    message: series.location(&error.message),
-                    ..error
-                };
-                error.hint("mend the patch, or bring it back from version control")
-            })?;
-            series.patches.push(patch);
-            series.files.insert(file_name, file);
-        }
-        Ok(series)
+        Series::read(
+            self.harness(),
+            path::join(self.manifest.patches_dir(), name),
+        )
     }
 
     /// The steps that bring manifest, lock and state to these values; none for one that is unchanged.
@@ -326,51 +296,9 @@ impl Workspace {
             return Ok(Vec::new());
         }
         let (harness, _) = self.claim.hold()?;
-        if self.state_file.is_none() && State::path(harness).exists() {
+        if self.state_file.is_none() && harness.path(State::LOCATION).exists() {
             return Err(RunLock::busy(harness));
         }
         self.claim.commit(transaction)
-    }
-}
-
-impl Series {
-    pub fn location(&self, file_name: &str) -> String {
-        path::join(&self.folder, file_name)
-    }
-
-    /// The steps that turn the patch folder into `patches`.
-    pub(crate) fn steps_to(&self, patches: &[Patch]) -> Vec<Step> {
-        let mut wanted: BTreeMap<&str, Option<File>> = self
-            .files
-            .keys()
-            .map(|name| (name.as_str(), None))
-            .collect();
-        for patch in patches {
-            let untouched = self
-                .patches
-                .iter()
-                .any(|old| old.file_name() == patch.file_name() && old.digest() == patch.digest());
-            let old = self
-                .files
-                .get(patch.file_name())
-                .filter(|_| untouched)
-                .cloned();
-            wanted.insert(
-                patch.file_name(),
-                old.or_else(|| Some(File::plain(patch.bytes()))),
-            );
-        }
-        let changed = wanted
-            .into_iter()
-            .filter(|(name, after)| self.files.get(*name) != after.as_ref());
-        changed
-            .map(|(name, after)| {
-                Step::new(
-                    self.location(name),
-                    self.files.get(name).cloned().map(Content::File),
-                    after.map(Content::File),
-                )
-            })
-            .collect()
     }
 }

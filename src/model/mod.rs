@@ -1,8 +1,15 @@
 //! The data that a harness stores: manifest, lock and install record.
 
+pub mod accept;
 pub mod address;
 pub mod lock;
 pub mod manifest;
 pub mod object_id;
+pub mod origin;
+pub mod source;
 pub mod state;
 pub mod url;
+
+pub const MANIFEST_FILE: &str = "skills.toml";
+pub const LOCK_FILE: &str = "skills.lock";
+pub const STATE_FOLDER: &str = ".skills";

@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::base::document;
 use crate::content::tree::Digest;
-use crate::harness::Harness;
+
 use crate::model::lock::Locked;
-use crate::model::manifest::Manifest;
 
 const VERSION: u32 = 1;
 
@@ -36,6 +35,9 @@ pub struct Install {
     /// The entry's rules that matched nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub idle_rules: Vec<IdleRule>,
+    /// The last sync found the entry gone from upstream.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_orphaned: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,12 +62,8 @@ impl Default for State {
 }
 
 impl State {
-    /// Stands for [`Self::path`] in a step, since the state folder may not have its name yet.
+    /// Where the record is, as a location in the harness.
     pub const LOCATION: &str = ".skills/installed.json";
-
-    pub fn path(harness: &Harness) -> PathBuf {
-        harness.state_dir().join("installed.json")
-    }
 
     pub fn parse(source: &str, path: &Path) -> Result<Self> {
         match document::parse_json::<Self>(source, path.display()) {
@@ -84,54 +82,6 @@ impl State {
             .values()
             .flat_map(|install| [install.locked.upstream, install.locked.installed])
             .collect()
-    }
-
-    /// A sentence for each rule that matches nothing, and each name in a rule that is no entry's.
-    pub fn idle_rules(&self, manifest: &Manifest) -> Vec<String> {
-        let mut found = Vec::new();
-        for (name, install) in self
-            .installs
-            .iter()
-            .filter(|(name, _)| manifest.skills.contains_key(*name))
-        {
-            found.extend(install.idle_rules.iter().filter_map(|rule| match rule {
-                IdleRule::Exclude(glob) => {
-                    Some(format!("{name}: the exclude rule `{glob}` matches nothing"))
-                }
-                IdleRule::Include(path) => {
-                    Some(format!("{name}: the include rule `{path}` matches nothing"))
-                }
-                IdleRule::Frontmatter => Some(format!(
-                    "{name}: the frontmatter rule matches nothing, as there is no SKILL.md"
-                )),
-                IdleRule::Replace(_) => None,
-            }));
-        }
-        for rule in &manifest.replace {
-            let idle = IdleRule::Replace(rule.rule());
-            let mut subjects = self
-                .installs
-                .iter()
-                .filter(|(name, _)| rule.applies_to(name))
-                .peekable();
-            if subjects.peek().is_some()
-                && subjects.all(|(_, install)| install.idle_rules.contains(&idle))
-            {
-                found.push(format!("the replace rule `{}` matches nothing", rule.find));
-            }
-            let strangers = rule
-                .skills
-                .iter()
-                .flatten()
-                .filter(|name| !manifest.skills.contains_key(*name));
-            found.extend(strangers.map(|name| {
-                format!(
-                    "the replace rule `{}` names `{name}`, which is not in the manifest",
-                    rule.find
-                )
-            }));
-        }
-        found
     }
 
     /// Takes back the change from `before` to `after`, leaving other records as they now are.

@@ -1,9 +1,42 @@
 //! Repository URLs: which are allowed, which are the same, and how they are shown.
 
+use std::fmt;
+use std::ops::Deref;
 use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::base::text;
 use crate::{Error, Result};
+
+/// A git URL, or a local folder as a location. It never holds a credential, so it can be stored and shown.
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(from = "String")]
+#[schemars(inline)]
+pub struct RepoUrl(String);
+
+impl<T: AsRef<str>> From<T> for RepoUrl {
+    fn from(url: T) -> Self {
+        Self(without_credentials(url.as_ref()))
+    }
+}
+
+impl Deref for RepoUrl {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for RepoUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
 
 const SCHEMES: [&str; 6] = ["https", "http", "ssh", "git+ssh", "git", "file"];
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::fs::real_path;
+use crate::source::Source;
 use crate::source::git::{Git, without_credentials};
 
 use crate::base::path;
@@ -12,13 +13,13 @@ use crate::base::text::shell_word;
 use crate::content::tree::SKILL_FILE;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{self, Entry, ManifestText};
-use crate::plan::{Pin, Plan, Request, Target, Task};
-use crate::source::{Address, BUILT_IN, Component, Contents, Offer, Place, Resolved, Sources};
+use crate::plan::{Notice, Operation, Pin, Plan, Request, Target};
+use crate::source::{BUILT_IN, Component, Contents, Offer, Place, Resolved, Sources};
 use crate::{Error, Result};
 
 /// A source as typed on a command line.
 #[derive(Clone, Debug, Default)]
-pub struct Typed {
+pub struct SourceArgs {
     pub source: String,
     pub reference: Option<String>,
     pub path: Option<String>,
@@ -27,17 +28,17 @@ pub struct Typed {
 }
 
 /// A typed source, found, and spelled as the manifest will hold it.
-pub struct Shop<'a> {
+pub struct OpenedSource<'a> {
     pub sources: Sources<'a>,
-    pub source: String,
+    pub source: Source,
     pub reference: Option<String>,
     pub resolved: Arc<Resolved>,
     /// The part of the source that was asked for.
     pub scope: Option<String>,
     /// A marketplace that the manifest has yet to name, and its address.
-    pub marketplace: Option<(String, String)>,
+    pub marketplace: Option<(String, Source)>,
     pub trusted: BTreeSet<PathBuf>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Notice>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -53,33 +54,33 @@ pub struct Wanted {
 }
 
 /// A local folder is typed from the working directory and stored from the harness.
-pub(super) fn respell(workspace: &Workspace, typed: &str) -> Result<String> {
+pub(super) fn respell(workspace: &Workspace, typed: &str) -> Result<Source> {
     let (harness, typed) = (workspace.harness(), typed.trim());
     let folder = harness.machine.expand(typed, &harness.machine.working_dir);
-    match Address::parse(typed) {
-        Ok(Address {
-            place: Place::Folder(_),
-            ..
-        }) if !folder.is_dir() => Err(Error::failed(format!("there is no folder {typed}"))),
-        Ok(Address {
-            place: Place::Folder(_),
-            ..
-        }) => harness.spell_folder(&folder),
-        Err(_) if !typed.is_empty() && folder.is_dir() => harness.spell_folder(&folder),
-        other => other.map(|_| typed.to_owned()),
+    let parsed = Source::parse(typed);
+    let is_folder = match &parsed {
+        Ok(source) => matches!(source.address().place, Place::Folder(_)),
+        Err(_) => !typed.is_empty() && folder.is_dir(),
+    };
+    if !is_folder {
+        return parsed;
     }
+    if !folder.is_dir() {
+        return Err(Error::failed(format!("there is no folder {typed}")));
+    }
+    Source::parse(&harness.spell_folder(&folder)?)
 }
 
 /// Sources that may also read `address`, since the user named it.
 pub(super) fn sources_with<'a>(
     workspace: &'a Workspace,
     git: &'a Git,
-    marketplace: Option<&(String, String)>,
-    address: &str,
+    marketplace: Option<&(String, Source)>,
+    address: &Source,
 ) -> Result<(Sources<'a>, Option<PathBuf>)> {
     let folder = workspace
         .sources(git)
-        .local_path(Address::parse(address)?.place.spelled())
+        .local_path(address.address().place.spelled())
         .as_deref()
         .map(real_path)
         .transpose()?;
@@ -98,11 +99,11 @@ pub(super) fn sources_with<'a>(
     ))
 }
 
-impl<'a> Shop<'a> {
-    pub fn open(workspace: &'a Workspace, git: &'a Git, typed: &Typed) -> Result<Self> {
+impl<'a> OpenedSource<'a> {
+    pub fn open(workspace: &'a Workspace, git: &'a Git, typed: &SourceArgs) -> Result<Self> {
         let harness = workspace.harness();
         let spelled = respell(workspace, &typed.source)?;
-        let address = Address::parse(&spelled)?;
+        let address = spelled.address();
         let marketplace = match (&address.place, &typed.marketplace) {
             (Place::Plugin { marketplace, .. }, given) => Some((
                 marketplace.clone(),
@@ -122,27 +123,23 @@ impl<'a> Shop<'a> {
 
         let mut warnings = Vec::new();
         // The query of a page that was browsed is no part of the repository's URL.
-        let used = Address::parse(home)?.short;
-        if without_credentials(&used) != used {
-            warnings.push(
-                "the credentials in the URL are used once and not stored; set up a git credential helper for later"
-                    .to_owned(),
-            );
+        let used = &home.address().short;
+        if without_credentials(used) != *used {
+            warnings.push(Notice::CredentialsNotStored);
         }
         if let Some(folder) = folder
             .as_ref()
             .filter(|folder| !folder.starts_with(harness.project.as_ref().unwrap_or(&harness.root)))
         {
-            warnings.push(format!(
-                "{} will not travel with the manifest: another machine needs it in the same place",
-                harness.machine.abbreviate(folder)
-            ));
+            warnings.push(Notice::SourceWillNotTravel {
+                folder: harness.machine.abbreviate(folder),
+            });
         }
         let found = sources
             .require(&spelled, typed.reference.as_deref())
             .map_err(|error| {
                 let is_here = !crate::source::is_local(&spelled)
-                    && harness.machine.working_dir.join(&spelled).is_dir();
+                    && harness.machine.working_dir.join(&*spelled).is_dir();
                 if is_here {
                     error.hint(format!("for the folder of that name, type ./{spelled}"))
                 } else {
@@ -159,6 +156,7 @@ impl<'a> Shop<'a> {
             }
             _ => without_credentials(&address.short),
         };
+        let source = Source::parse(&source)?;
         let inner = Some(found.origin.root.as_str()).filter(|root| !is_plugin && !root.is_empty());
         let scope = match (inner, typed.path.as_deref().map(path::clean).transpose()?) {
             (None, None) => None,
@@ -170,7 +168,7 @@ impl<'a> Shop<'a> {
         let resolved = sources.require(&source, found.reference.as_deref())?;
         if let Some(folder) = folder
             .as_ref()
-            .filter(|_| resolved.origin.commit.is_none() && !is_plugin)
+            .filter(|_| resolved.origin.commit().is_none() && !is_plugin)
         {
             let (folder, skills_dir) = (
                 folder.join(scope.as_deref().unwrap_or_default()),
@@ -184,13 +182,11 @@ impl<'a> Shop<'a> {
                 .hint("name a folder that is outside the skills folder and does not contain it"));
             }
         }
-        let is_new = |(name, address): &(String, String)| {
+        let is_new = |(name, address): &(String, Source)| {
             !workspace.manifest.marketplaces.contains_key(name)
-                && (name.as_str(), address.as_str()) != BUILT_IN
+                && (name.as_str(), &**address) != BUILT_IN
         };
-        let marketplace = marketplace
-            .filter(is_new)
-            .map(|(name, address)| (name, without_credentials(&address)));
+        let marketplace = marketplace.filter(is_new);
         let trusted = folder
             .into_iter()
             .filter(|folder| harness.confine(folder).is_err())
@@ -247,10 +243,7 @@ impl<'a> Shop<'a> {
                 .ok_or_else(|| {
                     Error::failed(format!("{} has no skill named `{name}`", self.source))
                         .suggest(name, offers.iter().map(|offer| offer.name.as_str()))
-                        .hint(format!(
-                            "`skills add --list {}` shows what it has",
-                            shell_word(&self.source)
-                        ))
+                        .run(&["add", "--list", &self.source], "shows what it has")
                 })?;
             chosen.extend(
                 offers
@@ -306,10 +299,8 @@ impl<'a> Shop<'a> {
             .follow(&path::join(&origin.root, scope), "")?;
         if nodes.is_empty() {
             return Err(
-                Error::failed(format!("{} has nothing at `{scope}`", self.source)).hint(format!(
-                    "`skills add --list {}` shows what it has",
-                    shell_word(&self.source)
-                )),
+                Error::failed(format!("{} has nothing at `{scope}`", self.source))
+                    .run(&["add", "--list", &self.source], "shows what it has"),
             );
         }
         if let Some(offer) = offers.iter().find(|offer| offer.path == scope) {
@@ -355,11 +346,10 @@ impl<'a> Shop<'a> {
         });
         let dest = offer.dest.clone();
         Entry {
-            source: self.source.clone(),
             reference: self.reference.clone(),
             path,
             dest,
-            ..Entry::default()
+            ..Entry::new(self.source.clone())
         }
     }
 
@@ -436,7 +426,7 @@ impl<'a> Shop<'a> {
                 Some(other) => {
                     return Err(Error::failed(format!(
                         "`{name}` is already in the manifest, from {}",
-                        without_credentials(&other.source)
+                        other.source.to_string()
                     ))
                     .hint(
                         "`--as NAME` adds this one under another name; to change the existing one, edit the manifest",
@@ -452,7 +442,7 @@ impl<'a> Shop<'a> {
                     })
                 }
             };
-            requests.push(Request::new(name, target, Task::Add));
+            requests.push(Request::new(name, target, Operation::Add));
         }
         let mut plan = Plan::make(
             workspace,
@@ -467,20 +457,17 @@ impl<'a> Shop<'a> {
             .iter()
             .filter(|kind| offers.iter().all(|offer| offer.kind != **kind))
         {
-            let within = self
-                .scope
-                .as_ref()
-                .map(|scope| format!(" in `{scope}`"))
-                .unwrap_or_default();
-            plan.warnings
-                .push(format!("{} has no {}{within}", self.source, kind.folder()));
+            plan.warnings.push(Notice::NoneOfKind {
+                source: self.source.to_string(),
+                folder: kind.folder(),
+                scope: self.scope.clone(),
+            });
         }
         let never_installed = &self.sources.contents(&self.resolved)?.never_installed;
         if !never_installed.is_empty() && (wanted.all || !wanted.with.is_empty()) {
-            plan.warnings.push(format!(
-                "not installed, since they run code: {}",
-                never_installed.join(", ")
-            ));
+            plan.warnings.push(Notice::NotInstalled {
+                parts: never_installed.clone(),
+            });
         }
         Ok(plan)
     }
@@ -512,14 +499,14 @@ fn marketplace_address(
     git: &Git,
     name: &str,
     given: Option<&str>,
-) -> Result<String> {
+) -> Result<Source> {
     match (
         given.map(|typed| respell(workspace, typed)).transpose()?,
         workspace.manifest.marketplaces.get(name),
     ) {
         (Some(given), Some(named)) if given != *named => Err(Error::failed(format!(
             "the manifest already has the marketplace {name} at {}",
-            without_credentials(named)
+            named
         ))),
         (Some(given), _) => Ok(given),
         // A cloned manifest's word is not the user's: reading its catalog checks where it leads.

@@ -41,7 +41,7 @@ pub fn audit(
             let path = real_path(&harness.path(&manifest.location(name, locked.dest.as_deref())));
             let vendored = Vendored {
                 name: name.clone(),
-                source: locked.source.clone(),
+                source: locked.source.to_string(),
                 options: options.to_owned(),
             };
             places

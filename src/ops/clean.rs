@@ -10,7 +10,6 @@ use crate::Result;
 use crate::base::fs;
 use crate::harness::transaction::history::{DEPTH, History};
 use crate::harness::workspace::Workspace;
-use crate::source::Address;
 use crate::source::git::Git;
 
 /// The cache serves other harnesses too, so only what nobody has used for this long goes by default.
@@ -40,11 +39,13 @@ pub fn clean(workspace: &Workspace, git: &Git, options: Clean) -> Result<Cleaned
     let sources = workspace.sources(git);
     let locked = workspace.lock.skills.values();
     let catalogs = locked.clone().filter_map(|locked| {
-        Address::parse(&sources.marketplace(locked.marketplace.as_ref()?).ok()?).ok()
+        sources
+            .marketplace(locked.origin.marketplace.as_ref()?)
+            .ok()
     });
     let in_use = locked
-        .map(|locked| locked.repository.clone())
-        .chain(catalogs.map(|address| address.place.spelled().to_owned()));
+        .map(|locked| locked.origin.repository.to_string())
+        .chain(catalogs.map(|address| address.address().place.spelled().to_owned()));
     let (keep, unused_for) = if options.whole_cache {
         (Vec::new(), Duration::ZERO)
     } else {

@@ -5,12 +5,12 @@ use serde::Serialize;
 
 use crate::base::fs;
 use crate::base::path;
-use crate::base::text::shell_word;
-use crate::content::patch::{self, Patch};
+use crate::content::patch::{self};
 use crate::content::rules;
+use crate::entry::Entries;
 use crate::harness::workspace::{Series, Workspace};
 use crate::model::manifest::ManifestText;
-use crate::plan::{Plan, Request, Save, Stack, Target, Task};
+use crate::plan::{Operation, Plan, Request, Save, Target};
 use crate::source::git::Git;
 use crate::{Error, Result};
 
@@ -19,7 +19,7 @@ fn plan(
     git: &Git,
     text: Option<ManifestText>,
     names: &[String],
-    task: &Task,
+    task: &Operation,
 ) -> Result<Plan> {
     workspace.require_manifest()?;
     let requests: Vec<Request> = workspace
@@ -66,7 +66,7 @@ pub fn remove(
         git,
         Some(text),
         names,
-        &Task::Remove { keep_folder },
+        &Operation::Remove { keep_folder },
     )
 }
 
@@ -76,7 +76,7 @@ pub fn restore(workspace: &Workspace, git: &Git, name: &str, files: &[String]) -
         git,
         None,
         &[name.to_owned()],
-        &Task::Restore(files_in(workspace, name, files)?),
+        &Operation::Restore(files_in(workspace, name, files)?),
     )
 }
 
@@ -103,9 +103,11 @@ pub fn set(
             text.unset(&["skills", name, "frontmatter", rule])?;
         }
     }
+    let mut keys = Vec::new();
     for assignment in assignments {
         let (key, value) = rules::parse_assignment(assignment)?;
         text.set(&["skills", name, "frontmatter", &key], &value)?;
+        keys.push(key.clone());
         for old in entry
             .frontmatter
             .keys()
@@ -119,7 +121,7 @@ pub fn set(
         git,
         Some(text),
         &[name.to_owned()],
-        &Task::Reconcile,
+        &Operation::Set(keys),
     )
 }
 
@@ -156,7 +158,13 @@ pub fn link(workspace: &Workspace, git: &Git, folders: &[String], remove: bool) 
     } else {
         text.set(&["link"], &linked)?
     }
-    Plan::make(workspace, &workspace.sources(git), Some(text), &[])
+    // In a fresh clone nothing is installed yet, and only what is installed can be linked.
+    let names = workspace.manifest.skills.keys();
+    let uninstalled = names.filter(|name| !remove && !workspace.state.installs.contains_key(*name));
+    let requests: Vec<Request> = uninstalled
+        .map(|name| Request::new(name, Target::Locked, Operation::Update))
+        .collect();
+    Plan::make(workspace, &workspace.sources(git), Some(text), &requests)
 }
 
 /// With no name, saves every skill that has edits.
@@ -169,15 +177,19 @@ pub fn save(workspace: &Workspace, git: &Git, name: Option<&str>, mut save: Save
         git,
         None,
         &Vec::from_iter(name.map(str::to_owned)),
-        &Task::Save(save),
+        &Operation::Save(save),
     )
 }
 
 pub fn drop_patch(workspace: &Workspace, git: &Git, name: &str, number: &str) -> Result<Plan> {
-    let file = find(&series_of(workspace, name)?, name, number)?
-        .file_name()
-        .to_owned();
-    plan(workspace, git, None, &[name.to_owned()], &Task::Drop(file))
+    let file = find(&series_of(workspace, name)?, name, number)?.to_owned();
+    plan(
+        workspace,
+        git,
+        None,
+        &[name.to_owned()],
+        &Operation::Drop(file),
+    )
 }
 
 fn series_of(workspace: &Workspace, name: &str) -> Result<Series> {
@@ -186,18 +198,15 @@ fn series_of(workspace: &Workspace, name: &str) -> Result<Series> {
     workspace.series(name).map_err(|error| error.about(name))
 }
 
-fn find<'a>(series: &'a Series, name: &str, number: &str) -> Result<&'a Patch> {
-    let is_it = |patch: &&Patch| {
-        patch.file_name() == number || patch.number().is_some_and(|own| number.parse() == Ok(own))
+/// The file of the patch that has this number or file name.
+fn find<'a>(series: &'a Series, name: &str, number: &str) -> Result<&'a str> {
+    let is_named = |file: &&str| {
+        *file == number || patch::number_of(file).is_some_and(|own| number.parse() == Ok(own))
     };
-    match series.patches.iter().filter(is_it).collect::<Vec<_>>()[..] {
+    match series.file_names().filter(is_named).collect::<Vec<_>>()[..] {
         [only] => Ok(only),
-        [] => Err(
-            Error::failed(format!("{name} has no patch {number}")).hint(format!(
-                "`skills patch list {}` shows its patches",
-                shell_word(name)
-            )),
-        ),
+        [] => Err(Error::failed(format!("{name} has no patch {number}"))
+            .run(&["patch", "list", name], "shows its patches")),
         _ => Err(
             Error::failed(format!("{name} has several patches numbered {number}"))
                 .hint("name the patch by its file name"),
@@ -225,7 +234,7 @@ pub fn list_patches(workspace: &Workspace, names: &[String]) -> Result<PatchList
     let mut patches = Vec::new();
     for name in workspace.manifest.select(names)? {
         let series = series_of(workspace, &name)?;
-        patches.extend(series.patches.iter().map(|patch| ListedPatch {
+        patches.extend(series.patches()?.iter().map(|patch| ListedPatch {
             skill: name.clone(),
             number: patch.number(),
             file: series.location(patch.file_name()),
@@ -254,23 +263,17 @@ pub fn export(
     let series = series_of(workspace, name)?;
     let only = number
         .map(|number| find(&series, name, number))
-        .transpose()?
-        .map(Patch::file_name);
-    let planned = plan(
-        workspace,
-        git,
-        None,
-        &[name.to_owned()],
-        &Task::Restore(Vec::new()),
-    )?;
-    let item = &planned.items[0];
-    let (Some(locked), Some(upstream)) = (item.locked(), &item.trees.new_upstream) else {
-        let unbuilt = || {
-            Error::failed("its patches do not match the lock").hint("run `skills install` first")
-        };
-        return Err(item.error.clone().unwrap_or_else(unbuilt).about(name));
+        .transpose()?;
+    let sources = workspace.sources(git);
+    let entries = Entries::new(workspace, &sources, &workspace.manifest);
+    let state = entries.state(name);
+    let upstream = state.upstream().map_err(|error| error.about(name))?;
+    let (Some(locked), None) = (state.locked, state.lock_staleness()?) else {
+        return Err(Error::failed("its patches do not match the lock")
+            .about(name)
+            .run(&["install"], "brings the lock up to date"));
     };
-    let stack = Stack::replay(locked.rules().apply(upstream)?.tree, &series.patches)?;
+    let stack = state.stack_of(locked, series.patches()?)?;
     let (mut result, mut reasons) = (upstream.clone(), Vec::new());
     for (patch, before, after) in stack
         .layers()
@@ -298,22 +301,23 @@ pub fn export(
             "{name} has no patch that changes upstream's files"
         )));
     }
+    let place = locked.repository_path();
     // An included file goes back to where upstream keeps it.
     let home = |file: &str| {
-        let included = locked.include.iter().find_map(|include| {
+        let included = locked.selection.include.iter().find_map(|include| {
             Some(path::join(
-                &include.source(locked.path_in_source())?,
+                &include.source(locked.selection.path.as_str())?,
                 path::strip(file, include.to())?,
             ))
         });
-        let folder = if locked.file {
-            path::parent(&locked.path)
+        let folder = if locked.is_file {
+            path::parent(&place)
         } else {
-            &locked.path
+            &place
         };
         included.map_or_else(
             || path::join(folder, file),
-            |source| path::join(&locked.root, &source),
+            |source| path::join(&locked.origin.root, &source),
         )
     };
     let [before, after] = [upstream, &result].map(|tree| {
@@ -323,8 +327,8 @@ pub fn export(
     });
     let diff = String::from_utf8_lossy(&patch::unified(&before, &after, "")?).into_owned();
     Ok(Export {
-        repository: locked.repository.clone(),
-        commit: locked.commit.clone(),
+        repository: locked.origin.repository.to_string(),
+        commit: locked.origin.commit().cloned(),
         patch: format!("{}\n\n{diff}", reasons.join("\n\n")),
     })
 }

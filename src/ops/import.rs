@@ -9,7 +9,6 @@ use serde::Serialize;
 use super::adopt::{claim_to, folder_of, is_managed};
 use crate::base::fs;
 use crate::base::parallel;
-use crate::base::text::shell_word;
 use crate::harness::Choice;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest;
@@ -19,6 +18,7 @@ use crate::ops::adopt::records::Record;
 use crate::ops::adopt::search::Search;
 use crate::ops::adopt::verdict::{Confidence, Verdict};
 use crate::ops::adopt::{vercel, versions};
+use crate::plan::Notice;
 use crate::plan::Plan;
 use crate::resync::inventory::FILE_NAME as INVENTORY;
 use crate::source::git::Git;
@@ -123,7 +123,7 @@ impl Foreign {
                 path.display()
             ))
             .hint("name a skills-lock.json, a .skill-lock.json or an inventory.tsv")
-            .hint("`skills adopt` finds origins without a record")),
+            .run(&["adopt"], "finds origins without a record")),
         }
     }
 
@@ -199,11 +199,11 @@ pub fn from_vercel(workspace: &Workspace, git: &Git, lock: &Path) -> Result<Impo
     }
     let mut claimed = claim::plan(workspace, &sources, &claims)?;
     for item in &mut claimed.plan.items {
-        item.notes.extend(
+        item.notices.extend(
             notes
                 .iter()
                 .filter(|(name, _)| *name == item.name)
-                .map(|(_, note)| (*note).to_owned()),
+                .map(|(_, note)| note.clone()),
         );
     }
     Ok(Imported::new(
@@ -216,7 +216,7 @@ pub fn from_vercel(workspace: &Workspace, git: &Git, lock: &Path) -> Result<Impo
 }
 
 /// A claim, and what the user should know of it.
-type Placed = Result<(Claim, Option<&'static str>)>;
+type Placed = Result<(Claim, Option<Notice>)>;
 
 fn of_folder(
     workspace: &Workspace,
@@ -224,10 +224,8 @@ fn of_folder(
     folder: &Folder,
     verdict: Verdict,
 ) -> Placed {
-    let look_further = format!(
-        "`skills adopt {}` looks for its origin by content",
-        shell_word(&folder.name)
-    );
+    let look_further =
+        crate::Hint::run(&["adopt", &folder.name], "looks for its origin by content");
     match verdict {
         Verdict::Copy {
             fit, confidence, ..
@@ -236,12 +234,8 @@ fn of_folder(
             let copy = Some(folder.path.clone())
                 .filter(|_| !fs::exists(&folder_of(workspace, &folder.name)));
             let note = match (confidence, &copy) {
-                (Confidence::Uncertain, _) => {
-                    Some("the recorded version was not found, and the closest is uncertain")
-                }
-                (_, Some(_)) => {
-                    Some("read from .agents/skills; `skills install` makes its folder here")
-                }
+                (Confidence::Uncertain, _) => Some(Notice::UncertainVersion),
+                (_, Some(_)) => Some(Notice::ReadFromOtherAgent),
                 _ => None,
             };
             Ok((
@@ -283,7 +277,7 @@ fn of_row(
     if workspace.manifest.skills.contains_key(name) {
         return Err(
             Error::failed("the manifest has it already, and there is no folder")
-                .hint("`skills install` makes one"),
+                .run(&["install"], "makes one"),
         );
     }
     let candidate = search.recorded(record)?;
@@ -318,16 +312,23 @@ fn of_row(
     let newest = all
         .first()
         .ok_or_else(|| Error::failed(format!("{} never had `{path}`", candidate.source)))?;
-    let whole = manifest::Entry::default();
-    let recorded = versions::read(sources, &whole, &all).find(|(version, tree)| {
+
+    let recorded = versions::read(sources, None, &all).find(|(version, tree)| {
         tree.as_ref()
             .is_ok_and(|tree| search.proves(record, version, tree))
     });
     let (version, note) = match recorded {
-        Some((version, _)) => (version, "has no folder yet; `skills install` makes it"),
+        Some((version, _)) => (
+            version,
+            Notice::NoFolderYet {
+                is_recorded_version: true,
+            },
+        ),
         None => (
             newest,
-            "has no folder, and the recorded version was not found; `skills install` takes the newest",
+            Notice::NoFolderYet {
+                is_recorded_version: false,
+            },
         ),
     };
     Ok((

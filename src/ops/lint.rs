@@ -12,10 +12,11 @@ use crate::base::{document, fs, limits, path};
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
-use crate::plan::{HarnessView, Pin};
 use crate::review::lint::{
     self, Accepted, Finding, Invocation, Kind, Linter, Listing, Subject, Surroundings,
 };
+use crate::review::surroundings::HarnessView;
+use crate::source::Pin;
 use crate::source::git::Git;
 use crate::{Error, Result};
 
@@ -65,8 +66,8 @@ pub fn lint(workspace: &Workspace, git: &Git, words: &[String]) -> Result<Lint> 
     let sources = workspace.sources(git);
     let pins = workspace.lock.skills.iter().map(|(name, locked)| {
         let pin = Pin {
-            origin: locked.origin(),
-            path: locked.path_in_source().to_owned(),
+            origin: locked.origin.clone(),
+            path: locked.selection.path.clone(),
             sha256: None,
         };
         (name.clone(), pin)

@@ -3,14 +3,14 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::add::{Shop, Typed, respell, sources_with};
+use super::add::{OpenedSource, SourceArgs, respell, sources_with};
 use crate::Result;
 use crate::base::path;
 use crate::content::frontmatter::Document;
 use crate::content::tree::SKILL_FILE;
 use crate::harness::workspace::Workspace;
 use crate::source::git::Git;
-use crate::source::{Address, Catalog, Component, Offer, Place, Resolved, Sources};
+use crate::source::{Catalog, Component, Offer, Place, Resolved, Sources};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Listing {
@@ -42,7 +42,7 @@ pub struct Plugin {
     pub skills: Option<Vec<String>>,
 }
 
-pub fn list(workspace: &Workspace, git: &Git, typed: &Typed) -> Result<Listing> {
+pub fn list(workspace: &Workspace, git: &Git, typed: &SourceArgs) -> Result<Listing> {
     let name = typed.source.trim().trim_start_matches('@');
     let is_word = !name.contains(['/', '\\', '@', ':']) && name != "." && name != "..";
     if is_word && (typed.source.starts_with('@') || respell(workspace, name).is_err()) {
@@ -67,21 +67,22 @@ pub fn list(workspace: &Workspace, git: &Git, typed: &Typed) -> Result<Listing> 
             ..Listing::default()
         });
     }
-    let shop = Shop::open(workspace, git, typed)?;
-    let mut listing = of_shop(workspace, &shop)?;
-    let is_whole_repository = shop.scope.is_none()
-        && !matches!(Address::parse(&shop.source)?.place, Place::Plugin { .. });
-    if is_whole_repository && let Ok(Some(catalog)) = shop.sources.catalog_at(&shop.resolved.origin)
+    let opened = OpenedSource::open(workspace, git, typed)?;
+    let mut listing = of_opened(workspace, &opened)?;
+    let is_whole_repository =
+        opened.scope.is_none() && !matches!(opened.source.address().place, Place::Plugin { .. });
+    if is_whole_repository
+        && let Ok(Some(catalog)) = opened.sources.catalog_at(&opened.resolved.origin)
     {
-        listing.plugins = plugins(&shop.sources, &catalog);
+        listing.plugins = plugins(&opened.sources, &catalog);
         listing.marketplace = Some(catalog.name);
     }
     Ok(listing)
 }
 
-pub fn of_shop(workspace: &Workspace, shop: &Shop) -> Result<Listing> {
-    let (contents, origin) = (shop.contents()?, &shop.resolved.origin);
-    let snapshot = shop.sources.snapshot(origin)?;
+pub fn of_opened(workspace: &Workspace, opened: &OpenedSource) -> Result<Listing> {
+    let (contents, origin) = (opened.contents()?, &opened.resolved.origin);
+    let snapshot = opened.sources.snapshot(origin)?;
     let main_file = |offer: &Offer| {
         path::join(
             &path::join(&origin.root, &offer.path),
@@ -102,7 +103,7 @@ pub fn of_shop(workspace: &Workspace, shop: &Shop) -> Result<Listing> {
         .manifest
         .skills
         .values()
-        .filter(|entry| entry.source == shop.source);
+        .filter(|entry| entry.source == opened.source);
     let added: std::collections::BTreeSet<&str> =
         entries.filter_map(|entry| entry.path.as_deref()).collect();
     let describe = |offer: Offer| {
@@ -116,7 +117,7 @@ pub fn of_shop(workspace: &Workspace, shop: &Shop) -> Result<Listing> {
                     warning,
                 )
             }
-            Err(error) => (None, Some(error.message)),
+            Err(error) => (None, Some(error.to_string())),
         };
         Listed {
             added: added.contains(offer.path.as_str()),
@@ -127,7 +128,7 @@ pub fn of_shop(workspace: &Workspace, shop: &Shop) -> Result<Listing> {
     };
     let skills = contents.offers.into_iter().map(describe).collect();
     Ok(Listing {
-        source: shop.source.clone(),
+        source: opened.source.to_string(),
         skills,
         never_installed: contents.never_installed,
         ..Listing::default()

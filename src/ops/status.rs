@@ -3,275 +3,156 @@
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::base::fs;
-use crate::base::path;
-use crate::content::tree::{File, SKILL_FILE};
-use crate::harness::live::{self, Tracked, as_edited};
-use crate::harness::workspace::{HarnessLock, Workspace};
-use crate::model::lock::{Locked, Outdated};
-use crate::model::manifest::Entry;
-use crate::source::git::{ObjectId, without_credentials};
+use crate::content::tree::SKILL_FILE;
+use crate::entry::{Entries, EntryState, LiveState, Staleness};
+use crate::harness::workspace::Workspace;
+use crate::model::object_id::ObjectId;
+use crate::model::source::Source;
+use crate::plan::conflicts;
+use crate::source::git::Git;
 use crate::{Error, Result};
 
-/// A status, with what is to be said beside it.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Overview {
-    pub status: Status,
-    pub warnings: Vec<String>,
-    /// How to get a manifest, if there is none.
-    #[serde(skip)]
-    pub no_manifest: Option<Error>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug)]
 pub struct Status {
-    pub skills: Vec<Standing>,
+    pub skills: Vec<EntryStatus>,
     /// Skills in the skills folder that the manifest does not name.
     pub unmanaged: Vec<String>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Standing {
+#[derive(Debug, Default)]
+pub struct EntryStatus {
     pub name: String,
-    pub source: String,
-    /// From the harness.
+    pub source: Option<Source>,
     pub location: String,
     pub commit: Option<ObjectId>,
     pub patches: usize,
-    /// The files with unsaved edits.
-    pub unsaved: Vec<String>,
-    pub missing: bool,
-    /// Why `skills install` would change it.
-    pub stale: Option<String>,
-    /// It was not installed on this machine, and differs from what the lock builds.
-    pub unknown_origin: bool,
-    pub held: bool,
-    /// A sync met a conflict that `skills resolve` has yet to settle.
-    pub conflict: bool,
-    /// Files that differ only in line endings or in the order of frontmatter keys, which is no edit.
-    pub restyled: Vec<String>,
-    /// Litter and secret-like files: kept through updates, and never read.
-    pub untracked: Vec<String>,
+    pub is_held: bool,
+    pub is_orphaned: bool,
+    pub has_conflict: bool,
+    pub files: FileStatus,
+    /// Why the entry's files or patches could not be read.
+    pub error: Option<Error>,
 }
 
-impl Standing {
+#[derive(Debug, Default)]
+pub struct FileStatus {
+    pub staleness: Option<Staleness>,
+    pub is_missing: bool,
+    pub is_unknown: bool,
+    pub unsaved: Vec<String>,
+    pub restyled: Vec<String>,
+    pub set_aside: Vec<String>,
+}
+
+impl EntryStatus {
     /// What `--check` fails on.
     pub fn needs_attention(&self) -> bool {
-        !self.unsaved.is_empty() || self.missing || self.stale.is_some() || self.unknown_origin
+        let files = &self.files;
+        !files.unsaved.is_empty()
+            || files.is_missing
+            || files.staleness.is_some()
+            || files.is_unknown
+            || self.error.is_some()
     }
 }
 
-pub fn overview(claim: HarnessLock, names: &[String]) -> Result<Overview> {
-    let workspace = Workspace::open(claim)?;
-    let (status, warnings) = (
-        status(&workspace, names)?,
-        workspace.state.idle_rules(&workspace.manifest),
-    );
-    Ok(Overview {
-        status,
-        warnings,
-        no_manifest: workspace.require_manifest().err(),
-    })
-}
-
-pub fn status(workspace: &Workspace, names: &[String]) -> Result<Status> {
+pub fn status(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Status> {
     let manifest = &workspace.manifest;
     let mut subjects: BTreeSet<String> = manifest.select(names)?.into_iter().collect();
     if names.is_empty() && workspace.has_manifest() {
-        let recorded = workspace
-            .lock
-            .skills
-            .keys()
-            .chain(workspace.state.installs.keys());
         subjects.extend(
-            recorded
-                .filter(|name| !manifest.skills.contains_key(*name))
+            workspace
+                .lock
+                .skills
+                .keys()
+                .chain(workspace.state.installs.keys())
                 .cloned(),
         );
     }
-    let in_conflict = super::resolve::pending(workspace)?;
-    let stand = |name: &String| match manifest.skills.get(name) {
-        Some(entry) => {
-            let standing = standing(workspace, name, entry).map_err(|error| error.about(name))?;
-            Ok(Standing {
-                conflict: in_conflict.contains(name),
-                ..standing
-            })
-        }
-        None => Ok(Standing {
-            name: name.clone(),
-            stale: Some("it left the manifest".to_owned()),
-            ..Standing::default()
-        }),
+    let in_conflict = conflicts::pending(workspace)?;
+    let offline = git.offline();
+    let sources = workspace.sources(&offline);
+    let entries = Entries::new(workspace, &sources, manifest);
+    let skills = subjects
+        .par_iter()
+        .map(|name| of_entry(&entries.state(name), in_conflict.contains(name)))
+        .collect();
+    let unmanaged = if names.is_empty() {
+        unmanaged(workspace)?
+    } else {
+        Vec::new()
     };
-    let skills = Vec::from_iter(&subjects)
-        .into_par_iter()
-        .map(stand)
-        .collect::<Vec<Result<_>>>()
-        .into_iter()
-        .collect::<Result<_>>()?;
-    Ok(Status {
-        skills,
-        unmanaged: if names.is_empty() {
-            unmanaged(workspace)?
-        } else {
-            Vec::new()
-        },
-    })
+    Ok(Status { skills, unmanaged })
 }
 
-/// The skills in the skills folder that no entry has a claim on.
+/// The skills in the skills folder that belong to no entry.
 pub fn unmanaged(workspace: &Workspace) -> Result<Vec<String>> {
     let manifest = &workspace.manifest;
     let wanted = manifest
         .skills
         .iter()
         .map(|(name, entry)| manifest.location(name, entry.dest.as_deref()));
-    let taken: BTreeSet<String> = wanted
-        .chain(
-            workspace
-                .state
-                .installs
-                .values()
-                .map(|install| install.location.clone()),
-        )
-        .collect();
-    let folders = fs::children(&workspace.harness().path(manifest.skills_dir()))?.into_iter();
-    let unclaimed = folders.filter(|(name, folder)| {
+    let installed = workspace
+        .state
+        .installs
+        .values()
+        .map(|install| install.location.clone());
+    let taken: BTreeSet<String> = wanted.chain(installed).collect();
+    let mut folders = fs::children(&workspace.harness().path(manifest.skills_dir()))?;
+    folders.retain(|(name, folder)| {
         !taken.contains(&manifest.location(name, None)) && folder.join(SKILL_FILE).is_file()
     });
-    Ok(unclaimed.map(|(name, _)| name).collect())
+    Ok(folders.into_iter().map(|(name, _)| name).collect())
 }
 
-fn standing(workspace: &Workspace, name: &str, entry: &Entry) -> Result<Standing> {
-    let (harness, series) = (workspace.harness(), workspace.series(name)?);
-    let (locked, install) = (
-        workspace.lock.skills.get(name),
-        workspace.state.installs.get(name),
-    );
-    let mut standing = Standing {
-        name: name.to_owned(),
-        source: without_credentials(&entry.source),
-        location: workspace.manifest.location(name, entry.dest.as_deref()),
-        commit: locked.and_then(|locked| locked.commit.clone()),
-        patches: series.patches.len(),
-        held: entry.hold,
-        ..Standing::default()
+fn of_entry(state: &EntryState, has_conflict: bool) -> EntryStatus {
+    let (files, error) = match file_status(state) {
+        Ok(files) => (files, None),
+        Err(error) => (FileStatus::default(), Some(error)),
     };
-    standing.stale = match locked
-        .map(|locked| locked.outdated_by(entry, &workspace.manifest.rules(name), &series.patches))
-    {
-        None => Some("it is not in the lock".to_owned()),
-        Some(Some(Outdated::Manifest)) => Some("its entry or rules changed".to_owned()),
-        Some(Some(Outdated::Patch(file))) => Some(format!("{} changed", series.location(&file))),
-        Some(None) => None,
-    };
-    let mut folder = harness.path(&standing.location);
-    if let Some(old) = install
-        .map(|install| &install.location)
-        .filter(|old| **old != standing.location && !folder.exists())
-    {
-        folder = harness.path(old);
-        standing
-            .stale
-            .get_or_insert_with(|| format!("it is still at {old}"));
+    EntryStatus {
+        name: state.name.clone(),
+        source: state.wanted.map(|entry| entry.source.clone()),
+        location: state.location.clone(),
+        commit: state
+            .locked
+            .and_then(|locked| locked.origin.commit())
+            .cloned(),
+        patches: state
+            .series()
+            .map_or(0, |series| series.file_names().count()),
+        is_held: state.wanted.is_some_and(|entry| entry.hold),
+        is_orphaned: state.is_orphaned(),
+        has_conflict,
+        files,
+        error,
     }
-    harness.confine(&folder)?;
-    let Some(survey) = live::survey(&folder, &Tracked::default(), harness.platform())? else {
-        standing.missing = true;
-        return Ok(standing);
-    };
-    if locked.is_some_and(|locked| locked.installed == survey.fingerprint) {
-        standing.untracked = survey
-            .extras
-            .iter()
-            .map(|extra| fs::slashed(extra))
-            .collect();
-    } else {
-        compare(
-            workspace,
-            &folder,
-            locked,
-            install.map(|install| &install.locked),
-            &mut standing,
-        )?;
-    }
-    Ok(standing)
 }
 
-/// For a folder that is not byte for byte what the lock builds.
-fn compare(
-    workspace: &Workspace,
-    folder: &std::path::Path,
-    locked: Option<&Locked>,
-    installed: Option<&Locked>,
-    standing: &mut Standing,
-) -> Result<()> {
-    let platform = workspace.harness().platform();
-    let Some(shape) = installed.or(locked) else {
-        standing.unknown_origin = true;
-        return Ok(());
+fn file_status(state: &EntryState) -> Result<FileStatus> {
+    let mut status = FileStatus {
+        staleness: state.staleness()?,
+        ..FileStatus::default()
     };
-    let base = installed.and_then(|installed| workspace.store.get(installed.installed));
-    let tracked = Tracked::of(&base).and(
-        locked
-            .iter()
-            .flat_map(|locked| &locked.tracked)
-            .map(String::as_str),
-    );
-    let Some(scan) = live::read(folder, &tracked, platform)? else {
-        return Ok(());
-    };
-    let live = scan.content.to_tree(path::file_name(&shape.path));
-    standing.untracked = scan.extras.iter().map(|extra| fs::slashed(extra)).collect();
-
-    if live.is_empty() {
-        standing.missing = true;
-        return Ok(());
+    if state.wanted.is_none() {
+        return Ok(status);
     }
-    let has_moved_on = installed
-        .zip(locked)
-        .is_some_and(|(installed, locked)| installed.installed != locked.installed);
-    let pulled = || {
-        locked?.recognise(
-            &has_moved_on.then(|| live::checked_out(folder, path::file_name(&shape.path)))??,
-            platform,
-        )
-    };
-    let recognised = locked
-        .and_then(|locked| locked.recognise(&live, platform))
-        .or_else(pulled);
-    if recognised.is_none() && has_moved_on {
-        standing
-            .stale
-            .get_or_insert_with(|| "it is behind what the lock builds".to_owned());
+    let live = state.live()?;
+    status.set_aside = live
+        .files()
+        .map(|files| files.set_aside.clone())
+        .unwrap_or_default();
+    match live {
+        LiveState::Missing(_) => status.is_missing = true,
+        LiveState::Unknown(_) => {
+            status.is_unknown = status.staleness != Some(Staleness::NotInstalled)
+        }
+        LiveState::Known(edits) => {
+            status.unsaved = edits.unsaved();
+            status.restyled = edits.restyled();
+        }
     }
-    let Some(base) = recognised
-        .or(base)
-        .or_else(|| shape.recognise(&live, platform))
-    else {
-        standing.unknown_origin = true;
-        return Ok(());
-    };
-    let edited = as_edited(&live, &base, platform);
-    standing.unsaved = base
-        .changes(&edited)
-        .iter()
-        .map(|change| change.path.to_owned())
-        .collect();
-    let is_restyled = |(file, content): &(&str, &File)| {
-        base.get(file) == edited.get(file)
-            && base
-                .get(file)
-                .is_some_and(|built| !built.same_bytes(content))
-    };
-    standing.restyled = live
-        .iter()
-        .filter(is_restyled)
-        .map(|(file, _)| file.to_owned())
-        .collect();
-    Ok(())
+    Ok(status)
 }

@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use crate::base::document;
 use crate::base::fs;
 use crate::content::tree::Digest;
+use crate::entry::{Entries, EntryState, Staleness};
 use crate::harness::LOCK_FILE;
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
-use crate::model::lock::Outdated;
-use crate::plan::{Action, Pin, Plan, Request, Target, Task};
+use crate::plan::{Action, Operation, Pin, Plan, Request, Target};
+use crate::review::{assess, risk};
 use crate::source::git::Git;
 use crate::{Error, Result};
 
@@ -62,7 +63,7 @@ pub fn target(workspace: &Workspace, name: &str) -> Target {
 }
 
 pub fn sync(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Plan> {
-    let request = |name: String| Request::new(&name, target(workspace, &name), Task::Reconcile);
+    let request = |name: String| Request::new(&name, target(workspace, &name), Operation::Update);
     let requests: Vec<Request> = subjects(workspace, names)?
         .into_iter()
         .map(request)
@@ -72,73 +73,63 @@ pub fn sync(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Plan> 
 
 pub fn install(workspace: &Workspace, git: &Git, names: &[String], locked: bool) -> Result<Plan> {
     let names = subjects(workspace, names)?;
+    let sources = workspace.sources(git);
     if locked {
-        names
-            .iter()
-            .try_for_each(|name| check_locked(workspace, name))?;
+        let entries = Entries::new(workspace, &sources, &workspace.manifest);
+        for name in &names {
+            check_locked(&entries.state(name)).map_err(|error| error.about(name))?;
+        }
     }
     let requests: Vec<Request> = names
         .into_iter()
-        .map(|name| Request::new(name, Target::Locked, Task::Reconcile))
+        .map(|name| Request::new(name, Target::Locked, Operation::Update))
         .collect();
-    let mut plan = Plan::make(workspace, &workspace.sources(git), None, &requests)?;
-    for item in plan.items.iter_mut().filter(|_| locked) {
-        if item
-            .locked()
-            .is_some_and(|built| workspace.lock.skills.get(&item.name) != Some(built))
-        {
-            item.fail(would_change(format!(
+    let mut plan = Plan::make(workspace, &sources, None, &requests)?;
+    if locked {
+        plan.refuse(|item| {
+            let differs = item
+                .locked()
+                .is_some_and(|built| workspace.lock.skills.get(&item.name) != Some(built));
+            let why = format!(
                 "what its upstream, rules and patches build does not have the hash in {LOCK_FILE}"
-            )));
-        }
+            );
+            differs.then(|| would_change(why))
+        });
     }
     Ok(plan)
 }
 
 fn would_change(why: String) -> Error {
-    Error::failed(why).hint("`skills install` without --locked brings the lock up to date")
+    Error::failed(why).run(&["install"], "without --locked brings the lock up to date")
 }
 
-fn check_locked(workspace: &Workspace, name: &str) -> Result<()> {
-    let manifest = &workspace.harness().manifest_name;
-    let why = match (
-        workspace.manifest.skills.get(name),
-        workspace.lock.skills.get(name),
-    ) {
-        (Some(entry), Some(locked)) => {
-            let series = workspace.series(name).map_err(|error| error.about(name))?;
-            match locked.outdated_by(entry, &workspace.manifest.rules(name), &series.patches) {
-                Some(Outdated::Manifest) => {
-                    format!("its entry or rules in {manifest} differ from {LOCK_FILE}")
-                }
-                Some(Outdated::Patch(file)) => {
-                    format!("{} differs from {LOCK_FILE}", series.location(&file))
-                }
-                None => return Ok(()),
-            }
+fn check_locked(state: &EntryState) -> Result<()> {
+    let manifest = &state.harness().manifest_name;
+    let is_in_lock = state.workspace().lock.skills.contains_key(&state.name);
+    Err(would_change(match state.lock_staleness()? {
+        Some(Staleness::ManifestChanged) => {
+            format!("its entry or rules in {manifest} differ from {LOCK_FILE}")
         }
-        (Some(_), None) => format!("it is in {manifest} but not in {LOCK_FILE}"),
-        (None, Some(_)) => format!("it is in {LOCK_FILE} but not in {manifest}"),
-        (None, None) => return Ok(()),
-    };
-    Err(would_change(why).about(name))
+        Some(Staleness::PatchChanged { file }) => format!("{file} differs from {LOCK_FILE}"),
+        Some(Staleness::NotLocked) => format!("it is in {manifest} but not in {LOCK_FILE}"),
+        Some(Staleness::LeftManifest) if is_in_lock => {
+            format!("it is in {LOCK_FILE} but not in {manifest}")
+        }
+        _ => return Ok(()),
+    }))
 }
 
 /// Fetches the commits behind each update, so that a preview can be followed by `diff --offline`.
 pub fn fetch_log(workspace: &Workspace, git: &Git, plan: &Plan) {
-    let updates = plan
-        .items
-        .iter()
-        .filter(|item| !item.files.is_empty() && item.from != item.to);
-    let ranges: BTreeSet<_> = updates
-        .filter_map(|item| {
-            Some((
-                &item.pin.as_ref()?.origin.repository,
-                item.from.as_ref()?,
-                item.to.as_ref()?,
-            ))
-        })
-        .collect();
+    let updates = plan.items.iter().filter(|item| item.has_update());
+    let ranges = updates.filter_map(|item| {
+        Some((
+            &item.pin()?.origin.repository,
+            item.old_commit()?,
+            item.new_commit()?,
+        ))
+    });
+    let ranges: BTreeSet<_> = ranges.filter(|(_, old, new)| old != new).collect();
     let sources = workspace.sources(git);
     // Without them the diff only lacks its commit subjects, and says so.
     crate::base::parallel::map(&Vec::from_iter(ranges), |(place, old, new)| {
@@ -151,19 +142,14 @@ pub fn fetch_log(workspace: &Workspace, git: &Git, plan: &Plan) {
 
 /// Fails the entries that upstream made riskier.
 pub fn deny_risks(plan: &mut Plan) {
-    for item in plan.items.iter_mut().filter(|item| {
-        (item.has_changes() || item.action == Action::Conflict) && !item.risks.is_empty()
-    }) {
-        let error = Error::failed(format!(
-            "--deny-risk refuses it: {}",
-            crate::review::risk::summary(&item.risks)
-        ));
-        item.fail(error.hint(format!(
-            "`skills diff {}` shows the change",
-            crate::base::text::shell_word(&item.name)
-        )));
-    }
-    plan.keep_groups_together();
+    plan.refuse(|item| {
+        let risks = assess::risks(item);
+        if risks.is_empty() || !(item.has_changes() || item.action() == Action::Conflict) {
+            return None;
+        }
+        let error = Error::failed(format!("--deny-risk refuses it: {}", risk::summary(&risks)));
+        Some(error.run(&["diff", &item.name], "shows the change"))
+    });
 }
 
 /// A reviewed sync: the versions to move to, and the harness that they were planned against.
@@ -182,9 +168,9 @@ impl SavedPlan {
         let reviewed = plan
             .items
             .iter()
-            .filter(|item| item.has_changes() || item.action == Action::Conflict);
+            .filter(|item| item.has_changes() || item.action() == Action::Conflict);
         let skills = reviewed
-            .map(|item| (item.name.clone(), item.pin.clone()))
+            .map(|item| (item.name.clone(), item.pin().cloned()))
             .collect();
         Ok(Self {
             version: PLAN_VERSION,
@@ -196,7 +182,7 @@ impl SavedPlan {
     pub fn read(path: &Path) -> Result<Self> {
         document::read_versioned_json(path, PLAN_VERSION)?.ok_or_else(|| {
             Error::failed(format!("there is no plan at {}", path.display()))
-                .hint("`skills sync --dry-run --out PLAN` writes one")
+                .run(&["sync", "--dry-run", "--out", "PLAN"], "writes one")
         })
     }
 
@@ -210,7 +196,7 @@ impl SavedPlan {
         {
             return Err(
                 Error::failed(format!("{changed} has changed since the plan was made"))
-                    .hint("`skills sync --dry-run --out PLAN` makes a new plan"),
+                    .run(&["sync", "--dry-run", "--out", "PLAN"], "makes a new plan"),
             );
         }
         let request = |(name, pin): (&String, &Option<Pin>)| {
@@ -218,7 +204,7 @@ impl SavedPlan {
             Ok(Request::new(
                 name,
                 pin.clone().map_or(Target::Locked, Target::from),
-                Task::Reconcile,
+                Operation::Update,
             ))
         };
         Plan::make(
@@ -252,17 +238,19 @@ fn fingerprints(workspace: &Workspace) -> Result<BTreeMap<String, Digest>> {
         let series = workspace.series(name)?;
         found.extend(
             series
-                .patches
+                .patches()?
                 .iter()
                 .map(|patch| (series.location(patch.file_name()), patch.digest())),
         );
         let location = manifest.location(name, entry.dest.as_deref());
         harness.confine(&harness.path(&location))?;
+        // A folder that cannot be read fails in the plan, and only if that would change it.
         let live = live::survey(
             &fs::real_path(&harness.path(&location))?,
             &Tracked::default(),
             harness.platform(),
-        )?;
+        )
+        .unwrap_or_default();
         found.extend(live.map(|survey| (location, survey.fingerprint)));
     }
     Ok(found)

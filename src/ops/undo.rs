@@ -98,7 +98,7 @@ pub fn plan(harness: &Harness, undo: Undo) -> Result<(Transaction, Undone)> {
                 "there is nothing to {verb} in {}",
                 harness.display()
             ))
-            .hint("`skills history` lists the transactions")
+            .run(&["history"], "lists the transactions")
         })?;
 
     let original = record

@@ -3,19 +3,126 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Pin;
+use super::{Notice, Operation};
 use crate::Error;
-use crate::content::merge::{Conflict, ConflictKind, Note};
-use crate::content::patch::{FileStat, Patch};
+use crate::content::patch::FileStat;
 use crate::content::rules::Suggestion;
-use crate::content::tree::{Digest, Tree};
+use crate::content::stack::{EditConflict, Replay};
+use crate::content::tree::Tree;
 use crate::harness::transaction::Step;
 use crate::model::lock::Locked;
+use crate::model::object_id::ObjectId;
+use crate::model::origin::Pin;
+use crate::model::source::Source;
 use crate::model::state::Install;
-use crate::review::lint::Finding;
-use crate::review::risk::Risk;
-use crate::source::git::ObjectId;
 
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub name: String,
+    /// `None` if neither the manifest nor the lock has the entry.
+    pub source: Option<Source>,
+    /// Where it lives, from the harness.
+    pub location: String,
+    pub operation: Operation,
+    /// The upstream that was locked before.
+    pub old_pin: Option<Pin>,
+    pub upstream: UpstreamState,
+    /// `None` if nothing had to be built.
+    pub build: Option<Build>,
+    pub outcome: Outcome,
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum UpstreamState {
+    /// Upstream was not asked for its latest.
+    #[default]
+    Unchecked,
+    Checked,
+    /// With the files of the update that waits.
+    Held(Vec<FileStat>),
+    Orphaned,
+}
+
+/// An entry built on the upstream that was chosen for it.
+#[derive(Clone, Debug)]
+pub struct Build {
+    pub pin: Pin,
+    pub is_file: bool,
+    /// `None` for a new entry, or if the locked version cannot be had.
+    pub old: Option<Version>,
+    pub new: Version,
+    /// What upstream changed since the lock.
+    pub files: Vec<FileStat>,
+    pub replay: Replay,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Version {
+    pub upstream: Tree,
+    /// With rules and patches. If a patch conflicts, both versions have the rules alone.
+    pub built: Tree,
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Unchanged,
+    Change(Box<Change>),
+    /// The conflicts are in the build's replay.
+    Conflict,
+    Deferred(Deferral),
+    Failed(Error),
+}
+
+impl From<Error> for Outcome {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Deferral {
+    UnknownOrigin,
+    /// Another member of its group cannot update, or the user did not select it.
+    Skipped,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Change {
+    /// [`Action::Current`] if only this machine's own records change.
+    pub action: Action,
+    /// What `save`, `drop` or `restore` changes.
+    pub files: Vec<FileStat>,
+    /// The files that hold unsaved edits afterwards.
+    pub unsaved: Vec<String>,
+    /// Rules that could stand in for a saved edit.
+    pub suggestions: Vec<Suggestion>,
+    pub old_live: Option<Tree>,
+    pub new_live: Option<Tree>,
+    pub(super) effect: Effect,
+}
+
+/// What applying a change writes.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Effect {
+    pub steps: Vec<Step>,
+    pub records: Records,
+    /// Trees to store, as the bases of later merges.
+    pub bases: Vec<Tree>,
+    /// Keys of the manifest entry to rewrite.
+    pub rewrites: Vec<(&'static str, String)>,
+}
+
+/// What becomes of the entry in the lock and in the install record.
+#[derive(Clone, Debug, Default)]
+pub(super) enum Records {
+    #[default]
+    Keep,
+    Remove,
+    Write(Box<(Locked, Install)>),
+}
+
+/// An item in one word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
@@ -51,157 +158,116 @@ pub enum Action {
     Failed,
 }
 
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
-pub struct Item {
-    pub name: String,
-    pub action: Action,
-    pub source: String,
-    /// Within the source.
-    pub path: String,
-    /// Where it lives, from the harness.
-    pub location: String,
-    pub from: Option<ObjectId>,
-    pub to: Option<ObjectId>,
-    /// What upstream changed; for `save`, `drop` and `restore`, what the command changes.
-    pub files: Vec<FileStat>,
-    pub patches: Vec<PatchReport>,
-    /// The files that hold unsaved edits afterwards.
-    pub unsaved: Vec<String>,
-    /// Merges that were finer than git's line merge.
-    pub merges: Vec<Note>,
-    pub conflicts: Vec<ConflictReport>,
-    pub risks: Vec<Risk>,
-    /// Lint findings that this change brings in.
-    pub findings: Vec<Finding>,
-    /// Rules that could stand in for a saved edit.
-    pub suggestions: Vec<Suggestion>,
-    pub notes: Vec<String>,
-    pub error: Option<Error>,
-    #[serde(skip)]
-    pub trees: Trees,
-    /// The upstream that the entry is built on afterwards, or would be without its conflict.
-    #[serde(skip)]
-    pub pin: Option<Pin>,
-    /// Upstream was asked for its latest.
-    #[serde(skip)]
-    pub is_checked: bool,
-    #[serde(skip)]
-    pub(super) effect: Option<Effect>,
-}
-
-/// The versions that planning worked with, for showing. An entry with nothing to do has none.
-#[derive(Clone, Debug, Default)]
-pub struct Trees {
-    pub old_upstream: Option<Tree>,
-    pub new_upstream: Option<Tree>,
-    /// Upstream with rules and patches. On a conflict, `new_built` has the rules alone.
-    pub old_built: Option<Tree>,
-    pub new_built: Option<Tree>,
-    pub old_live: Option<Tree>,
-    pub new_live: Option<Tree>,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct PatchReport {
-    pub file: String,
-    pub reason: String,
-    pub fate: Fate,
-}
-
-impl PatchReport {
-    pub(super) fn new(patch: &Patch, fate: Fate) -> Self {
-        Self {
-            file: patch.file_name().to_owned(),
-            reason: patch.reason().to_owned(),
-            fate,
-        }
-    }
-
-    pub fn title(&self) -> &str {
-        self.reason.lines().next().unwrap_or_default()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Fate {
-    Replayed,
-    /// Upstream or a rule now makes the same change, or a resolution took upstream's side.
-    Retired,
-    Conflict,
-    /// It follows a patch that conflicts.
-    Waiting,
-    Saved,
-    Dropped,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct ConflictReport {
-    pub file: String,
-    pub kind: ConflictKind,
-    /// The patch that conflicts; none for an unsaved edit.
-    pub patch: Option<String>,
-    pub reason: Option<String>,
-    #[serde(skip)]
-    pub sides: Conflict,
-}
-
-impl ConflictReport {
-    pub(super) fn new(sides: Conflict, patch: Option<&Patch>) -> Self {
-        let (name, reason) = patch
-            .map(|patch| (patch.file_name().to_owned(), patch.reason().to_owned()))
-            .unzip();
-        Self {
-            file: sides.path.clone(),
-            kind: sides.kind,
-            patch: name,
-            reason,
-            sides,
-        }
-    }
-}
-
-/// What applying an item does.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Effect {
-    pub steps: Vec<Step>,
-    /// `None` takes the entry out of the lock and the state.
-    pub install: Option<Install>,
-    /// What to record as installed here, if that is not what the lock builds.
-    pub stale: Option<Digest>,
-    pub bases: Vec<Tree>,
-    /// Keys of the manifest entry to rewrite.
-    pub rewrites: Vec<(&'static str, String)>,
-    /// Whether anything changes besides this machine's own records.
-    pub is_visible: bool,
-}
-
 impl Item {
+    pub fn action(&self) -> Action {
+        match (&self.outcome, &self.upstream) {
+            (Outcome::Failed(_), _) => Action::Failed,
+            (Outcome::Conflict, _) => Action::Conflict,
+            (Outcome::Deferred(Deferral::UnknownOrigin), _) => Action::Unknown,
+            (Outcome::Deferred(Deferral::Skipped), _) => Action::Skipped,
+            (_, UpstreamState::Held(_)) => Action::Held,
+            (_, UpstreamState::Orphaned) => Action::Orphaned,
+            (Outcome::Unchanged, _) => Action::Current,
+            (Outcome::Change(change), _) => change.action,
+        }
+    }
+
+    pub fn change(&self) -> Option<&Change> {
+        match &self.outcome {
+            Outcome::Change(change) => Some(change),
+            _ => None,
+        }
+    }
+
+    pub fn error(&self) -> Option<&Error> {
+        match &self.outcome {
+            Outcome::Failed(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// What happens to its patches and edits, unless it is left alone.
+    pub fn replay(&self) -> Option<&Replay> {
+        match self.outcome {
+            Outcome::Deferred(Deferral::UnknownOrigin) => None,
+            _ => self.build.as_ref().map(|build| &build.replay),
+        }
+    }
+
+    pub fn conflicts(&self) -> &[EditConflict] {
+        match (&self.outcome, &self.build) {
+            (Outcome::Conflict, Some(build)) => &build.replay.conflicts,
+            _ => &[],
+        }
+    }
+
+    /// The files that hold unsaved edits after the change.
+    pub fn unsaved(&self) -> &[String] {
+        self.change().map_or(&[], |change| &change.unsaved)
+    }
+
+    /// The upstream that the entry is built on, or would be without its conflict.
+    pub fn pin(&self) -> Option<&Pin> {
+        self.replay()?;
+        self.build.as_ref().map(|build| &build.pin)
+    }
+
+    pub fn old_commit(&self) -> Option<&ObjectId> {
+        self.old_pin.as_ref()?.origin.commit()
+    }
+
+    pub fn new_commit(&self) -> Option<&ObjectId> {
+        match self.action() {
+            Action::Remove | Action::Keep => None,
+            _ => self.pin().or(self.old_pin.as_ref())?.origin.commit(),
+        }
+    }
+
+    /// What upstream changed; for `save`, `drop` and `restore`, what the command changes.
+    pub fn files(&self) -> &[FileStat] {
+        match (&self.upstream, self.change(), &self.build) {
+            (UpstreamState::Held(waiting), ..) => waiting,
+            (_, Some(change), _) if !change.files.is_empty() => &change.files,
+            (.., Some(build)) => &build.files,
+            _ => &[],
+        }
+    }
+
+    /// Whether upstream has changed the files of an entry that was locked, applied or not.
+    pub fn has_update(&self) -> bool {
+        let is_waiting = matches!(&self.upstream, UpstreamState::Held(files) if !files.is_empty());
+        let is_built = self
+            .build
+            .as_ref()
+            .is_some_and(|build| !build.files.is_empty());
+        self.old_pin.is_some() && (is_waiting || is_built)
+    }
+
     /// Whether applying the plan changes this entry's files, patches or lock.
     pub fn has_changes(&self) -> bool {
-        self.effect.as_ref().is_some_and(|effect| effect.is_visible)
+        self.change()
+            .is_some_and(|change| change.action != Action::Current)
     }
 
     /// Whether it has an update that neither this plan applies nor the user has put on hold.
     pub fn is_left_behind(&self) -> bool {
-        matches!(self.action, Action::Unknown | Action::Skipped) && !self.files.is_empty()
+        matches!(self.outcome, Outcome::Deferred(_)) && self.has_update()
     }
 
     pub fn is_blocked(&self) -> bool {
-        matches!(self.action, Action::Conflict | Action::Failed)
+        matches!(self.outcome, Outcome::Conflict | Outcome::Failed(_))
     }
 
-    /// Its lock entry afterwards, if the plan gives it one.
+    /// Its lock entry afterwards, if the plan writes one.
     pub fn locked(&self) -> Option<&Locked> {
-        Some(&self.effect.as_ref()?.install.as_ref()?.locked)
+        match &self.change()?.effect.records {
+            Records::Write(records) => Some(&records.0),
+            _ => None,
+        }
     }
 
-    pub fn fail(&mut self, error: Error) {
-        (self.action, self.effect, self.error) = (Action::Failed, None, Some(error));
-    }
-
-    pub(super) fn skip(&mut self, why: String) {
-        (self.action, self.effect) = (Action::Skipped, None);
-        self.notes.push(why);
+    pub(super) fn skip(&mut self, why: Notice) {
+        self.outcome = Outcome::Deferred(Deferral::Skipped);
+        self.notices.push(why);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Item;
+use super::{Item, Notice};
 use crate::base::fs::{self, real_path};
 use crate::base::path;
 use crate::content::tree::{Digest, File, Mode};
@@ -17,7 +17,7 @@ use crate::{Error, Result};
 pub(super) struct Links {
     pub steps: Vec<Step>,
     pub ours: BTreeMap<String, Digest>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Notice>,
 }
 
 /// A bare path such as `.agents/skills` lies beside the harness: in the project, or in the home folder.
@@ -44,8 +44,7 @@ pub(super) fn plan(
         .collect();
     let changing: BTreeMap<&str, _> = items
         .iter()
-        .filter(|item| item.effect.is_some())
-        .map(|item| (item.name.as_str(), &item.trees.new_live))
+        .filter_map(|item| Some((item.name.as_str(), item.change()?.new_live.as_ref()?)))
         .collect();
     for folder in manifest
         .link
@@ -65,7 +64,7 @@ pub(super) fn plan(
         let skills = state
             .installs
             .iter()
-            .filter(|(_, install)| install.locked.dest.is_none() && !install.locked.file);
+            .filter(|(_, install)| install.locked.dest.is_none() && !install.locked.is_file);
         for (name, install) in skills.filter(|_| real_folder != skills_dir) {
             // Without the right to make symlinks, each command refreshes a copy.
             let content = match changing.get(name.as_str()) {
@@ -73,7 +72,7 @@ pub(super) fn plan(
                     fs::relative(&skills_dir.join(name), &real_folder),
                     Mode::Link,
                 ))),
-                Some(tree) => (*tree).clone().map(Content::Folder),
+                Some(tree) => Some(Content::Folder((*tree).clone())),
                 None => live::read(
                     &harness.path(&install.location),
                     &Tracked::default(),
@@ -97,11 +96,9 @@ pub(super) fn plan(
         });
         let is_our_link = was == will_be && !platform.portable;
         if was.is_some() && was != state.links.get(&location).copied() && !is_our_link {
-            links.warnings.extend(after.map(|_| {
-                format!(
-                    "{location} is not a link or an untouched copy of ours, so it is left alone"
-                )
-            }));
+            if after.is_some() {
+                links.warnings.push(Notice::LinkInTheWay { location });
+            }
             continue;
         }
         links

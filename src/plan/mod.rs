@@ -1,18 +1,23 @@
-//! Works out, without writing anything, what a command would do.
+//! Works out what a command would do, and then does it.
 //!
-//! Every writing command is a list of [`Request`]s against a manifest. Planning turns them into
-//! [`Item`]s, and [`Plan::transaction`] turns those into the steps that a dry run leaves untaken.
+//! Every writing command is a list of [`Request`]s against a manifest. [`Plan::make`] turns them
+//! into [`Item`]s and writes nothing. [`Plan::apply`] is the same for a dry run but for its last step.
 
-mod changed_entry;
-mod edits;
-mod entry;
+mod apply;
+mod carry;
+pub mod conflicts;
+mod draft;
 mod item;
 mod links;
 mod moves;
+mod notice;
+mod operations;
 mod removal;
 mod request;
-mod series;
-mod surroundings;
+mod save;
+mod target;
+#[cfg(test)]
+mod tests;
 mod upstream;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,24 +25,27 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-pub use self::item::{Action, ConflictReport, Fate, Item, PatchReport, Trees};
-pub use self::request::{Pin, Request, Save, Target, Task};
-pub use self::series::Stack;
-pub use self::surroundings::{HarnessView, Upstreams};
-use self::upstream::Aim;
+pub use self::apply::{Applied, ApplyOptions, LinkChange, idle_rules};
+pub use self::item::{Action, Build, Change, Deferral, Item, Outcome, UpstreamState, Version};
+pub use self::notice::{Exclusion, KeptFolder, Notice};
+pub use self::request::{Operation, Request, Save, Target};
+use self::target::Candidate;
 use crate::Result;
-use crate::base::{parallel, text};
+use crate::base::parallel::Memo;
+use crate::entry::Entries;
 use crate::harness::transaction::Transaction;
 use crate::harness::workspace::Workspace;
+use crate::model::lock::Locked;
 use crate::model::manifest::{Manifest, ManifestText};
-use crate::source::git::{ObjectId, without_credentials};
-use crate::source::{Origin, Selection, Sources};
+use crate::model::object_id::ObjectId;
+pub use crate::model::origin::Pin;
+use crate::source::Sources;
 
 #[must_use]
 pub struct Plan {
     /// In the order of the requests.
     pub items: Vec<Item>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Notice>,
     /// The manifest as it will be, apart from paths that follow a move.
     pub manifest: Manifest,
     /// Local sources that the user named, which a project's manifest may read from now on.
@@ -46,14 +54,30 @@ pub struct Plan {
 }
 
 struct Planner<'a> {
-    workspace: &'a Workspace,
-    sources: &'a Sources<'a>,
-    manifest: &'a Manifest,
+    entries: Entries<'a>,
     /// The command changes the manifest itself.
     edits_manifest: bool,
-    /// Names that the lock has and the manifest lacks.
-    departed: Vec<&'a str>,
-    ancestry: parallel::Memo<(ObjectId, ObjectId), Option<bool>>,
+    /// Whether the first commit descends from the second.
+    ancestry: Memo<(ObjectId, ObjectId), Option<bool>>,
+}
+
+/// The part of an item that an operation decides.
+struct Planned {
+    upstream: UpstreamState,
+    build: Option<Build>,
+    outcome: Outcome,
+    notices: Vec<Notice>,
+}
+
+impl From<Outcome> for Planned {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            upstream: UpstreamState::Unchecked,
+            build: None,
+            outcome,
+            notices: Vec::new(),
+        }
+    }
 }
 
 impl Plan {
@@ -68,29 +92,16 @@ impl Plan {
             Some(text) => Manifest::parse(&text.render(), &workspace.harness().manifest_name)?,
             None => workspace.manifest.clone(),
         };
-        let departed = workspace
-            .lock
-            .skills
-            .keys()
-            .filter(|name| !manifest.skills.contains_key(*name))
-            .map(String::as_str)
-            .collect();
-        let (edits_manifest, ancestry) = (edited.is_some(), parallel::Memo::default());
         let planner = Planner {
-            workspace,
-            sources,
-            manifest: &manifest,
-            edits_manifest,
-            departed,
-            ancestry,
+            entries: Entries::new(workspace, sources, &manifest),
+            edits_manifest: edited.is_some(),
+            ancestry: Memo::default(),
         };
-        let aims = planner.fetch(requests);
-        let mut items: Vec<Item> = requests
-            .par_iter()
-            .zip(aims)
-            .map(|(request, aim)| planner.item(request, aim))
+        let candidates = target::fetch(&planner.entries, requests);
+        let pairs = requests.par_iter().zip(candidates);
+        let items = pairs
+            .map(|(request, candidate)| planner.item(request, candidate))
             .collect();
-        surroundings::add_findings(workspace, sources, &manifest, &mut items);
         let mut plan = Self {
             items,
             warnings: Vec::new(),
@@ -106,212 +117,113 @@ impl Plan {
         self.items.iter().find(|item| item.name == name)
     }
 
+    /// How many entries have changes that can be applied.
+    pub fn changes(&self) -> usize {
+        self.items.iter().filter(|item| item.has_changes()).count()
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.items.iter().any(Item::is_blocked)
+    }
+
     /// Puts off the changes to the entries that `wanted` turns down, and to their groups.
     pub fn select(&mut self, wanted: impl Fn(&Item) -> bool) {
-        self.items
-            .iter_mut()
-            .filter(|item| item.has_changes() && !wanted(item))
-            .for_each(|item| item.skip("not selected".to_owned()));
+        for item in &mut self.items {
+            if item.has_changes() && !wanted(item) {
+                item.skip(Notice::NotSelected);
+            }
+        }
         self.keep_groups_together();
     }
 
-    /// Call this after failing an item.
-    pub fn keep_groups_together(&mut self) {
-        let group_of = |item: &Item| self.manifest.skills.get(&item.name)?.group.as_deref();
-        let cannot_update = |item: &&Item| match item.action {
-            Action::Held => !item.files.is_empty(),
-            action => item.is_blocked() || matches!(action, Action::Skipped | Action::Unknown),
-        };
-        let stuck: BTreeMap<&str, String> = self
-            .items
-            .iter()
-            .filter(cannot_update)
-            .filter_map(|item| Some((group_of(item)?, item.name.clone())))
-            .collect();
-        for item in self
-            .items
-            .iter_mut()
-            .filter(|item| matches!(item.action, Action::Update | Action::Move))
-        {
-            if let Some((group, member)) =
-                group_of(item).and_then(|group| stuck.get_key_value(group))
-            {
-                item.skip(format!("waits for {member}, in its group {group}"));
+    /// Fails each entry for which `objection` has an error, and puts off its group.
+    pub fn refuse(&mut self, objection: impl Fn(&Item) -> Option<crate::Error>) {
+        for item in &mut self.items {
+            if let Some(error) = objection(item) {
+                item.outcome = Outcome::Failed(error);
             }
         }
+        self.keep_groups_together();
     }
 
-    /// The steps for every item that can be applied, checked as far as can be without writing.
-    /// Also returns what the user should know about the harness as they would leave it.
-    pub fn transaction(
-        &self,
-        workspace: &Workspace,
-        command: &str,
-    ) -> Result<(Transaction, Vec<String>)> {
-        let (mut lock, mut state, mut text) = (
-            workspace.lock.clone(),
-            workspace.state.clone(),
-            self.text.clone(),
+    fn keep_groups_together(&mut self) {
+        // Resolving a conflict would not let such a group update, so the conflict waits as well.
+        self.skip_groups(
+            |item| matches!(item.action(), Action::Unknown | Action::Held) && item.has_update(),
+            |item| item.action() == Action::Conflict && item.has_update(),
         );
-        let mut transaction = Transaction::default();
-        for (name, effect) in self
-            .items
-            .iter()
-            .filter_map(|item| Some((&item.name, item.effect.as_ref()?)))
-        {
-            transaction.steps.extend(effect.steps.iter().cloned());
-            transaction.bases.extend(effect.bases.iter().cloned());
-            if let Some(install) = &effect.install {
-                lock.skills.insert(name.clone(), install.locked.clone());
-                let mut install = install.clone();
-                install.locked.installed = effect.stale.unwrap_or(install.locked.installed);
-                state.installs.insert(name.clone(), install);
-            } else {
-                lock.skills.remove(name);
-                state.installs.remove(name);
-            }
-            for (key, value) in &effect.rewrites {
-                let edited = text.take().map_or_else(|| workspace.manifest_text(), Ok)?;
-                text.insert(edited).set(&["skills", name, key], value)?;
-            }
-        }
-        let links = links::plan(workspace, &self.manifest, &state, &self.items)?;
-        state.links = links.ours;
-        state.manifest =
-            (!state.installs.is_empty()).then(|| workspace.harness().manifest_name.clone());
-        state
-            .trusted_sources
-            .extend(self.trusted_sources.iter().cloned());
-        transaction.steps.extend(links.steps);
-        transaction
-            .steps
-            .extend(workspace.record_steps(text.as_ref(), &lock, &state)?);
-        if transaction.has_visible_steps() {
-            transaction.needs = workspace
-                .state
-                .trees()
-                .symmetric_difference(&state.trees())
-                .copied()
-                .collect();
-            transaction.summary = Some(self.summary(command));
-        }
-        transaction.check(workspace.harness())?;
-        Ok((
-            transaction,
-            [
-                self.warnings.clone(),
-                links.warnings,
-                state.idle_rules(&self.manifest),
-            ]
-            .concat(),
-        ))
+        self.skip_groups(
+            |item| match item.action() {
+                Action::Held => item.has_update(),
+                action => item.is_blocked() || matches!(action, Action::Skipped | Action::Unknown),
+            },
+            |item| matches!(item.action(), Action::Update | Action::Move),
+        );
     }
 
-    fn summary(&self, command: &str) -> String {
-        let names: Vec<&str> = self
+    fn skip_groups(
+        &mut self,
+        is_obstacle: impl Fn(&Item) -> bool,
+        must_wait: impl Fn(&Item) -> bool,
+    ) {
+        let group_of = |item: &Item| self.manifest.skills.get(&item.name)?.group.clone();
+        let mut obstacles = BTreeMap::new();
+        // A member that only waits for another is named last.
+        let (waiting, causes): (Vec<&Item>, _) = self
             .items
             .iter()
-            .filter(|item| item.has_changes())
-            .map(|item| item.name.as_str())
-            .collect();
-        match names.len() {
-            0 => command.to_owned(),
-            1..=3 => format!("{command} {}", names.join(", ")),
-            count => format!("{command} {}", text::count(count, "skill")),
+            .filter(|item| is_obstacle(item))
+            .partition(|item| item.action() == Action::Skipped);
+        for item in waiting.into_iter().chain(causes) {
+            obstacles.extend(group_of(item).map(|group| (group, item.name.clone())));
+        }
+        for item in self.items.iter_mut().filter(|item| must_wait(item)) {
+            if let Some((group, member)) =
+                group_of(item).and_then(|group| obstacles.get_key_value(&group))
+            {
+                item.skip(Notice::WaitsForGroup {
+                    group: group.clone(),
+                    member: member.clone(),
+                });
+            }
         }
     }
 }
 
 impl Planner<'_> {
-    /// Does the network's part of the work for all requests at once.
-    fn fetch(&self, requests: &[Request]) -> Vec<Option<Result<Aim>>> {
-        let entries: Vec<_> = requests
-            .iter()
-            .map(|request| Some((request, self.manifest.skills.get(&request.name)?)))
-            .collect();
-        let unresolved = entries
-            .iter()
-            .flatten()
-            .filter(|(request, entry)| self.must_resolve(request, entry));
-        let distinct: BTreeSet<_> = unresolved
-            .map(|(_, entry)| (entry.source.as_str(), entry.reference.as_deref()))
-            .collect();
-        parallel::map(&Vec::from_iter(distinct), |(source, reference)| {
-            drop(self.sources.resolve(source, *reference))
-        });
-
-        let aims: Vec<_> = entries
-            .iter()
-            .map(|pair| pair.map(|(request, entry)| self.aim(request, entry)))
-            .collect();
-        let mut wanted = Vec::new();
-        for ((request, entry), aim) in entries
-            .iter()
-            .zip(&aims)
-            .filter_map(|(pair, aim)| Some(((*pair)?, aim.as_ref()?.as_ref().ok()?)))
-        {
-            let previous = self.previous(&request.name);
-            if let Aim::At(pin) = aim
-                && previous.is_none_or(|locked| {
-                    locked.origin() != pin.origin || locked.path_in_source() != pin.path
-                })
-            {
-                wanted.push((pin.origin.clone(), Selection::of(entry, &pin.path)));
-            }
-            wanted.extend(
-                previous
-                    .filter(|locked| !self.workspace.store.has(locked.upstream))
-                    .map(|locked| (locked.origin(), locked.selection())),
-            );
-        }
-        self.sources.prefetch(&wanted);
-        aims
-    }
-
-    fn item(&self, request: &Request, aim: Option<Result<Aim>>) -> Item {
-        let mut item = Item {
-            name: request.name.clone(),
-            ..Item::default()
+    fn item(&self, request: &Request, candidate: Result<Candidate>) -> Item {
+        let state = self.entries.state(&request.name);
+        let planned = match state.wanted {
+            Some(entry) => operations::plan(self, &state, entry, request, candidate),
+            None => removal::plan(&state, &request.operation),
         };
-        let outcome = match self.manifest.skills.get(&request.name).zip(aim) {
-            Some((entry, aim)) => {
-                item.source = without_credentials(&entry.source);
-                item.location = self.manifest.location(&request.name, entry.dest.as_deref());
-                entry::plan(self, request, entry, aim, &mut item)
-            }
-            None => removal::plan(self, &request.task, &mut item),
-        };
-        // Checked here as well as for the whole plan, so that a folder that cannot be written fails alone.
-        let steps = item
-            .effect
-            .iter()
-            .flat_map(|effect| &effect.steps)
-            .cloned()
-            .collect();
-        if let Err(error) = outcome.and_then(|()| {
-            Transaction {
-                steps,
+        let mut planned = planned.unwrap_or_else(|error| Outcome::Failed(error).into());
+        // The whole plan is checked again, but here a folder that cannot be written fails alone.
+        if let Outcome::Change(change) = &planned.outcome {
+            let transaction = Transaction {
+                steps: change.effect.steps.clone(),
                 ..Transaction::default()
+            };
+            if let Err(error) = transaction.check(state.harness()) {
+                planned.outcome = Outcome::Failed(error);
             }
-            .check(self.workspace.harness())
-        }) {
-            item.fail(error);
         }
+        let source = state
+            .wanted
+            .map(|entry| &entry.source)
+            .or(state.locked.map(|locked| &locked.source));
+        let item = Item {
+            name: request.name.clone(),
+            source: source.cloned(),
+            location: state.location.clone(),
+            operation: request.operation.clone(),
+            old_pin: state.locked.map(Locked::pin),
+            upstream: planned.upstream,
+            build: planned.build,
+            outcome: planned.outcome,
+            notices: planned.notices,
+        };
+        log::debug!("planned {}: {:?}", item.name, item.action());
         item
-    }
-
-    /// Whether `now` builds on `then`. It is taken to, unless both are commits of one repository.
-    fn descends(&self, now: &Origin, then: &Origin) -> Option<bool> {
-        match (&now.commit, &then.commit) {
-            (Some(new), Some(old)) if new != old && now.repository == then.repository => {
-                self.ancestry.get((new.clone(), old.clone()), || {
-                    self.sources
-                        .repository(&now.repository)
-                        .ok()?
-                        .descends_from(new, old)
-                })
-            }
-            _ => Some(true),
-        }
     }
 }

@@ -1,93 +1,113 @@
 //! Plans an entry's departure from the harness.
 
-use super::edits::Live;
-use super::item::Effect;
-use super::{Action, Item, Planner, Task};
+use super::item::{Effect, Records};
+use super::{Action, Change, KeptFolder, Notice, Operation, Outcome, Planned, carry};
 use crate::Result;
 use crate::base::path;
-use crate::harness::live::{self, Tracked};
-use crate::harness::transaction::Step;
+use crate::entry::{Edits, EntryState, LiveState};
 
-/// `Task::Remove` was asked for; any other task finds the entry gone from the manifest.
-pub(super) fn plan(planner: &Planner, task: &Task, item: &mut Item) -> Result<()> {
-    let (workspace, name) = (planner.workspace, item.name.clone());
-    let mut effect = Effect {
-        is_visible: true,
-        ..Effect::default()
-    };
-    let was_asked = matches!(task, Task::Remove { .. });
-    if was_asked {
-        effect.steps = workspace.series(&name)?.steps_to(&[]);
+/// [`Operation::Remove`] was asked for; any other operation finds the entry gone from the manifest.
+pub(super) fn plan(state: &EntryState, operation: &Operation) -> Result<Planned> {
+    match operation {
+        Operation::Remove { keep_folder } => remove(state, *keep_folder),
+        _ => depart(state),
     }
-    item.action = Action::Remove;
-    if let Some(locked) = planner.previous(&name) {
-        let install = workspace.state.installs.get(&name);
-        (item.source, item.path, item.from) = (
-            locked.source.clone(),
-            locked.path_in_source().to_owned(),
-            locked.commit.clone(),
-        );
-        item.location = install.map_or_else(
-            || workspace.manifest.location(&name, locked.dest.as_deref()),
-            |install| install.location.clone(),
-        );
-        let is_taken_over = !was_asked
-            && planner.manifest.skills.iter().any(|(name, entry)| {
-                planner.manifest.location(name, entry.dest.as_deref()) == item.location
-            });
-        if let Some(live) = Live::read(planner, &name, &item.location, locked, &[], &[])? {
-            let base = live.base(&[]);
-            let is_edited = base.as_ref().is_none_or(|base| !live.is_unedited(base))
-                || live.set_aside.iter().any(|extra| !path::is_litter(extra));
-            let why_kept = match task {
-                Task::Remove { keep_folder: true } => Some("the folder is yours now"),
-                _ if is_taken_over => Some("another entry has its place now"),
-                _ if base.is_none() => {
-                    Some("the folder was not installed here, so it is left alone")
-                }
-                _ if is_edited && !was_asked => {
-                    Some("it left the manifest; the folder has your edits, so it stays")
-                }
-                _ => None,
-            };
-            match why_kept {
-                Some(why) => {
-                    item.action = Action::Keep;
-                    item.notes.push(why.to_owned());
-                }
-                None => {
-                    effect.steps.push(step(planner, &live, &item.location)?);
-                    item.notes.extend(is_edited.then(|| {
-                        "it had unsaved edits; `skills undo` brings them back".to_owned()
-                    }));
-                    let patches = if locked.patches.is_empty() {
-                        ""
-                    } else {
-                        "; its patch files are left alone"
-                    };
-                    item.notes
-                        .extend((!was_asked).then(|| format!("it left the manifest{patches}")));
-                }
-            }
-        }
-    }
-    item.effect = Some(effect);
-    Ok(())
 }
 
-/// Of a skill that is a symlink, the link goes and what it leads to stays.
-pub(super) fn step(planner: &Planner, live: &Live, location: &str) -> Result<Step> {
-    let harness = planner.workspace.harness();
-    if !harness.path(location).is_symlink() {
-        return Ok(live.removal());
+fn remove(state: &EntryState, keep_folder: bool) -> Result<Planned> {
+    let live = state.live();
+    let why_kept = match live {
+        Ok(LiveState::Missing(_)) => None,
+        _ if keep_folder => Some(KeptFolder::Asked),
+        Ok(LiveState::Known(_)) => None,
+        Ok(LiveState::Unknown(_)) => Some(KeptFolder::UnknownOrigin),
+        Err(_) => Some(KeptFolder::Unreadable),
+    };
+    let mut planned = leave(state, why_kept)?;
+    if why_kept.is_none()
+        && matches!(live, Ok(LiveState::Known(edits)) if edits.is_edited() || has_own_files(edits))
+    {
+        planned.notices.push(Notice::UnsavedEditsRemoved);
     }
-    let link = live::read_exactly(
-        &harness.path(location),
-        &Tracked::default(),
-        harness.platform(),
-    )?;
-    Ok(Step {
-        is_link: true,
-        ..Step::new(location, link.map(|scan| scan.content), None)
+    // Whoever keeps the folder wants to keep their edits, so patches go only if it has them.
+    let series = state.series()?;
+    let has_patches_in_it =
+        matches!(live, Ok(LiveState::Known(edits)) if series.is_locked_in(&edits.base.locked));
+    if keep_folder && !has_patches_in_it && series.file_names().next().is_some() {
+        planned.notices.push(Notice::PatchesKept {
+            folder: series.location(""),
+        });
+    } else if let Outcome::Change(change) = &mut planned.outcome {
+        change.effect.steps.extend(series.steps_to(&[]));
+    }
+    Ok(planned)
+}
+
+fn depart(state: &EntryState) -> Result<Planned> {
+    let manifest = state.entries.manifest;
+    let mut locations = manifest
+        .skills
+        .iter()
+        .map(|(name, entry)| manifest.location(name, entry.dest.as_deref()));
+    let why_kept = match state.live() {
+        Ok(LiveState::Missing(None)) => None,
+        _ if locations.any(|location| location == state.location) => Some(KeptFolder::TakenOver),
+        Ok(LiveState::Known(edits)) if edits.is_edited() || has_own_files(edits) => {
+            Some(KeptFolder::Edited)
+        }
+        Ok(_) if state.is_tracked_by_git() => Some(KeptFolder::TrackedByGit),
+        Ok(LiveState::Unknown(_)) => Some(KeptFolder::UnknownOrigin),
+        Ok(_) => None,
+        Err(_) => Some(KeptFolder::Unreadable),
+    };
+    let mut planned = leave(state, why_kept)?;
+    let series = state.series()?;
+    if why_kept.is_none() {
+        planned.notices.push(Notice::LeftManifest);
+    }
+    if why_kept.is_none() && series.file_names().next().is_some() {
+        planned.notices.push(Notice::PatchesKept {
+            folder: series.location(""),
+        });
+    }
+    Ok(planned)
+}
+
+fn has_own_files(edits: &Edits) -> bool {
+    edits
+        .files
+        .set_aside
+        .iter()
+        .any(|extra| !carry::is_generated(extra))
+}
+
+/// Takes the entry out of the lock, and its files off the disk unless there is a reason to keep them.
+fn leave(state: &EntryState, why_kept: Option<KeptFolder>) -> Result<Planned> {
+    let mut effect = Effect {
+        records: Records::Remove,
+        ..Effect::default()
+    };
+    let files = state.live().ok().and_then(LiveState::files);
+    // A folder that only has litter is still the user's if some of that is a secret or a link.
+    let is_disposable = |files: &&crate::entry::LiveFiles| {
+        !files.is_empty() || files.set_aside.iter().all(|extra| path::is_litter(extra))
+    };
+    if let (None, Some(files)) = (why_kept, files.filter(is_disposable)) {
+        effect.steps.push(carry::removal(state.harness(), files)?);
+    }
+    let action = if why_kept.is_some() {
+        Action::Keep
+    } else {
+        Action::Remove
+    };
+    let outcome = Outcome::Change(Box::new(Change {
+        action,
+        effect,
+        ..Change::default()
+    }));
+    let notices = Vec::from_iter(why_kept.map(|why| Notice::FolderKept { why }));
+    Ok(Planned {
+        notices,
+        ..outcome.into()
     })
 }

@@ -1,27 +1,26 @@
 //! What a command asks of one entry.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::content::merge::Settlement;
 use crate::content::patch::Patch;
-use crate::content::tree::{Digest, Tree};
-use crate::source::Origin;
+use crate::content::tree::Tree;
+use crate::model::origin::Pin;
 
 #[derive(Clone)]
 pub struct Request {
     pub name: String,
     pub target: Target,
-    pub task: Task,
+    pub operation: Operation,
     pub settlement: Settlement,
 }
 
 impl Request {
-    pub fn new(name: impl Into<String>, target: Target, task: Task) -> Self {
+    pub fn new(name: impl Into<String>, target: Target, operation: Operation) -> Self {
         Self {
             name: name.into(),
             target,
-            task,
+            operation,
             settlement: Settlement::default(),
         }
     }
@@ -30,10 +29,10 @@ impl Request {
 /// Which upstream to build on.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
-    /// The latest if the lock has no answer for the entry as the manifest now has it.
+    /// The locked version. An entry that is new, or whose source, ref or path changed, gets the latest.
     Locked,
     Latest,
-    /// Stays at the lock, and reports whether the latest differs.
+    /// The locked version, with a report of whether the latest differs.
     Held,
     Pinned(Box<Pin>),
 }
@@ -44,30 +43,17 @@ impl From<Pin> for Target {
     }
 }
 
-/// One exact version of an entry's upstream, as a saved plan or a conflict records it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Pin {
-    #[serde(flatten)]
-    pub origin: Origin,
-    /// From the origin's root.
-    pub path: String,
-    /// Checked if given. It is all that pins a local folder.
-    pub sha256: Option<Digest>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Task {
+/// A conflict record stores the operation, so that `resolve` can finish it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Operation {
     /// Builds the entry, and carries unsaved edits into it.
-    Reconcile,
-    /// Like `Reconcile`, but a folder that is in the way is an error.
+    #[default]
+    Update,
+    /// Like `Update`, but a folder that is in the way is an error.
     Add,
-    /// Takes over the folder that is there with these patches; any other difference is an unsaved edit.
-    /// No folder is written, not even a missing one.
-    Adopt {
-        patches: Vec<Patch>,
-        /// Recorded as what was last installed, so that the next sync brings the folder to the build.
-        stale: Option<Tree>,
-    },
+    /// Like `Update`, and the rules for these frontmatter keys win over patches and unsaved edits.
+    Set(Vec<String>),
     Save(Save),
     /// Takes the patch of this file name out of the series.
     Drop(String),
@@ -76,9 +62,17 @@ pub enum Task {
     Remove {
         keep_folder: bool,
     },
+    /// Takes over the folder that is there with these patches; any other difference is an unsaved
+    /// edit. No folder is written, not even a missing one.
+    #[serde(skip)]
+    Adopt {
+        patches: Vec<Patch>,
+        /// Recorded as what was last installed, so that the next sync brings the folder to the build.
+        stale: Option<Tree>,
+    },
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Save {
     pub reason: Option<String>,
     /// Only these files or folders. Naming litter or a secret-like file lets it in.

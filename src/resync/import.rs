@@ -20,7 +20,9 @@ use crate::ops::adopt::claim::{self, Claim, Claimed};
 use crate::ops::adopt::records::short_source;
 use crate::ops::adopt::versions::{self, Version};
 use crate::ops::import::{Format, Imported, Unplaced};
-use crate::source::git::{Git, clone, without_credentials};
+use crate::plan::{Exclusion, Notice};
+use crate::source::Source;
+use crate::source::git::{Git, without_credentials, work_tree};
 use crate::source::{Address, Origin, Place, Selection, Sources, is_local};
 use crate::{Error, Result};
 
@@ -88,7 +90,7 @@ pub fn claim_rows(
         let address = known
             .marketplace(&name)
             .ok()
-            .or_else(|| cloned_marketplace(workspace, places, &name));
+            .or_else(|| Source::parse(&cloned_marketplace(workspace, places, &name)?).ok());
         marketplaces.extend(address.map(|address| (name, address)));
     }
     let sources = Sources::new(
@@ -132,7 +134,7 @@ pub fn claim_rows(
     let mut claimed = claim::plan(workspace, &sources, &claims)?;
     claimed.refused.extend(refused);
     for item in &mut claimed.plan.items {
-        item.notes
+        item.notices
             .extend(notes.remove(&item.name).unwrap_or_default());
     }
     Ok(claimed)
@@ -140,7 +142,7 @@ pub fn claim_rows(
 
 /// A warning, if a row that was imported says something else than its entry. The entry's path follows
 /// upstream's moves, so the row's counts only if it is no longer `first_path`.
-pub fn disagreement(workspace: &Workspace, row: &Row, first_path: Option<&str>) -> Option<String> {
+pub fn disagreement(workspace: &Workspace, row: &Row, first_path: Option<&str>) -> Option<Notice> {
     let entry = workspace
         .manifest
         .skills
@@ -156,7 +158,7 @@ pub fn disagreement(workspace: &Workspace, row: &Row, first_path: Option<&str>) 
             .unwrap_or_else(|| short_source(without_credentials(source).trim_end_matches(".git")))
     };
     let (said, dest) = (
-        row.entry().unwrap_or_default(),
+        row.entry().ok()?,
         row.destination(workspace.manifest.skills_dir()),
     );
     let differences = [
@@ -184,11 +186,10 @@ pub fn disagreement(workspace: &Workspace, row: &Row, first_path: Option<&str>) 
             .machine
             .abbreviate(&workspace.harness().manifest_path()),
     );
-    (!keys.is_empty()).then(|| {
-        format!(
-            "the row of {name} differs from its entry in {}; only the entry counts, so change it in {file}",
-            keys.join(", ")
-        )
+    (!keys.is_empty()).then(|| Notice::RowDiffers {
+        name: name.clone(),
+        keys: keys.iter().map(ToString::to_string).collect(),
+        manifest: file,
     })
 }
 
@@ -219,7 +220,7 @@ fn marketplace_of(row: &Row) -> Option<String> {
 /// A clone goes stale, so it is the source only if it does not say where it came from.
 fn cloned_marketplace(workspace: &Workspace, places: &Places, name: &str) -> Option<String> {
     let folder = Some(places.marketplace_clone(name)).filter(|folder| folder.is_dir())?;
-    match clone::origin_url(&folder) {
+    match work_tree::origin_url(&folder) {
         Some(url) if !is_local(&url) => Some(url),
         origin => workspace
             .harness()
@@ -264,11 +265,15 @@ struct Base {
 
 impl Placer<'_> {
     /// The claim, and what the user should know about it.
-    fn place(&self, evidence: Evidence) -> Result<(Claim, Vec<String>)> {
+    fn place(&self, evidence: Evidence) -> Result<(Claim, Vec<Notice>)> {
         let (row, base) = (evidence.row, self.base(&evidence)?);
-        let mut notes = Vec::from_iter(base.note.map(str::to_owned));
+        let mut remarks = Vec::from_iter(base.note.map(str::to_owned));
         let copied = base.lost.as_ref().unwrap_or(&base.tree);
-        let mut edited = self.saved_edits(&evidence, copied, &mut notes)?;
+        let mut edited = self.saved_edits(&evidence, copied, &mut remarks)?;
+        let mut notes: Vec<Notice> = remarks
+            .into_iter()
+            .map(|text| Notice::BaselineNote { text })
+            .collect();
         // The script's snapshots took every file, and our patches are meant to be committed.
         let private = copied
             .changes(&edited)
@@ -276,15 +281,18 @@ impl Placer<'_> {
             .filter(|it| it.after.is_some() && crate::content::secrets::is_private(it));
         for file in Vec::from_iter(private.map(|change| change.path.to_owned())) {
             edited.set(&file, copied.get(&file).cloned());
-            notes.push(format!(
-                "{file} is left out of its patch; `skills patch save` takes it if it is named"
-            ));
+            notes.push(Notice::LeftOut {
+                file,
+                why: Exclusion::Secret,
+            });
         }
         let added: Vec<&str> = edited
             .paths()
             .filter(|file| !copied.contains(file))
             .collect();
-        notes.extend((!added.is_empty()).then(|| format!("its patch adds {}", added.join(", "))));
+        notes.extend((!added.is_empty()).then(|| Notice::PatchAdds {
+            files: added.iter().map(ToString::to_string).collect(),
+        }));
         let built = match &base.lost {
             Some(lost) => edits::carried(lost, &edited, &base.tree).ok_or_else(|| {
                 adopt_instead(
@@ -323,18 +331,17 @@ impl Placer<'_> {
             ..row.entry()?
         };
         if is_local(&entry.source) {
-            entry.source = harness.spell_folder(entry.source.as_ref())?;
+            entry.source = Source::parse(&harness.spell_folder(entry.source.as_ref())?)?;
         }
         if let Some(other) = manifest
             .skills
             .get(&row.name)
-            .filter(|other| other.source != without_credentials(&entry.source))
+            .filter(|other| other.source != entry.source)
         {
-            return Err(Error::failed(format!(
-                "the manifest has it from {}",
-                without_credentials(&other.source)
-            ))
-            .hint("take it out of the manifest or the inventory"));
+            return Err(
+                Error::failed(format!("the manifest has it from {}", other.source))
+                    .hint("take it out of the manifest or the inventory"),
+            );
         }
         let now = self
             .sources
@@ -349,7 +356,7 @@ impl Placer<'_> {
         if versions.is_empty() {
             return Err(
                 Error::failed(format!("its source has nothing at `{}`", row.path))
-                    .hint("`skills add --list SOURCE` shows what a source holds"),
+                    .run(&["add", "--list", "SOURCE"], "shows what a source holds"),
             );
         }
         Ok(Trail {
@@ -377,8 +384,8 @@ impl Placer<'_> {
         harness.confine(&harness.path(&location))?;
         let patch = edits::read(&self.places.patch(&row.name), harness.platform());
         // Files that look like litter count if upstream ships them or the patch adds them.
-        let shipped =
-            versions::read(self.sources, &entry, &versions[..1]).find_map(|(_, tree)| tree.ok());
+        let shipped = versions::read(self.sources, Some(&entry), &versions[..1])
+            .find_map(|(_, tree)| tree.ok());
         let tracked = Tracked::of(&shipped).and(patch.iter().flatten().flat_map(Patch::paths));
         let live = match live::read(&harness.path(&location), &tracked, harness.platform())?
             .map(|scan| scan.content)
@@ -466,7 +473,8 @@ impl Placer<'_> {
     }
 
     fn current(&self, evidence: &Evidence) -> Result<(Version, Tree)> {
-        let newest = versions::read(self.sources, &evidence.entry, &evidence.versions[..1]).next();
+        let newest =
+            versions::read(self.sources, Some(&evidence.entry), &evidence.versions[..1]).next();
         match newest.filter(|(version, _)| version.origin == evidence.now) {
             Some((version, tree)) => Ok((version.clone(), tree?)),
             None => Err(Error::failed(format!(
@@ -489,14 +497,11 @@ impl Placer<'_> {
             .sources
             .repository(&evidence.now.repository)
             .and_then(|repository| repository.resolve(None));
-        let Some(head) = head
-            .ok()
-            .filter(|head| evidence.now.commit.as_ref() != Some(head))
-        else {
+        let Some(head) = head.ok().filter(|head| evidence.now.commit() != Some(head)) else {
             return Ok(None);
         };
         let origin = Origin {
-            commit: Some(head),
+            revision: crate::source::Revision::Commit(head),
             ..evidence.now.clone()
         };
         let versions = versions::list(
@@ -515,7 +520,7 @@ impl Placer<'_> {
         fits: impl Fn(&Tree) -> bool,
     ) -> Result<Option<(Version, Tree)>> {
         let (mut failure, mut has_read) = (None, false);
-        for (version, tree) in versions::read(self.sources, &evidence.entry, among) {
+        for (version, tree) in versions::read(self.sources, Some(&evidence.entry), among) {
             match tree {
                 Ok(tree) if fits(&tree) => return Ok(Some((version.clone(), tree))),
                 Ok(_) => has_read = true,
@@ -582,7 +587,7 @@ impl Placer<'_> {
             };
             // The script never rewrote a patch when it moved on, and the older one replayed it with fuzz.
             let from_older = || {
-                versions::read(self.sources, &evidence.entry, &evidence.versions).find_map(
+                versions::read(self.sources, Some(&evidence.entry), &evidence.versions).find_map(
                     |(_, older)| {
                         let older = older.ok()?;
                         Some(edits::carried(
@@ -628,7 +633,7 @@ impl Placer<'_> {
 fn adopt_instead(evidence: &Evidence, why: &str) -> Error {
     let (name, source) = (
         shell_word(&evidence.row.name),
-        without_credentials(&evidence.entry.source),
+        evidence.entry.source.to_string(),
     );
     Error::failed(why).hint(match evidence.live {
         Some(_) => format!(

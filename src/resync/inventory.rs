@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::base::document::read_text;
 use crate::base::{path, text};
 use crate::model::manifest::{Entry, check_name};
+use crate::source::Source;
 use crate::source::{Address, Place, is_local};
 use crate::{Error, Result};
 
@@ -107,10 +108,9 @@ impl Row {
             },
         };
         Ok(Entry {
-            source,
             reference,
             path: Some(path::clean(&self.path)?),
-            ..Entry::default()
+            ..Entry::new(Source::parse(&source)?)
         })
     }
 
@@ -178,7 +178,7 @@ mod tests {
         let rejected = inventory
             .rejected
             .iter()
-            .map(|(name, error)| (name.as_str(), &error.message[..6]));
+            .map(|(name, error)| (name.as_str(), error.subjects[0].as_str()));
         assert_eq!(
             rejected.collect::<Vec<_>>(),
             [("b", "line 2"), ("a", "line 3")]
@@ -208,7 +208,7 @@ mod tests {
         ] {
             let entry = row(source, "").entry().unwrap();
             assert_eq!(
-                (entry.source.as_str(), entry.reference.as_deref()),
+                (entry.source.as_typed(), entry.reference.as_deref()),
                 (url, Some(branch))
             );
         }
@@ -224,7 +224,7 @@ mod tests {
                 row(source, "")
                     .entry()
                     .unwrap_err()
-                    .message
+                    .to_string()
                     .contains("malformed"),
                 "{source}"
             );

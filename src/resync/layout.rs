@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::lint::Lint;
-use super::survey::{Regime, Standing, State};
+use super::survey::{Regime, RowStatus, State};
 use super::sweep::Sweep;
 use crate::resync::run::Check;
 
@@ -38,7 +38,7 @@ const BUCKETS: [(&str, &[State], &str); 4] = [
 pub fn check(check: &Check) -> Vec<String> {
     let row = |name: &str, regime: &str, rest: &str| format!("{name:32} {regime:6} {rest}");
     let mut lines = vec![row("SKILL", "REGIME", "STATE / DETAIL")];
-    for Standing {
+    for RowStatus {
         name,
         regime,
         state,

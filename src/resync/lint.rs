@@ -9,8 +9,8 @@ use crate::content::tree::SKILL_FILE;
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::Manifest;
-use crate::plan::HarnessView;
 use crate::review::lint::{self, Finding, Invocation, Kind, Subject, Surroundings};
+use crate::review::surroundings::HarnessView;
 use crate::{Error, Result};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]

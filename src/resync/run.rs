@@ -12,22 +12,24 @@ use crate::base::fs::{self, real_path};
 use crate::base::text::shell_word;
 use crate::content::frontmatter::MANUAL_ONLY;
 use crate::content::tree::Tree;
+use crate::entry::Entries;
 use crate::harness::workspace::Workspace;
 use crate::harness::{Choice, Harness, MANIFEST_FILE, Machine};
 use crate::model::manifest::{Manifest, ManifestText};
 use crate::ops::{status, sync};
-use crate::plan::{Action, Item, Plan, Request, Save, Target, Task};
+use crate::plan::{Action, Item, Notice, Operation, Plan, Request, Save, Target};
 use crate::resync::inventory::Row;
-use crate::resync::shown::Shown;
-use crate::resync::survey::{self, Regime, Rows, Standing, State, explained};
+use crate::resync::shown::ReviewedPins;
+use crate::resync::survey::{self, Regime, RowStatus, Rows, State, explained};
 use crate::resync::{Places, flag, import};
+use crate::review::assess;
 use crate::review::risk;
 use crate::source::git::Git;
 use crate::{Error, Result};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Check {
-    pub skills: Vec<Standing>,
+    pub skills: Vec<RowStatus>,
     pub unmapped: Vec<String>,
     pub unmapped_slash_only: usize,
 }
@@ -36,7 +38,7 @@ impl Check {
     /// Each source, and why it could not be reached.
     pub fn sources(&self) -> BTreeMap<String, Option<String>> {
         let mut sources = BTreeMap::new();
-        for Standing {
+        for RowStatus {
             source,
             state,
             detail,
@@ -128,7 +130,7 @@ pub fn take_up(
     let is_wanted = |row: &Row| {
         is_first_use || has_folder(row) || (row.baseline.is_none() && applying.contains(&row.name))
     };
-    let (mut shown, mut waiting) = (Shown::read(workspace), BTreeMap::new());
+    let (mut shown, mut waiting) = (ReviewedPins::read(workspace), BTreeMap::new());
     let mut claimed = import::claim_rows(workspace, git, places, &rows, |row, claim| {
         if !is_wanted(row) {
             waiting.insert(row.name.clone(), (claim.entry.clone(), claim.pin.clone()));
@@ -164,13 +166,15 @@ pub fn take_up(
     ))
 }
 
-pub struct Fleet<'a> {
+pub struct Resync<'a> {
     pub workspace: &'a Workspace,
     pub git: &'a Git,
     pub rows: &'a Rows,
+    /// Words a notice about the named skill.
+    pub word: &'a (dyn Fn(&str, &Notice) -> String + Sync),
 }
 
-impl Fleet<'_> {
+impl Resync<'_> {
     pub fn check(&self) -> Result<Check> {
         let (workspace, names) = (self.workspace, self.rows.names(self.workspace));
         let skills = self.survey(&names, |name| sync::target(workspace, name))?;
@@ -197,12 +201,12 @@ impl Fleet<'_> {
         })
     }
 
-    /// Records the versions in `standings` as those to apply. A source that gave no answer keeps its last.
-    pub fn remember(&self, standings: &[Standing]) -> Result<()> {
+    /// Records the versions in `statuses` as those to apply. A source that gave no answer keeps its last.
+    pub fn remember(&self, statuses: &[RowStatus]) -> Result<()> {
         let (workspace, mut shown) = (self.workspace, self.rows.shown.clone());
-        for Standing {
+        for RowStatus {
             name, state, pin, ..
-        } in standings
+        } in statuses
             .iter()
             .filter(|it| it.state != State::RefreshNeeded)
         {
@@ -236,15 +240,15 @@ impl Fleet<'_> {
     }
 
     /// Its `drift` leads from upstream, as last fetched, to the live files.
-    pub fn diff(&self, name: &str) -> Result<Standing> {
+    pub fn diff(&self, name: &str) -> Result<RowStatus> {
         let found = self
             .survey(&[name.to_owned()], |name| self.last_fetched(name))?
             .pop();
         match found.ok_or_else(|| Error::failed(UNKNOWN).about(name))? {
-            standing if standing.state.is_unresolved() => {
-                Err(Error::failed(refusal(&standing)).about(name))
+            status if status.state.is_unresolved() => {
+                Err(Error::failed(refusal(&status)).about(name))
             }
-            standing => Ok(standing),
+            status => Ok(status),
         }
     }
 
@@ -260,24 +264,27 @@ impl Fleet<'_> {
         if !managed.is_empty() {
             names.extend(sync::subjects(workspace, &managed)?);
         }
-        let request = |standing: &Standing| match standing.state {
-            State::Held => Err(refusal(standing)),
-            State::Unsnapshotted => Err(format!("refused - {}", standing.detail)),
-            _ => Ok(Task::Reconcile),
+        let request = |status: &RowStatus| match status.state {
+            State::Held => Err(refusal(status)),
+            State::Unsnapshotted => Err(format!("refused - {}", status.detail)),
+            _ => Ok(Operation::Update),
         };
         self.batch(
             &names,
             |name| self.last_fetched(name),
             request,
-            |standing, item| {
-                let is_flagged = standing.regime.is_some()
-                    || item.trees.new_live.as_ref().is_some_and(flag::is_set);
+            |status, item| {
+                let is_flagged = status.regime.is_some()
+                    || item
+                        .change()
+                        .and_then(|change| change.new_live.as_ref())
+                        .is_some_and(flag::is_set);
                 let has_patch = item
                     .locked()
                     .or(workspace.lock.skills.get(&item.name))
                     .is_some_and(|it| !it.patches.is_empty());
                 let words = [
-                    (standing.state == State::Unvendored, "vendored (new)"),
+                    (status.state == State::Unvendored, "vendored (new)"),
                     (true, "written"),
                     (is_flagged, "+regime"),
                     (has_patch, "+patch"),
@@ -295,31 +302,32 @@ impl Fleet<'_> {
 
     /// Saves the edits of the named skills against their locked versions, wherever upstream is now.
     pub fn snapshot(&self, names: &[String]) -> Result<Batch> {
-        let request = |standing: &Standing| {
-            if matches!(standing.state, State::Unvendored) {
-                return Err(refusal(standing));
+        let request = |status: &RowStatus| {
+            if matches!(status.state, State::Unvendored) {
+                return Err(refusal(status));
             }
             let series = self
                 .workspace
-                .series(&standing.name)
+                .series(&status.name)
                 .map_err(|error| explained(&error))?;
-            let rules = self.workspace.manifest.rules(&standing.name);
+            let rules = self.workspace.manifest.rules(&status.name);
             let has_rules =
                 !rules.replace.is_empty() || rules.frontmatter.keys().any(|key| key != MANUAL_ONLY);
             // With no drift left, the patches go. Only a patch can say that a rule's work was undone.
-            if standing.drift.is_empty() && !has_rules && standing.state != State::UpstreamChanged {
-                return Ok(Task::Adopt {
+            if status.drift.is_empty() && !has_rules && status.state != State::UpstreamChanged {
+                return Ok(Operation::Adopt {
                     patches: Vec::new(),
                     stale: None,
                 });
             }
             // The script had one patch a skill. One that the user gave a reason to is not ours to add to.
             let amend = series
-                .patches
+                .patches()
+                .map_err(|error| explained(&error))?
                 .last()
                 .is_some_and(|last| last.title() == import::REASON);
             let reason = (!amend).then(|| import::REASON.to_owned());
-            Ok(Task::Save(Save {
+            Ok(Operation::Save(Save {
                 reason,
                 files: Vec::new(),
                 amend,
@@ -354,28 +362,33 @@ impl Fleet<'_> {
     }
 
     /// Leaves out a name that neither the manifest nor the inventory has.
-    fn survey(&self, names: &[String], target: impl Fn(&str) -> Target) -> Result<Vec<Standing>> {
+    fn survey(&self, names: &[String], target: impl Fn(&str) -> Target) -> Result<Vec<RowStatus>> {
         let workspace = self.workspace;
         let managed = names
             .iter()
             .filter(|name| workspace.manifest.skills.contains_key(*name));
         let plan = self.plan(
             None,
-            &Vec::from_iter(managed.map(|name| Request::new(name, target(name), Task::Reconcile))),
+            &Vec::from_iter(
+                managed.map(|name| Request::new(name, target(name), Operation::Update)),
+            ),
         )?;
-        let standing = |name: &String| match (
+        let sources = workspace.sources(self.git);
+        let entries = Entries::new(workspace, &sources, &workspace.manifest);
+        let status = |name: &String| match (
             plan.item(name),
             self.rows.get(name),
             self.rows.unplaced.get(name),
         ) {
             (Some(item), row, None) => Some(survey::of_item(
-                workspace,
+                &entries.state(name),
                 item,
                 row.is_some_and(|row| row.baseline.is_none()),
+                &self.notes(item).join("; "),
             )),
             (_, row, unplaced) => Some(survey::of_row(workspace, row?, unplaced)),
         };
-        Ok(names.par_iter().filter_map(standing).collect())
+        Ok(names.par_iter().filter_map(status).collect())
     }
 
     /// `task` says what to do with a skill or why not, and `success` words the result.
@@ -383,52 +396,52 @@ impl Fleet<'_> {
         &self,
         names: &[String],
         target: impl Fn(&str) -> Target,
-        task: impl Fn(&Standing) -> Result<Task, String>,
-        success: impl Fn(&Standing, &Item) -> String,
+        task: impl Fn(&RowStatus) -> Result<Operation, String>,
+        success: impl Fn(&RowStatus, &Item) -> String,
     ) -> Result<Batch> {
         let mut seen = BTreeSet::new();
         let names = Vec::from_iter(names.iter().filter(|name| seen.insert(*name)).cloned());
-        let standings = self.survey(&names, &target)?;
+        let statuses = self.survey(&names, &target)?;
         let (mut text, mut requests, mut refused) = (None, Vec::new(), BTreeMap::new());
-        for standing in &standings {
-            let is_stuck = standing.state.is_unresolved() || standing.state == State::NotVendored;
+        for status in &statuses {
+            let is_stuck = status.state.is_unresolved() || status.state == State::NotVendored;
             match if is_stuck {
-                Err(refusal(standing))
+                Err(refusal(status))
             } else {
-                task(standing)
+                task(status)
             } {
                 Ok(task) => {
-                    self.follow_live_flag(standing, &mut text)?;
-                    requests.push(Request::new(&standing.name, target(&standing.name), task));
+                    self.follow_live_flag(status, &mut text)?;
+                    requests.push(Request::new(&status.name, target(&status.name), task));
                 }
-                Err(why) => drop(refused.insert(&standing.name, why)),
+                Err(why) => drop(refused.insert(&status.name, why)),
             }
         }
         let mut plan = self.plan(text, &requests)?;
         let group_of = |name: &String| self.workspace.manifest.skills.get(name)?.group.as_ref();
-        let stuck = standings
+        let stuck = statuses
             .iter()
             .filter(|it| refused.contains_key(&it.name) && it.state != State::Unsnapshotted);
         let stuck: BTreeSet<_> = stuck.filter_map(|it| group_of(&it.name)).collect();
         plan.select(|item| {
-            !matches!(item.action, Action::Update | Action::Move)
+            !matches!(item.action(), Action::Update | Action::Move)
                 || group_of(&item.name).is_none_or(|it| !stuck.contains(it))
         });
         let verdict = |name: &String| {
-            let (standing, item) = (
-                standings.iter().find(|standing| standing.name == *name),
+            let (status, item) = (
+                statuses.iter().find(|status| status.name == *name),
                 plan.item(name),
             );
-            let outcome = match standing.zip(item) {
-                Some((standing, item)) => {
-                    obstacle(item).map_or_else(|| Ok(success(standing, item)), Err)
+            let outcome = match status.zip(item) {
+                Some((status, item)) => {
+                    obstacle(item).map_or_else(|| Ok(success(status, item)), Err)
                 }
                 None => Err(refused
                     .get(name)
                     .cloned()
                     .unwrap_or_else(|| UNKNOWN.to_owned())),
             };
-            let notes = item.map(remarks).unwrap_or_default();
+            let notes = item.map(|item| self.remarks(item)).unwrap_or_default();
             Verdict {
                 name: name.clone(),
                 failed: outcome.is_err(),
@@ -442,23 +455,58 @@ impl Fleet<'_> {
         })
     }
 
+    fn notes(&self, item: &Item) -> Vec<String> {
+        item.notices
+            .iter()
+            .map(|notice| (self.word)(&item.name, notice))
+            .collect()
+    }
+
+    fn remarks(&self, item: &Item) -> Vec<String> {
+        let is_updated = matches!(item.action(), Action::Update | Action::Move);
+        let mut remarks = if item.action() == Action::Skipped {
+            Vec::new()
+        } else {
+            self.notes(item)
+        };
+        if is_updated && !item.unsaved().is_empty() {
+            remarks.push(format!(
+                "unsaved edits kept in {}",
+                item.unsaved().join(", ")
+            ));
+        }
+        // The import has locked a new row already, so its plan sees nothing new in it.
+        let risks = match item
+            .change()
+            .map(|change| (&change.old_live, &change.new_live))
+        {
+            Some((None, Some(new))) if item.has_changes() => risk::flags(&Tree::default(), new),
+            _ if is_updated => assess::risks(item),
+            _ => Vec::new(),
+        };
+        if !risks.is_empty() {
+            remarks.push(format!("review: {}", risk::summary(&risks)));
+        }
+        remarks
+    }
+
     /// To the script the live file is the record of the flag, so the rule follows it.
-    fn follow_live_flag(&self, standing: &Standing, text: &mut Option<ManifestText>) -> Result<()> {
+    fn follow_live_flag(&self, status: &RowStatus, text: &mut Option<ManifestText>) -> Result<()> {
         let rule_in = |rules: &BTreeMap<String, serde_json::Value>| rules.get(MANUAL_ONLY).cloned();
-        let rule = rule_in(&self.workspace.manifest.rules(&standing.name).frontmatter);
-        let install = self.workspace.state.installs.get(&standing.name);
+        let rule = rule_in(&self.workspace.manifest.rules(&status.name).frontmatter);
+        let install = self.workspace.state.installs.get(&status.name);
         // A rule that has yet to reach the live file is newer than it.
-        if standing.state == State::Unvendored
-            || install.is_none_or(|it| rule_in(&it.locked.frontmatter) != rule)
+        if status.state == State::Unvendored
+            || install.is_none_or(|it| rule_in(&it.locked.rules.frontmatter) != rule)
         {
             return Ok(());
         }
         let (keys, is_ruled) = (
-            ["skills", &standing.name, "frontmatter", MANUAL_ONLY],
+            ["skills", &status.name, "frontmatter", MANUAL_ONLY],
             rule == Some(true.into()),
         );
-        let sets = standing.regime == Some(Regime::Local) && !is_ruled;
-        if sets || (standing.regime.is_none() && is_ruled) {
+        let sets = status.regime == Some(Regime::Local) && !is_ruled;
+        if sets || (status.regime.is_none() && is_ruled) {
             let edited = text
                 .take()
                 .map_or_else(|| self.workspace.manifest_text(), Ok)?;
@@ -475,17 +523,17 @@ impl Fleet<'_> {
 
 const UNKNOWN: &str = "not in inventory.tsv or the manifest";
 
-fn refusal(standing: &Standing) -> String {
-    format!("refused, {} - {}", standing.state, standing.detail)
+fn refusal(status: &RowStatus) -> String {
+    format!("refused, {} - {}", status.state, status.detail)
 }
 
 fn obstacle(item: &Item) -> Option<String> {
-    match item.action {
+    match item.action() {
         Action::Conflict => {
             let files: BTreeSet<&str> = item
-                .conflicts
+                .conflicts()
                 .iter()
-                .map(|conflict| conflict.file.as_str())
+                .map(|conflict| conflict.sides.path.as_str())
                 .collect();
             let (files, name) = (Vec::from_iter(files).join(", "), shell_word(&item.name));
             Some(format!(
@@ -494,26 +542,6 @@ fn obstacle(item: &Item) -> Option<String> {
         }
         Action::Skipped => Some("refused - its group updates together or not at all".to_owned()),
         Action::Unknown => Some("refused".to_owned()),
-        _ => item.error.as_ref().map(explained),
+        _ => item.error().map(explained),
     }
-}
-
-fn remarks(item: &Item) -> Vec<String> {
-    let is_updated = matches!(item.action, Action::Update | Action::Move);
-    let carried = (is_updated && !item.unsaved.is_empty())
-        .then(|| format!("unsaved edits kept in {}", item.unsaved.join(", ")));
-    // The import has locked a new row already, so its plan sees nothing new in it.
-    let risks = match (&item.trees.old_live, &item.trees.new_live) {
-        (None, Some(new)) if item.has_changes() => risk::flags(&Tree::default(), new),
-        _ if is_updated => item.risks.clone(),
-        _ => Vec::new(),
-    };
-    let risks = (!risks.is_empty()).then(|| format!("review: {}", risk::summary(&risks)));
-    item.notes
-        .iter()
-        .filter(|_| item.action != Action::Skipped)
-        .cloned()
-        .chain(carried)
-        .chain(risks)
-        .collect()
 }

@@ -12,7 +12,7 @@ use crate::harness::transaction::{Faults, Waiting};
 use crate::harness::workspace::{Access, HarnessLock, Workspace};
 use crate::harness::{Choice, Harness, Machine};
 use crate::plan::Plan;
-use crate::resync::run::{Batch, Fleet};
+use crate::resync::run::{Batch, Resync};
 use crate::source::git::{Git, Settings};
 use crate::{Error, Result};
 
@@ -40,7 +40,7 @@ pub fn run(temp: &Path) -> Result<()> {
     )?;
     expect(
         "a snapshot saves it",
-        scratch.succeeds(|fleet, names| fleet.snapshot(names))?
+        scratch.succeeds(|resync, names| resync.snapshot(names))?
             && scratch.state()? == State::LocalOnly,
     )?;
     scratch.edit(LIVE, "Do the work.", "Do the work well.")?;
@@ -57,7 +57,7 @@ pub fn run(temp: &Path) -> Result<()> {
     )?;
     expect(
         "it applies",
-        scratch.succeeds(|fleet, names| fleet.apply(names))?,
+        scratch.succeeds(|resync, names| resync.apply(names))?,
     )?;
     let merged = live("SKILL.md")?;
     let has_once = |text: &&str| merged.matches(*text).count() == 1;
@@ -71,7 +71,7 @@ pub fn run(temp: &Path) -> Result<()> {
     )?;
 
     scratch.edit(UPSTREAM, "Read the task.", "Read the task once.")?;
-    let is_refused = !scratch.succeeds(|fleet, names| fleet.apply(names))?;
+    let is_refused = !scratch.succeeds(|resync, names| resync.apply(names))?;
     expect(
         "a conflict changes nothing",
         is_refused && live("SKILL.md")? == merged,
@@ -151,12 +151,15 @@ impl Scratch {
     }
 
     fn commit(&self, plan: &Plan) -> Result<()> {
-        let mut workspace = self.open()?;
-        let (transaction, _) = plan.transaction(&workspace, "resync")?;
-        workspace.commit(&transaction).map(drop)
+        let options = crate::plan::ApplyOptions {
+            command: "resync",
+            keep_going: true,
+            dry_run: false,
+        };
+        plan.apply(&mut self.open()?, options).map(drop)
     }
 
-    fn with_fleet<T>(&self, work: impl FnOnce(&Fleet) -> Result<T>) -> Result<T> {
+    fn with_resync<T>(&self, work: impl FnOnce(&Resync) -> Result<T>) -> Result<T> {
         let rows = Inventory::read(&self.root.join(FILE_NAME))?.rows;
         let (rows, plan) = super::run::take_up(
             &self.open()?,
@@ -166,22 +169,23 @@ impl Scratch {
             &[],
         )?;
         self.commit(&plan)?;
-        work(&Fleet {
+        work(&Resync {
             workspace: &self.open()?,
             git: &self.git,
             rows: &rows,
+            word: &|_, notice| format!("{notice:?}"),
         })
     }
 
     fn state(&self) -> Result<State> {
-        let skill = self.with_fleet(|fleet| fleet.check())?.skills.pop();
+        let skill = self.with_resync(|resync| resync.check())?.skills.pop();
         skill
             .map(|skill| skill.state)
             .ok_or_else(|| Error::failed("the check has no rows"))
     }
 
-    fn succeeds(&self, verb: impl FnOnce(&Fleet, &[String]) -> Result<Batch>) -> Result<bool> {
-        let batch = self.with_fleet(|fleet| verb(fleet, &["demo".to_owned()]))?;
+    fn succeeds(&self, verb: impl FnOnce(&Resync, &[String]) -> Result<Batch>) -> Result<bool> {
+        let batch = self.with_resync(|resync| verb(resync, &["demo".to_owned()]))?;
         self.commit(&batch.plan)?;
         Ok(batch.verdicts.iter().all(|verdict| !verdict.failed))
     }

@@ -13,10 +13,9 @@ use crate::harness::workspace::Workspace;
 use crate::model::manifest::Entry;
 use crate::model::state::State;
 use crate::plan::Pin;
-use crate::source::git::without_credentials;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Shown {
+pub struct ReviewedPins {
     versions: BTreeMap<String, Version>,
     /// Each imported row's path when it was first seen.
     pub first_paths: BTreeMap<String, String>,
@@ -49,17 +48,17 @@ fn request(
         ..
     }: &Entry,
 ) -> Digest {
-    Digest::of(format!(
-        "{:?}",
-        (without_credentials(source), reference, exclude, include)
-    ))
+    Digest::of(format!("{:?}", (source, reference, exclude, include)))
 }
 
 fn file(workspace: &Workspace) -> PathBuf {
-    State::path(workspace.harness()).with_file_name("resync.json")
+    workspace
+        .harness()
+        .path(State::LOCATION)
+        .with_file_name("resync.json")
 }
 
-impl Shown {
+impl ReviewedPins {
     /// A damaged file is as good as none: the next fetch writes it anew.
     pub fn read(workspace: &Workspace) -> Self {
         let text = read_text(&file(workspace)).ok().flatten();
@@ -112,7 +111,7 @@ impl Shown {
         } = self.versions.get(name).filter(|it| it.answers(entry))?;
         let now = workspace.lock.skills.get(name);
         let is_applied = now.is_some_and(|now| {
-            now.origin() == pin.origin && pin.sha256.is_none_or(|it| it == now.upstream)
+            now.origin.clone() == pin.origin && pin.sha256.is_none_or(|it| it == now.upstream)
         });
         (is_applied || now.map(|now| now.upstream) == *then).then_some(pin)
     }

@@ -6,20 +6,21 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::inventory::Row;
-use super::shown::Shown;
+use super::shown::ReviewedPins;
 use super::{flag, hash, import};
+use crate::Hint;
 use crate::base::error::ErrorKind;
 use crate::base::fs;
 use crate::base::path;
 use crate::base::text::shell_word;
 use crate::content::patch;
-use crate::content::tree::{Digest, Tree};
-use crate::harness::live::{self, Tracked, as_edited};
+use crate::content::secrets;
+use crate::content::tree::Tree;
+use crate::entry::{Edits, EntryState, LiveState};
+use crate::harness::live::as_edited;
 use crate::harness::workspace::Workspace;
-use crate::model::lock::Locked;
 use crate::model::manifest::Entry;
 use crate::plan::{Action, Item, Pin};
-use crate::source::git::without_credentials;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -64,7 +65,7 @@ pub enum Regime {
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Standing {
+pub struct RowStatus {
     pub name: String,
     pub source: String,
     pub state: State,
@@ -87,7 +88,7 @@ pub struct Rows {
     pub unplaced: BTreeMap<String, Error>,
     /// The rows that wait to be applied, and the version that each would get.
     pub waiting: BTreeMap<String, (Entry, Pin)>,
-    pub shown: Shown,
+    pub shown: ReviewedPins,
 }
 
 impl Rows {
@@ -114,12 +115,10 @@ impl Rows {
 
 /// The cause and the first thing to do about it, on one line.
 pub fn explained(error: &Error) -> String {
-    [&error.message]
-        .into_iter()
-        .chain(error.hints.first())
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join(" - ")
+    match error.hints.first() {
+        Some(hint) => format!("{error} - {hint}"),
+        None => error.to_string(),
+    }
 }
 
 fn failure(error: &Error) -> (State, String) {
@@ -156,7 +155,7 @@ fn absence(
 }
 
 /// A row that the harness does not manage.
-pub fn of_row(workspace: &Workspace, row: &Row, unplaced: Option<&Error>) -> Standing {
+pub fn of_row(workspace: &Workspace, row: &Row, unplaced: Option<&Error>) -> RowStatus {
     let location = import::destination(workspace, row)
         .map(|dest| workspace.manifest.location(&row.name, dest.as_deref()));
     let folder = location
@@ -180,11 +179,11 @@ pub fn of_row(workspace: &Workspace, row: &Row, unplaced: Option<&Error>) -> Sta
             "`skills import` and `skills install` rebuild it",
         ),
     };
-    Standing {
+    RowStatus {
         name: row.name.clone(),
         source: row
             .entry()
-            .map(|entry| without_credentials(&entry.source))
+            .map(|entry| entry.source.to_string())
             .unwrap_or_default(),
         regime: folder
             .is_some_and(|folder| flag::is_set_in(&folder))
@@ -198,121 +197,86 @@ pub fn of_row(workspace: &Workspace, row: &Row, unplaced: Option<&Error>) -> Sta
 }
 
 /// An entry, from what a plan to update it would do. `is_new` says that its row was never vendored.
-pub fn of_item(workspace: &Workspace, item: &Item, is_new: bool) -> Standing {
-    let is_flagged = flag::is_set_in(&workspace.harness().path(&item.location));
-    let mut standing = Standing {
+pub fn of_item(entry: &EntryState, item: &Item, is_new: bool, notes: &str) -> RowStatus {
+    let is_flagged = flag::is_set_in(&entry.harness().path(&item.location));
+    let mut status = RowStatus {
         name: item.name.clone(),
-        source: item.source.clone(),
+        source: item.source.as_deref().unwrap_or_default().to_owned(),
         state: State::Identical,
         detail: String::new(),
         regime: is_flagged.then_some(Regime::Unresolvable),
-        has_dest: workspace
-            .manifest
-            .skills
-            .get(&item.name)
-            .is_some_and(|entry| entry.dest.is_some()),
+        has_dest: entry.wanted.is_some_and(|entry| entry.dest.is_some()),
         drift: String::new(),
-        pin: item
-            .pin
-            .clone()
-            .or_else(|| workspace.lock.skills.get(&item.name).map(locked_pin)),
+        pin: item.pin().or(item.old_pin.as_ref()).cloned(),
     };
-    (standing.state, standing.detail) =
-        judge(workspace, item, is_new, &mut standing).unwrap_or_else(|error| failure(&error));
-    standing
-}
-
-fn locked_pin(locked: &Locked) -> Pin {
-    Pin {
-        origin: locked.origin(),
-        path: locked.path_in_source().to_owned(),
-        sha256: Some(locked.upstream),
-    }
+    (status.state, status.detail) =
+        judge(entry, item, is_new, notes, &mut status).unwrap_or_else(|error| failure(&error));
+    status
 }
 
 fn judge(
-    workspace: &Workspace,
+    entry: &EntryState,
     item: &Item,
     is_new: bool,
-    standing: &mut Standing,
+    notes: &str,
+    status: &mut RowStatus,
 ) -> Result<(State, String)> {
-    let (harness, locked, name) = (
-        workspace.harness(),
-        workspace.lock.skills.get(&item.name),
-        shell_word(&item.name),
-    );
-    let (folder, platform) = (harness.path(&item.location), harness.platform());
+    let name = shell_word(&item.name);
     let absent = || {
-        let rebuild = format!("`skills install {name}` rebuilds it");
+        let rebuild = Hint::run(&["install", &item.name], "rebuilds it").to_string();
         absence(
-            workspace,
+            entry.workspace(),
             &item.name,
             &item.location,
-            is_new || locked.is_none(),
+            is_new || entry.locked.is_none(),
             &rebuild,
         )
     };
-    if folder.is_file() && locked.is_some_and(|locked| !locked.file) {
+    if entry.harness().path(&item.location).is_file()
+        && entry.locked.is_some_and(|locked| !locked.is_file)
+    {
         return Ok(absent());
     }
-    match (&item.error, item.action) {
+    match (item.error(), item.action()) {
         (Some(error), _) => return Err(error.clone()),
-        (_, Action::Orphaned) => return Ok((State::UpstreamMissing, item.notes.join("; "))),
+        (_, Action::Orphaned) => return Ok((State::UpstreamMissing, notes.to_owned())),
         _ => {}
     }
-    // A plan holds no trees for an entry with nothing to do, and then the store has them.
-    let known = |planned: &Option<Tree>, digest: Option<Digest>| {
-        planned.clone().or_else(|| workspace.store.get(digest?))
+    let (files, is_edited) = match entry.live()? {
+        LiveState::Missing(_) => return Ok(absent()),
+        LiveState::Unknown(files) => (files, true),
+        LiveState::Known(edits) => (&edits.files, is_edited_beyond_flag(edits)),
     };
-    let base = known(
-        &item.trees.old_upstream,
-        locked.map(|locked| locked.upstream),
-    );
-    let lost = || {
-        Error::failed("this machine has lost its base")
-            .hint(format!("`skills sync {name}` mends that"))
+    let base = entry.upstream().ok();
+    let upstream = match &item.build {
+        Some(build) => &build.new.upstream,
+        None => entry.upstream()?,
     };
-    let upstream = item
-        .trees
-        .new_upstream
-        .as_ref()
-        .or(base.as_ref())
-        .ok_or_else(lost)?;
-    let built = known(&item.trees.old_built, locked.map(|locked| locked.installed))
-        .unwrap_or_else(|| upstream.clone());
-    let Some(scan) = live::read(&folder, &Tracked::of([upstream, &built]), platform)? else {
-        return Ok(absent());
+    let file_name = path::file_name(status.pin.as_ref().map_or("", |pin| &pin.path));
+    let live = files
+        .including(upstream.paths())?
+        .content
+        .to_tree(file_name);
+    let bare = flag::hidden(upstream, upstream);
+    let drifted = as_edited(&flag::hidden(&live, upstream), &bare, files.platform);
+    let shown = secrets::redact_tree(&drifted, &[upstream]);
+    status.drift = String::from_utf8_lossy(&patch::unified(&bare, &shown, "")?).into_owned();
+    let regime = if flag::is_set(upstream) {
+        Regime::Upstream
+    } else {
+        Regime::Local
     };
-    let live = scan.content.to_tree(path::file_name(&item.path));
-
-    let against = |tree: &Tree| {
-        let tree = flag::hidden(tree, upstream);
-        (
-            as_edited(&flag::hidden(&live, upstream), &tree, platform),
-            tree,
-        )
-    };
-    let ((drifted, bare), (edited, built)) = (against(upstream), against(&built));
-    standing.drift = String::from_utf8_lossy(&patch::unified(&bare, &drifted, "")?).into_owned();
-    standing.regime = standing.regime.map(|_| {
-        if flag::is_set(upstream) {
-            Regime::Upstream
-        } else {
-            Regime::Local
-        }
-    });
+    status.regime = status.regime.map(|_| regime);
 
     let lines = format!(
         "{} diff lines",
-        standing
-            .drift
-            .lines()
-            .filter(|line| !line.is_empty())
-            .count()
+        status.drift.lines().filter(|line| !line.is_empty()).count()
     );
-    let has_patch = !workspace.series(&item.name)?.patches.is_empty();
-    let rewrites_live = item.trees.new_live.is_some() && item.trees.new_live != item.trees.old_live;
-    let moved = || match base.as_ref().filter(|base| *base != upstream) {
+    let has_patch = entry.series()?.file_names().next().is_some();
+    let rewrites_live = item
+        .change()
+        .is_some_and(|change| change.new_live != change.old_live);
+    let moved = || match base.filter(|base| *base != upstream) {
         Some(base) => format!(
             "upstream {} -> {}, {lines}",
             hash::of(base),
@@ -320,27 +284,24 @@ fn judge(
         ),
         None => format!("{lines}, not at what the lock builds"),
     };
-    Ok(match item.action {
-        Action::Unknown => (
-            State::Unsnapshotted,
-            format!("{lines}, {}", item.notes.join("; ")),
-        ),
-        Action::Held if !item.files.is_empty() => (State::Held, item.notes.join("; ")),
+    Ok(match item.action() {
+        Action::Unknown => (State::Unsnapshotted, format!("{lines}, {notes}")),
+        Action::Held if item.has_update() => (State::Held, notes.to_owned()),
         Action::Conflict => (
             State::UpstreamChanged,
             format!("{}, conflicts with a local edit", moved()),
         ),
         Action::Update | Action::Move | Action::Skipped => {
-            let ours = if item.unsaved.is_empty() && !has_patch {
-                " to take"
-            } else {
+            let ours = if is_edited || has_patch {
                 ", local edits are carried"
+            } else {
+                " to take"
             };
             (State::UpstreamChanged, moved() + ours)
         }
         _ if rewrites_live => (State::UpstreamChanged, moved()),
-        _ if edited == built && drifted == bare => (State::Identical, String::new()),
-        _ if edited == built => (State::LocalOnly, format!("{lines}, all of them saved")),
+        _ if !is_edited && drifted == bare => (State::Identical, String::new()),
+        _ if !is_edited => (State::LocalOnly, format!("{lines}, all of them saved")),
         _ if has_patch => (
             State::PatchStale,
             format!("{lines}, not those in its patch - run --snapshot {name}"),
@@ -350,4 +311,15 @@ fn judge(
             format!("{lines} in no patch - run --snapshot {name}"),
         ),
     })
+}
+
+/// To the script, the flag in a live file is a setting and no edit.
+fn is_edited_beyond_flag(edits: &Edits) -> bool {
+    let unflagged = Tree::default();
+    let base = flag::hidden(&edits.base.tree, &unflagged);
+    as_edited(
+        &flag::hidden(&edits.live, &unflagged),
+        &base,
+        edits.files.platform,
+    ) != base
 }

@@ -9,7 +9,9 @@ use super::risk::Risk;
 use crate::base::{path, text};
 use crate::content::merge;
 use crate::content::patch::{self, FileStat, Patch};
+use crate::content::stack::EditConflict;
 use crate::content::tree::{File, Mode, Tree};
+use crate::plan::Notice;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -48,6 +50,8 @@ pub struct SkillReview {
     pub is_gone_upstream: bool,
     /// What the files do not show: that it is held, moved or gone upstream, or that a rule changed.
     pub remarks: Vec<String>,
+    /// The same as data.
+    pub notices: Vec<Remark>,
     /// Upstream's commits that touch it, newest first.
     pub commits: Vec<CommitLine>,
     pub files: Vec<FileStat>,
@@ -57,6 +61,8 @@ pub struct SkillReview {
     pub patches: Vec<PatchLine>,
     pub merges: Vec<merge::Note>,
     pub conflicts: Vec<String>,
+    #[serde(skip)]
+    pub edit_conflicts: Vec<EditConflict>,
     pub tokens_before: Cost,
     pub tokens_after: Cost,
     /// In git's format, with paths from the harness.
@@ -78,13 +84,72 @@ pub struct CommitLine {
 pub struct PatchLine {
     pub file: String,
     pub reason: String,
-    /// Upstream: `replayed`, `retired`, `conflict`, or `waiting` behind a conflict. Local: `saved`.
-    /// Between locks: `new`, `rewritten`, `unchanged` or `gone`.
-    pub fate: &'static str,
+    pub fate: PatchState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum PatchState {
+    Replayed,
+    Retired,
+    Conflict,
+    /// It follows a patch that conflicts.
+    Waiting,
+    /// In the local view.
+    Saved,
+    /// This and the rest are between locks.
+    New,
+    Rewritten,
+    Unchanged,
+    Gone,
+}
+
+impl std::fmt::Display for PatchState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What the files do not show. The command line words these.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Remark {
+    Held,
+    NoLockedVersion,
+    UnsavedEditsKept {
+        files: Vec<String>,
+    },
+    WithRules {
+        count: usize,
+    },
+    WithUnsavedEdits {
+        files: Vec<String>,
+    },
+    SecretHidden {
+        file: String,
+    },
+    PatchesAbsent {
+        is_earlier: bool,
+    },
+    PathChanged {
+        to: String,
+    },
+    DestChanged {
+        to: String,
+    },
+    RulesChanged,
+    NewInLock,
+    LeftLock,
+    OlderCommit,
+    CommitsUnlisted {
+        error: Error,
+    },
+    #[serde(untagged)]
+    Plan(Notice),
 }
 
 impl PatchLine {
-    pub fn of(patch: &Patch, fate: &'static str) -> Self {
+    pub fn of(patch: &Patch, fate: PatchState) -> Self {
         Self {
             file: patch.file_name().to_owned(),
             reason: patch.reason().to_owned(),
@@ -102,7 +167,7 @@ impl Review {
             .collect();
         let checked = results.len() - errors.len();
         let mut skills: Vec<SkillReview> = results.into_iter().flatten().flatten().collect();
-        skills.sort_by_key(|skill| (skill.risks.is_empty(), skill.conflicts.is_empty()));
+        skills.sort_by_key(|skill| (skill.risks.is_empty(), skill.edit_conflicts.is_empty()));
         Self {
             view,
             offline: false,

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::{Origin, Resolved, Snapshot};
 use crate::base::{document, path};
-use crate::harness::Machine;
 use crate::model::address::{Address, Place, github_url};
 use crate::{Error, Result};
+use std::path::Path;
 
 pub const CATALOG_FILE: &str = ".claude-plugin/marketplace.json";
 pub const BUILT_IN: (&str, &str) = (
@@ -149,9 +149,9 @@ impl Catalog {
 }
 
 /// Each marketplace that Claude Code knows, as an address, or why it cannot be used.
-pub fn known_marketplaces(machine: &Machine) -> Result<BTreeMap<String, Result<String>>> {
+pub fn known_marketplaces(plugins_dir: &Path) -> Result<BTreeMap<String, Result<String>>> {
     let known: Option<BTreeMap<String, Value>> =
-        document::read_json(&machine.plugins_dir.join("known_marketplaces.json"))?;
+        document::read_json(&plugins_dir.join("known_marketplaces.json"))?;
     Ok(known
         .into_iter()
         .flatten()

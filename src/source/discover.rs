@@ -53,6 +53,24 @@ pub struct Contents {
     pub never_installed: Vec<String>,
 }
 
+/// Whether a path lies in a folder of test data, where a SKILL.md is a sample and no skill.
+pub fn is_fixture(place: &str) -> bool {
+    const FOLDERS: [&str; 9] = [
+        "test",
+        "tests",
+        "__tests__",
+        "fixture",
+        "fixtures",
+        "__fixtures__",
+        "testdata",
+        "test-fixtures",
+        "evals",
+    ];
+    path::parent(place)
+        .split('/')
+        .any(|folder| FOLDERS.contains(&folder))
+}
+
 const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
 
 pub(super) fn contents(snapshot: &Snapshot, resolved: &Resolved) -> Result<Contents> {

@@ -9,55 +9,38 @@ mod select;
 mod snapshot;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use self::catalog::Pointer;
 pub use self::catalog::{BUILT_IN, Catalog, known_marketplaces};
-pub use self::discover::{Component, Contents, Offer};
+pub use self::discover::{Component, Contents, Offer, is_fixture};
 use self::select::Picked;
-pub use self::select::{Selection, Upstream};
+pub use self::select::Upstream;
 pub use self::snapshot::{Node, Snapshot};
 use crate::base::fs::real_path;
-use crate::harness::Harness;
+use crate::base::platform::Platform;
 pub use crate::model::address::{Address, Place, is_local};
+pub use crate::model::origin::{Origin, Pin, Revision, Selection};
+pub use crate::model::source::Source;
+pub use crate::model::url::RepoUrl;
 use crate::source::git::{Git, ObjectId, Repository, without_credentials};
 
 use crate::base::parallel::{self, Memo};
 use crate::base::path;
 use crate::{Error, Result};
 
-/// One exact version of a source. It holds no credential, and needs no catalog to be read again.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub struct Origin {
-    pub plugin: Option<String>,
-    pub marketplace: Option<String>,
-    /// A git URL, or a local folder as a location.
-    pub repository: String,
-    /// `None` for a plain folder.
-    pub commit: Option<ObjectId>,
-    /// The plugin's folder in the repository.
-    pub root: String,
-}
-
-impl Origin {
-    /// What to call a skill that is the whole source.
-    pub fn name(&self) -> String {
-        let last = self
-            .repository
-            .trim_end_matches(['/', '\\'])
-            .rsplit(['/', '\\', ':'])
-            .next()
-            .unwrap_or_default();
-        match (path::file_name(&self.root), &self.plugin) {
-            ("", Some(plugin)) => plugin.clone(),
-            ("", None) => last.trim_end_matches(".git").to_owned(),
-            (folder, _) => folder.to_owned(),
-        }
-    }
+/// What sources need to know of this machine. The harness implements it.
+pub trait LocalFiles: Sync {
+    /// The path of a location, as a manifest spells one.
+    fn path(&self, location: &str) -> PathBuf;
+    /// The location of a folder, in a form that travels.
+    fn location_of(&self, folder: &Path) -> Result<String>;
+    /// Refuses a path that the manifest may not read.
+    fn confine(&self, path: &Path) -> Result<()>;
+    fn platform(&self) -> Platform;
+    /// The folder of Claude Code's plugin records.
+    fn plugins_dir(&self) -> &Path;
 }
 
 /// A source as it is now.
@@ -77,12 +60,12 @@ type Resolution = Result<Option<Arc<Resolved>>>;
 /// Resolves and reads sources, each once a run.
 pub struct Sources<'a> {
     pub git: &'a Git,
-    harness: &'a Harness,
-    marketplaces: BTreeMap<String, String>,
+    local: &'a dyn LocalFiles,
+    marketplaces: BTreeMap<String, Source>,
     trusted: BTreeSet<PathBuf>,
     catalogs: Memo<String, Result<Arc<Catalog>>>,
     resolved: Memo<(String, Option<String>), Resolution>,
-    snapshots: Memo<(String, Option<ObjectId>), Result<Snapshot>>,
+    snapshots: Memo<(RepoUrl, Revision), Result<Snapshot>>,
     contents: Memo<Origin, Result<Arc<Contents>>>,
     files: Memo<Origin, Result<Arc<[String]>>>,
 }
@@ -91,14 +74,14 @@ impl<'a> Sources<'a> {
     /// `trusted` lists the local sources outside a project that its manifest may read.
     pub fn new(
         git: &'a Git,
-        harness: &'a Harness,
-        marketplaces: BTreeMap<String, String>,
+        local: &'a dyn LocalFiles,
+        marketplaces: BTreeMap<String, Source>,
         trusted: BTreeSet<PathBuf>,
     ) -> Self {
         let (catalogs, resolved, snapshots, contents, files) = Default::default();
         Self {
             git,
-            harness,
+            local,
             marketplaces,
             trusted,
             catalogs,
@@ -109,24 +92,31 @@ impl<'a> Sources<'a> {
         }
     }
 
-    pub fn resolve(&self, source: &str, reference: Option<&str>) -> Resolution {
+    /// These sources, which may also read `folders`.
+    #[must_use]
+    pub fn trusting(mut self, folders: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.trusted.extend(folders);
+        self
+    }
+
+    pub fn resolve(&self, source: &Source, reference: Option<&str>) -> Resolution {
         self.resolved
-            .get((source.to_owned(), reference.map(str::to_owned)), || {
-                let address = Address::parse(source)?;
+            .get((source.to_string(), reference.map(str::to_owned)), || {
+                let address = source.address();
                 let reference = reference.or(address.reference.as_deref());
                 let resolved = match &address.place {
                     Place::Plugin {
                         plugin,
                         marketplace,
                     } => self.resolve_plugin(plugin, marketplace, reference),
-                    _ => self.resolve_direct(&address, reference).map(Some),
+                    _ => self.resolve_direct(address, reference).map(Some),
                 };
                 Ok(resolved?.map(Arc::new))
             })
     }
 
     /// Like [`Self::resolve`], for a source that has to exist.
-    pub fn require(&self, source: &str, reference: Option<&str>) -> Result<Arc<Resolved>> {
+    pub fn require(&self, source: &Source, reference: Option<&str>) -> Result<Arc<Resolved>> {
         self.resolve(source, reference)?.ok_or_else(|| {
             let (plugin, marketplace) = source.split_once('@').unwrap_or((source, ""));
             let error = Error::failed(format!(
@@ -136,10 +126,10 @@ impl<'a> Sources<'a> {
                 Ok(catalog) => error.suggest(plugin, catalog.names()),
                 Err(_) => error,
             };
-            error.hint(format!(
-                "`skills add --list {}` shows its plugins",
-                crate::base::text::shell_word(&format!("@{marketplace}"))
-            ))
+            error.run(
+                &["add", "--list", &format!("@{marketplace}")],
+                "shows its plugins",
+            )
         })
     }
 
@@ -154,9 +144,9 @@ impl<'a> Sources<'a> {
         let is_bare = || {
             ["HEAD", "objects", "refs"]
                 .iter()
-                .all(|name| self.harness.path(place).join(name).exists())
+                .all(|name| self.local.path(place).join(name).exists())
         };
-        let mut commit = None;
+        let mut revision = Revision::Folder;
         if !is_local(place) || reference.is_some() || is_bare() {
             let repository = self.repository(place)?;
             if address.is_browsed {
@@ -170,13 +160,13 @@ impl<'a> Sources<'a> {
                     .to_owned();
                 reference.get_or_insert_with(|| browsed.to_owned());
             }
-            commit = Some(repository.resolve(reference.as_deref())?);
+            revision = Revision::Commit(repository.resolve(reference.as_deref())?);
         }
         let origin = Origin {
             plugin: None,
             marketplace: None,
-            repository: without_credentials(place),
-            commit,
+            repository: place.into(),
+            revision,
             root,
         };
         Ok(Resolved {
@@ -209,7 +199,8 @@ impl<'a> Sources<'a> {
                 shares_catalog_root = root == catalog.origin.root;
                 origin.root = root;
                 if reference.is_some() {
-                    origin.commit = Some(self.repository(&origin.repository)?.resolve(reference)?);
+                    origin.revision =
+                        Revision::Commit(self.repository(&origin.repository)?.resolve(reference)?);
                 }
             }
             Pointer::Elsewhere {
@@ -224,12 +215,13 @@ impl<'a> Sources<'a> {
                         "a remote catalog may not point at `{url}` on this machine"
                     ))));
                 }
-                origin.commit = Some(
+                origin.revision = Revision::Commit(
                     self.repository(&url)
                         .map_err(about)?
                         .resolve(reference.or(revision.as_deref()))?,
                 );
-                (origin.repository, origin.root) = (without_credentials(&url), root);
+                origin.repository = url.into();
+                origin.root = root;
             }
         }
         Ok(Some(Resolved {
@@ -241,11 +233,11 @@ impl<'a> Sources<'a> {
     }
 
     /// The address of a marketplace: from the manifest, else from Claude Code, else built in.
-    pub fn marketplace(&self, name: &str) -> Result<String> {
+    pub fn marketplace(&self, name: &str) -> Result<Source> {
         if let Some(address) = self.marketplaces.get(name) {
             return Ok(address.clone());
         }
-        let mut known = known_marketplaces(&self.harness.machine).or_else(|error| {
+        let mut known = known_marketplaces(self.local.plugins_dir()).or_else(|error| {
             if name == BUILT_IN.0 {
                 Ok(BTreeMap::new())
             } else {
@@ -254,22 +246,20 @@ impl<'a> Sources<'a> {
         })?;
         let travelling = |address: String| {
             if is_local(&address) {
-                self.harness.spell_folder(address.as_ref())
+                self.local.location_of(address.as_ref())
             } else {
                 Ok(address)
             }
         };
-        known
-            .remove(name)
+        let address = known.remove(name)
             .map(|address| travelling(address?))
             .or_else(|| (name == BUILT_IN.0).then(|| Ok(BUILT_IN.1.to_owned())))
             .unwrap_or_else(|| {
                 let names = known.keys().chain(self.marketplaces.keys()).map(String::as_str).chain([BUILT_IN.0]);
                 let error = Error::failed("neither the manifest nor Claude Code knows it").suggest(name, names);
                 Err(error.hint(
-                    "name its repository with `add --marketplace OWNER/REPO`, or under [marketplaces] in the manifest",
-                ))
-            })
+                    "name its repository with `add --marketplace OWNER/REPO`, or under [marketplaces] in the manifest")) })?;
+        Source::parse(&address)
     }
 
     pub fn catalog(&self, marketplace: &str) -> Result<Arc<Catalog>> {
@@ -289,10 +279,10 @@ impl<'a> Sources<'a> {
         })
     }
 
-    fn resolve_at(&self, address: &str) -> Result<Origin> {
-        let address = Address::parse(address)?;
+    fn resolve_at(&self, source: &Source) -> Result<Origin> {
+        let address = source.address();
         Ok(self
-            .resolve_direct(&address, address.reference.as_deref())?
+            .resolve_direct(address, address.reference.as_deref())?
             .origin)
     }
 
@@ -312,7 +302,7 @@ impl<'a> Sources<'a> {
                     .split('/')
                     .next()
                     .is_some_and(|first| !first.contains(':'));
-            return is_path.then(|| self.harness.path(place));
+            return is_path.then(|| self.local.path(place));
         };
         let rest = percent_encoding::percent_decode_str(rest).decode_utf8_lossy();
         let after_host = rest.find('/').map_or("", |at| &rest[at..]);
@@ -336,9 +326,19 @@ impl<'a> Sources<'a> {
             .iter()
             .any(|trusted| folder.starts_with(trusted))
         {
-            self.harness.confine(&folder)?;
+            self.local.confine(&folder)?;
         }
         Ok(Some(folder))
+    }
+
+    /// Hands git the credentials of a source, which the lock does not hold.
+    pub fn learn_credentials(&self, source: &Source) {
+        if let Place::Git(url) = &source.address().place
+            && without_credentials(url) != *url
+            && let Err(error) = self.git.repository(url)
+        {
+            log::debug!("{source}: {error}");
+        }
     }
 
     pub fn repository(&self, place: &str) -> Result<Arc<Repository>> {
@@ -352,8 +352,8 @@ impl<'a> Sources<'a> {
 
     pub fn snapshot(&self, origin: &Origin) -> Result<Snapshot> {
         self.snapshots
-            .get((origin.repository.clone(), origin.commit.clone()), || {
-                if let Some(commit) = &origin.commit {
+            .get((origin.repository.clone(), origin.revision.clone()), || {
+                if let Some(commit) = origin.commit() {
                     let repository = self.repository(&origin.repository)?;
                     repository.fetch_commits(std::slice::from_ref(commit))?;
                     return Ok(Snapshot::Commit(repository, commit.clone()));
@@ -362,7 +362,7 @@ impl<'a> Sources<'a> {
                     .permitted_path(&origin.repository)?
                     .filter(|folder| folder.is_dir())
                 {
-                    Some(folder) => Ok(Snapshot::Folder(folder, self.harness.platform())),
+                    Some(folder) => Ok(Snapshot::Folder(folder, self.local.platform())),
                     None => Err(Error::new(
                         crate::base::error::ErrorKind::Unreachable,
                         format!("the folder {} does not exist", origin.repository),
@@ -400,7 +400,10 @@ impl<'a> Sources<'a> {
     /// A failure is left for the read that it affects to report.
     pub fn prefetch(&self, wanted: &[(Origin, Selection)]) {
         let mut by_repository: BTreeMap<&str, Vec<&(Origin, Selection)>> = BTreeMap::new();
-        for want in wanted.iter().filter(|(origin, _)| origin.commit.is_some()) {
+        for want in wanted
+            .iter()
+            .filter(|(origin, _)| origin.commit().is_some())
+        {
             by_repository
                 .entry(&want.0.repository)
                 .or_default()
@@ -412,7 +415,7 @@ impl<'a> Sources<'a> {
                 let repository = self.repository(place)?;
                 let commits: BTreeSet<ObjectId> = wanted
                     .iter()
-                    .filter_map(|(origin, _)| origin.commit.clone())
+                    .filter_map(|(origin, _)| origin.commit().cloned())
                     .collect();
                 repository.fetch_commits(&Vec::from_iter(commits))?;
                 let mut blobs = Vec::new();

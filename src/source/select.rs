@@ -3,36 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::snapshot::{Node, refusal, submodule};
-use super::{Origin, Snapshot};
+use super::{Origin, Selection, Snapshot};
 use crate::base::limits::Budget;
 use crate::base::path;
 use crate::content::rules::{self, Globs};
 use crate::content::tree::{File, Mode, Tree};
-use crate::model::manifest::{Entry, Include};
 use crate::model::state::IdleRule;
 use crate::source::git::Kind;
 use crate::{Error, Result};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
-
-/// Which of a source's files make up an entry.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Selection {
-    /// From the origin's root.
-    pub path: String,
-    pub include: Vec<Include>,
-    pub exclude: Vec<String>,
-}
-
-impl Selection {
-    pub fn of(entry: &Entry, path: &str) -> Self {
-        Self {
-            path: path.to_owned(),
-            include: entry.include.clone(),
-            exclude: entry.exclude.clone(),
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Upstream {
@@ -40,6 +20,8 @@ pub struct Upstream {
     pub tree: Tree,
     pub is_file: bool,
     pub idle_rules: Vec<IdleRule>,
+    /// The files of a local folder that were not taken, since their names suggest secrets.
+    pub left_out: Vec<String>,
 }
 
 /// An entry's files, listed and not yet read.
@@ -50,6 +32,7 @@ pub(super) struct Picked<'a> {
     idle_rules: Vec<IdleRule>,
     exclude: Globs,
     excluded: Vec<String>,
+    left_out: Vec<String>,
     budget: Budget,
 }
 
@@ -67,18 +50,19 @@ impl<'a> Picked<'a> {
         }
         let is_file = nodes[0].path == real;
         let exclude = rules::globs(&selection.exclude)?;
-        let (idle_rules, excluded) = (Vec::new(), Vec::new());
+
         let mut picked = Self {
             snapshot,
             nodes: BTreeMap::new(),
             is_file,
-            idle_rules,
+            idle_rules: Vec::new(),
             exclude,
-            excluded,
+            excluded: Vec::new(),
+            left_out: Vec::new(),
             budget: Budget::default(),
         };
         // Claude Code copies what a plugin's links lead to in its marketplace; elsewhere a link must stay in the skill.
-        let boundary = match (&origin.plugin, &origin.commit) {
+        let boundary = match (&origin.plugin, origin.commit()) {
             (Some(_), Some(_)) => "",
             (Some(_), None) => origin.root.as_str(),
             (None, _) => real.as_str(),
@@ -130,6 +114,13 @@ impl<'a> Picked<'a> {
             let place = path::join(to, path::strip(&node.path, from).unwrap_or_default());
             if self.exclude.matches(&place) {
                 self.excluded.push(place);
+                continue;
+            }
+            if matches!(self.snapshot, Snapshot::Folder(..))
+                && !self.is_file
+                && path::is_secret_like(&place)
+            {
+                self.left_out.push(place);
                 continue;
             }
             path::check(&place)?;
@@ -186,6 +177,7 @@ impl<'a> Picked<'a> {
             tree,
             is_file: self.is_file,
             idle_rules: self.idle_rules,
+            left_out: self.left_out,
         })
     }
 }

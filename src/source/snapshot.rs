@@ -159,7 +159,7 @@ pub(super) fn submodule(path: &str) -> Error {
     refusal(path, "is a git submodule").hint("or add the submodule's own repository")
 }
 
-/// A working folder's litter and secrets are not part of what it offers.
+/// A working folder's litter is not part of what it offers.
 fn walk(root: &Path, under: &str, platform: Platform, nodes: &mut Vec<Node>) -> Result<()> {
     if !under.is_empty() && fs::is_venv(&root.join(under)) {
         return Ok(());
@@ -170,11 +170,9 @@ fn walk(root: &Path, under: &str, platform: Platform, nodes: &mut Vec<Node>) -> 
     if metadata.is_dir() {
         for (name, _) in fs::children(&root.join(under))? {
             let child = path::join(under, &name);
-            if !path::is_litter(&name) && name != crate::harness::STATE_FOLDER {
+            if !path::is_litter(&name) && name != crate::model::STATE_FOLDER {
                 path::check(&child)?;
-                if !path::is_secret_like(&child) || root.join(&child).is_dir() {
-                    walk(root, &child, platform, nodes)?;
-                }
+                walk(root, &child, platform, nodes)?;
             }
         }
         return Ok(());

@@ -357,7 +357,7 @@ fn the_shipped_manifest_has_the_28_origins() {
                     .marketplaces
                     .contains_key(entry.source.split_once('@').unwrap().1)
         );
-        *counts.entry((entry.source.as_str(), folder)).or_insert(0) += 1;
+        *counts.entry((entry.source.as_typed(), folder)).or_insert(0) += 1;
     }
     let expected = [
         (("agent-skills@addy-agent-skills", "skills"), 11),

@@ -110,7 +110,7 @@ fn a_forbidden_protocol_is_not_used() {
                 .run()
                 .resolve(None)
                 .unwrap_err()
-                .message
+                .to_string()
                 .contains("not allowed")
         );
         assert_eq!(world.server.take_log().connections, 0);
@@ -135,7 +135,7 @@ fn an_untrusted_server_gets_no_request() {
         fs::write(world.path("authority.pem"), authority("Another").pem()).unwrap();
         let error = world.run().resolve(None).unwrap_err();
         assert!(
-            error.message.contains("certificate") && error.hints[0].contains("sslCAInfo"),
+            error.to_string().contains("certificate") && error.hints[0].text.contains("sslCAInfo"),
             "{error:?}"
         );
         world.set("PATH", world.path("empty"));
@@ -157,7 +157,7 @@ fn a_private_repository_uses_the_credential_helper_and_never_prompts() {
                 .run()
                 .resolve(None)
                 .unwrap_err()
-                .message
+                .to_string()
                 .contains("authentication is needed")
         );
         world.configure("credential.helper", HELPER);
@@ -229,7 +229,7 @@ fn a_silent_server_is_waited_for_once() {
             let repository = world.run();
             let error = read(&repository, &commit, "a").unwrap_err();
             assert!(
-                error.kind == ErrorKind::Unreachable && error.message.contains("timed out"),
+                error.kind == ErrorKind::Unreachable && error.to_string().contains("timed out"),
                 "{error}"
             );
             world.server.behave(Behaviour::Modern);
@@ -246,7 +246,10 @@ fn a_delta_bomb_is_refused_and_not_handed_to_git() {
         .run()
         .fetch_blobs(&["1".repeat(64).parse().unwrap()])
         .unwrap_err();
-    assert!(error.message.contains("larger than the limit"), "{error}");
+    assert!(
+        error.to_string().contains("larger than the limit"),
+        "{error}"
+    );
     assert_eq!(world.server.take_log().from_git, 0);
 }
 
@@ -273,7 +276,7 @@ fn a_limit_on_anonymous_downloads_is_met_with_credentials() {
                 Ok(text) => assert_eq!(text, "1"),
                 Err(error) => {
                     assert!(
-                        !has_proactive_auth && error.hints[0].contains("2.46"),
+                        !has_proactive_auth && error.hints[0].text.contains("2.46"),
                         "{error:?}"
                     );
                 }
@@ -288,9 +291,9 @@ fn a_limit_that_cannot_be_met_is_explained_after_one_retry() {
         let world = in_process();
         world.server.behave(limit);
         let error = world.run().resolve(None).unwrap_err();
-        assert!(error.message.contains("the server refused"), "{error}");
-        assert!(error.message.contains(cause), "{error}");
-        assert_eq!(error.hints[0].contains("in 3600 s"), cause == "429");
+        assert!(error.to_string().contains("the server refused"), "{error}");
+        assert!(error.to_string().contains(cause), "{error}");
+        assert_eq!(error.hints[0].text.contains("in 3600 s"), cause == "429");
         assert!(world.server.take_log().requests <= 5);
     }
 }

@@ -43,7 +43,7 @@ fn a_stalled_transport_is_ended() {
             .run()
             .resolve(None)
             .unwrap_err()
-            .message
+            .to_string()
             .contains("timed out after 0.5 s")
     );
 }
@@ -59,7 +59,7 @@ fn only_an_interactive_run_is_retried_with_prompts() {
             .run()
             .resolve(None)
             .unwrap_err()
-            .message
+            .to_string()
             .contains("Permission denied (publickey)")
     );
     world.settings.interactive = true;
@@ -74,11 +74,11 @@ fn an_absent_repository_gives_gits_cause_in_one_line() {
     assert_eq!(error.kind, ErrorKind::Unreachable);
     assert!(
         error
-            .message
+            .to_string()
             .contains("does not appear to be a git repository")
-            && !error.message.contains('\n')
+            && !error.to_string().contains('\n')
     );
-    assert!(error.hints[0].contains("git ls-remote"));
+    assert!(error.hints[0].text.contains("git ls-remote"));
 }
 
 #[test]
@@ -87,7 +87,8 @@ fn a_missing_git_is_named() {
     world.set("PATH", world.path("empty"));
     let error = world.run().resolve(None).unwrap_err();
     assert!(
-        error.message.contains("not on the PATH") && error.hints[0].contains("install git"),
+        error.to_string().contains("not on the PATH")
+            && error.hints[0].text.contains("install git"),
         "{error:?}"
     );
 }
@@ -154,7 +155,7 @@ fn an_old_git_is_named() {
     let commit = world.id("HEAD");
     world.set("PATH", world.path(""));
     assert_eq!(
-        read(&world.run(), &commit, "a").unwrap_err().message,
+        read(&world.run(), &commit, "a").unwrap_err().to_string(),
         "git 2.25 is too old"
     );
 }
@@ -203,5 +204,8 @@ fn a_conditional_include_applies_to_listing_and_fetching_alike() {
 fn a_path_too_long_for_git_is_blamed_on_the_cache() {
     let world = by_ssh("echo \"fatal: '\\$GIT_DIR' too big\" >&2; exit 1");
     let error = world.run().resolve(None).unwrap_err();
-    assert!(error.hints[0].contains("SKILLS_CACHE_DIR"), "{error:?}");
+    assert!(
+        error.hints[0].text.contains("SKILLS_CACHE_DIR"),
+        "{error:?}"
+    );
 }

@@ -47,20 +47,20 @@ fn unknown_and_malformed_references_are_named() {
                 .run()
                 .resolve(None)
                 .unwrap_err()
-                .message
+                .to_string()
                 .contains("is empty")
         );
         world.commit("first", &[]);
         let repository = world.run();
         assert_eq!(
-            repository.resolve(Some("mian")).unwrap_err().hints[0],
+            repository.resolve(Some("mian")).unwrap_err().hints[0].text,
             "did you mean `main`?"
         );
         assert!(
             repository
                 .resolve(Some("abcdef123"))
                 .unwrap_err()
-                .message
+                .to_string()
                 .contains("no branch, tag or single commit")
         );
         for name in [
@@ -75,7 +75,7 @@ fn unknown_and_malformed_references_are_named() {
                 repository
                     .resolve(Some(name))
                     .unwrap_err()
-                    .message
+                    .to_string()
                     .contains("not a valid"),
                 "{name}"
             );
@@ -194,7 +194,7 @@ fn sha256_repositories_work() {
                 .run()
                 .fetch_commits(&[sha1])
                 .unwrap_err()
-                .message
+                .to_string()
                 .contains("does not have")
         );
     });
@@ -214,7 +214,7 @@ fn a_lost_commit_is_named_and_the_others_arrive() {
         assert_eq!(error.kind, ErrorKind::Unreachable);
         assert!(
             error
-                .message
+                .to_string()
                 .contains(&format!("does not have {}", lost.short())),
             "{error}"
         );
@@ -253,7 +253,7 @@ fn tree_bombs_and_deep_nesting_are_refused() {
             .parse()
             .unwrap();
         let error = world.run().list(&commit, "").unwrap_err();
-        assert!(error.message.contains(complaint), "{error}");
+        assert!(error.to_string().contains(complaint), "{error}");
     }
 }
 
@@ -274,7 +274,7 @@ fn an_oversized_file_is_measured_but_not_read() {
         repository
             .blob(&id)
             .unwrap_err()
-            .message
+            .to_string()
             .contains("larger than the limit")
     );
 }

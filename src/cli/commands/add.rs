@@ -3,13 +3,14 @@
 use clap::{Args, ValueEnum};
 use skillsync::base::text::{count, shell_word};
 use skillsync::harness::workspace::{Access, Workspace};
-use skillsync::ops::add::{Shop, Typed, Wanted};
+use skillsync::ops::add::{OpenedSource, SourceArgs, Wanted};
 use skillsync::ops::list::{self, Listed, Listing};
 use skillsync::source::{Component, Offer};
 use skillsync::{Error, Result};
 
+use crate::cli::apply::Messages;
 use crate::cli::output::Exit;
-use crate::cli::session::{Manner, Session};
+use crate::cli::session::Session;
 use crate::cli::ui::{BOLD, DIM, GREEN, Line, PLAIN, Ui, YELLOW, shorten};
 
 #[derive(Args)]
@@ -69,7 +70,7 @@ impl Add {
             Access::Write
         })?;
         let git = session.git()?;
-        let typed = Typed {
+        let typed = SourceArgs {
             source: self.source,
             reference: self.reference,
             path: self.path,
@@ -102,33 +103,29 @@ impl Add {
             exclude: self.exclude,
         };
         let plan = {
-            let shop = Shop::open(&workspace, &git, &typed)?;
-            let mut offers = shop.choose(&wanted)?;
+            let opened = OpenedSource::open(&workspace, &git, &typed)?;
+            let mut offers = opened.choose(&wanted)?;
             if offers.is_empty() {
-                offers = pick(session, &workspace, &shop)?;
+                offers = pick(session, &workspace, &opened)?;
             }
-            shop.plan(&workspace, &offers, &wanted)?
+            opened.plan(&workspace, &offers, &wanted)?
         };
         let idle = if plan.items.is_empty() {
             "Nothing chosen"
         } else {
             "Already in {harness}"
         };
-        session.carry_out(
-            &mut workspace,
-            &plan,
-            Manner {
-                verb: ("add", "Added"),
-                idle,
-                ..Manner::default()
-            },
-        )
+        let messages = Messages {
+            verb: ("add", "Added"),
+            idle,
+        };
+        Ok(session.carry_out(&mut workspace, &git, &plan, messages, false))
     }
 }
 
-fn pick(session: &Session, workspace: &Workspace, shop: &Shop) -> Result<Vec<Offer>> {
+fn pick(session: &Session, workspace: &Workspace, opened: &OpenedSource) -> Result<Vec<Offer>> {
     if !session.ui.can_ask() || session.is_dry_run() {
-        let skills = shop
+        let skills = opened
             .contents()?
             .offers
             .into_iter()
@@ -137,13 +134,13 @@ fn pick(session: &Session, workspace: &Workspace, shop: &Shop) -> Result<Vec<Off
             .collect::<Vec<_>>();
         return Err(Error::usage(format!(
             "{} has {}: {}",
-            shop.source,
+            opened.source,
             count(skills.len(), "skill"),
             shorten(&skills.join(", "), 400)
         ))
         .hint("name the ones that you want, or pass --all"));
     }
-    let choices: Vec<Listed> = list::of_shop(workspace, shop)?
+    let choices: Vec<Listed> = list::of_opened(workspace, opened)?
         .skills
         .into_iter()
         .filter(|listed| !listed.added)
@@ -265,17 +262,14 @@ fn render(ui: &Ui, listing: &Listing) -> Vec<Line> {
             lines
                 .extend(skills.map(|skills| below(DIM, &format!("skills: {}", skills.join(", ")))));
         }
-        let from = if listing.source.starts_with('@') {
-            String::new()
-        } else {
-            format!(" --marketplace {}", shell_word(&listing.source))
-        };
+        let plugin = format!("PLUGIN@{marketplace}");
+        let mut command = vec!["add", "--list", &plugin];
+        if !listing.source.starts_with('@') {
+            command.extend(["--marketplace", &listing.source]);
+        }
         lines.extend([
             Line::default(),
-            ui.hint(&format!(
-                "`skills add --list {}{from}` shows one plugin in full",
-                shell_word(&format!("PLUGIN@{marketplace}"))
-            )),
+            ui.hint(skillsync::Hint::run(&command, "shows one plugin in full")),
         ]);
     }
     lines

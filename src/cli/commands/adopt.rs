@@ -8,7 +8,7 @@ use skillsync::base::path;
 use skillsync::base::text::{count, shell_word};
 use skillsync::content::patch;
 use skillsync::harness::workspace::{Access, Workspace};
-use skillsync::ops::add::Typed;
+use skillsync::ops::add::SourceArgs;
 use skillsync::ops::adopt::search::Coverage;
 use skillsync::ops::adopt::verdict::Confidence;
 use skillsync::ops::adopt::{self, Adoption, Finding, Match, Outcome as Found, Wanted};
@@ -16,9 +16,11 @@ use skillsync::plan::Item;
 use skillsync::source::git::Git;
 use skillsync::{Error, Result};
 
+use crate::cli::apply::{Ending, Messages};
 use crate::cli::environment;
-use crate::cli::output::{Exit, PlanReport};
-use crate::cli::session::{Manner, Outcome, Session, changes};
+use crate::cli::output::Exit;
+use crate::cli::plan_document::PlanDocument;
+use crate::cli::session::Session;
 use crate::cli::ui::{BOLD, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW};
 
 const NAME_COLUMN: usize = 12;
@@ -50,17 +52,17 @@ pub struct Report<'a> {
     #[serde(flatten)]
     coverage: &'a Coverage,
     #[serde(flatten)]
-    plan: PlanReport<'a>,
+    plan: PlanDocument,
 }
 
 impl Adopt {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         let git = session.git()?;
         let mut workspace = session.open(Access::Write)?;
-        let from = self.from.into_iter().map(|source| Typed {
+        let from = self.from.into_iter().map(|source| SourceArgs {
             source,
             path: self.path.clone(),
-            ..Typed::default()
+            ..SourceArgs::default()
         });
         let state_home = environment::path_variable("XDG_STATE_HOME");
         let wanted = Wanted {
@@ -73,8 +75,8 @@ impl Adopt {
         show(session, &workspace, &adoption);
 
         let needs_consent =
-            changes(&adoption.plan) > 0 && !session.global.yes && !session.is_dry_run();
-        let unapplied = Outcome::unapplied;
+            adoption.plan.changes() > 0 && !session.global.yes && !session.is_dry_run();
+        let unapplied = Ending::unapplied;
         let outcome = if let Some(error) = sole_failure(&adoption.findings) {
             unapplied(Some(error))
         } else if needs_consent && !session.ui.can_ask() {
@@ -86,12 +88,11 @@ impl Adopt {
             session.ui.say("Nothing was changed");
             unapplied(None)
         } else {
-            let manner = Manner {
+            let messages = Messages {
                 verb: ("adopt", "Adopted"),
                 idle: "Nothing to adopt in {harness}",
-                ..Manner::default()
             };
-            session.apply(&mut workspace, &adoption.plan, manner)
+            session.apply(&mut workspace, &adoption.plan, messages, false)
         };
         let harness = workspace.harness();
         let nearby = harness.machine.working_dir.join(".claude");
@@ -119,7 +120,7 @@ impl Adopt {
             Report {
                 folders: findings,
                 coverage,
-                plan: outcome.report(plan),
+                plan: outcome.document(&session.ui, plan, &[]),
             },
         ))
     }
@@ -143,15 +144,15 @@ fn ask(
     loop {
         let question = format!(
             "Adopt {}? [y]es / [n]o / [d]iff / [s]elect",
-            count(changes(&adoption.plan), "skill")
+            count(adoption.plan.changes(), "skill")
         );
         match session.ui.ask(&question, "ynds") {
             Some('y') => return Ok(true),
             Some('d') => {
                 let mut diff = Vec::new();
                 for item in &adoption.plan.items {
-                    if let (Some(upstream), Some(built)) =
-                        (&item.trees.new_upstream, &item.trees.new_built)
+                    if let Some(skillsync::plan::Version { upstream, built }) =
+                        item.build.as_ref().map(|build| &build.new)
                     {
                         diff.extend(patch::unified(upstream, built, &item.name)?);
                     }
@@ -188,13 +189,9 @@ fn show(session: &mut Session, workspace: &Workspace, adoption: &Adoption) {
         findings, coverage, ..
     } = adoption;
     for (source, error) in coverage.unreachable.iter().take(SOURCES_SHOWN) {
-        let cause = error
-            .message
-            .strip_prefix(&format!("marketplace {source}: "))
-            .unwrap_or(&error.message);
         session.ui.warn(format!(
             "{source} was not searched: {}",
-            cause.trim_start_matches(&format!("{source}: "))
+            error.cause.trim_start_matches(&format!("{source}: "))
         ));
     }
     if let Some(more) = coverage
@@ -237,7 +234,7 @@ fn show(session: &mut Session, workspace: &Workspace, adoption: &Adoption) {
         ));
         if coverage.plugins_passed_over > 0 {
             let plugins = count(coverage.plugins_passed_over, "marketplace plugin");
-            lines.push(ui.hint(&format!(
+            lines.push(ui.hint(format!(
                 "`skills adopt --everywhere` also searches the {plugins} that nothing pointed at"
             )));
         }
@@ -293,7 +290,7 @@ fn table(ui: &Ui, adoption: &Adoption) -> Vec<Line> {
                     .pad(source_width + 2)
                     .join(&version(origin, *confidence));
                 let first = cells.then(PLAIN, item.map(edits).unwrap_or_default());
-                let notes = notes(name, origin, *confidence, *ties, item);
+                let notes = notes(ui, name, origin, *confidence, *ties, item);
                 let added = added_files
                     .iter()
                     .map(|file| Line::of(YELLOW, format!("the patch adds {file}")));
@@ -353,11 +350,11 @@ fn table(ui: &Ui, adoption: &Adoption) -> Vec<Line> {
             }
             Found::Managed => (DIM, "managed", vec!["the lock has it already".into()]),
             Found::Failed { error } => {
-                let hints = error.hints.iter().map(|hint| ui.hint(hint));
+                let hints = error.hints.iter().map(|hint| ui.hint(hint.clone()));
                 (
                     RED.bold(),
                     "failed",
-                    [Line::of(RED, &error.message)]
+                    [Line::of(RED, &error.to_string())]
                         .into_iter()
                         .chain(hints)
                         .collect(),
@@ -390,17 +387,15 @@ fn version(origin: &Match, confidence: Confidence) -> Line {
 
 /// As in `1 rule, patch +3 -1`.
 fn edits(item: &Item) -> String {
-    let (Some(locked), Some(upstream), Some(built)) = (
-        item.locked(),
-        &item.trees.new_upstream,
-        &item.trees.new_built,
-    ) else {
+    let (Some(locked), Some(skillsync::plan::Version { upstream, built })) =
+        (item.locked(), item.build.as_ref().map(|build| &build.new))
+    else {
         return String::new();
     };
-    let rules = locked.frontmatter.len() + locked.replace.len();
+    let rules = locked.rules.frontmatter.len() + locked.rules.replace.len();
     let mut parts = Vec::from_iter((rules > 0).then(|| count(rules, "rule")));
     if let Some(ruled) = locked
-        .rules()
+        .rules
         .apply(upstream)
         .ok()
         .filter(|_| !locked.patches.is_empty())
@@ -415,6 +410,7 @@ fn edits(item: &Item) -> String {
 }
 
 fn notes(
+    ui: &Ui,
     name: &str,
     origin: &Match,
     confidence: Confidence,
@@ -440,9 +436,13 @@ fn notes(
         )),
         _ => {}
     }
-    notes.extend(item.iter().flat_map(|item| item.notes.clone()));
+    notes.extend(item.iter().flat_map(|item| {
+        item.notices
+            .iter()
+            .map(|notice| crate::cli::wording::notice(ui, name, notice))
+    }));
     let unsaved = item
-        .map(|item| item.unsaved.join(", "))
+        .map(|item| item.unsaved().join(", "))
         .filter(|files| !files.is_empty());
     notes.extend(unsaved.map(|files| format!("kept out of the patch, as unsaved edits: {files}")));
     notes

@@ -2,24 +2,11 @@
 
 use clap::Args;
 use skillsync::Result;
-use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::edit;
-use skillsync::plan::Plan;
-use skillsync::source::git::Git;
 
+use crate::cli::apply::Messages;
 use crate::cli::output::Exit;
-use crate::cli::session::{Manner, Session};
-
-/// Runs a command that plans and applies without asking.
-pub fn apply(
-    session: &mut Session,
-    manner: Manner,
-    plan: impl FnOnce(&Workspace, &Git) -> Result<Plan>,
-) -> Result<Exit> {
-    let mut workspace = session.open(Access::Write)?;
-    let plan = plan(&workspace, &session.git()?)?;
-    session.carry_out(&mut workspace, &plan, manner)
-}
+use crate::cli::session::Session;
 
 #[derive(Args)]
 pub struct Remove {
@@ -38,12 +25,12 @@ impl Remove {
         } else {
             ("remove", "Removed")
         };
-        apply(
-            session,
-            Manner {
+        session.run_plan(
+            Messages {
                 verb,
-                ..Manner::default()
+                ..Messages::default()
             },
+            false,
             |workspace, git| edit::remove(workspace, git, &self.names, self.keep),
         )
     }
@@ -64,12 +51,11 @@ pub struct Set {
 
 impl Set {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let manner = Manner {
+        let messages = Messages {
             verb: ("change the rules of", "Changed the rules of"),
             idle: "Already set in {harness}",
-            ..Manner::default()
         };
-        apply(session, manner, |workspace, git| {
+        session.run_plan(messages, false, |workspace, git| {
             edit::set(workspace, git, &self.name, &self.assignments, &self.unset)
         })
     }
@@ -86,12 +72,11 @@ pub struct Restore {
 
 impl Restore {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let manner = Manner {
+        let messages = Messages {
             verb: ("restore", "Restored"),
             idle: "No unsaved edits to drop in {harness}",
-            ..Manner::default()
         };
-        apply(session, manner, |workspace, git| {
+        session.run_plan(messages, false, |workspace, git| {
             edit::restore(workspace, git, &self.name, &self.files)
         })
     }
@@ -109,11 +94,11 @@ pub struct Link {
 
 impl Link {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let manner = Manner {
+        let messages = Messages {
             idle: "Already linked from {harness}",
-            ..Manner::default()
+            ..Messages::default()
         };
-        apply(session, manner, |workspace, git| {
+        session.run_plan(messages, false, |workspace, git| {
             edit::link(workspace, git, &self.folders, self.remove)
         })
     }

@@ -28,7 +28,12 @@ impl Undo {
                 force: self.force,
             },
         )?;
-        session.commit(&transaction, |transaction| claim.commit(transaction))?;
+        if !session.is_dry_run() && !transaction.is_empty() {
+            for notice in crate::cli::session::deferring_interrupts(|| claim.commit(&transaction))?
+            {
+                session.ui.warn(notice);
+            }
+        }
         let verb = match (redo, session.is_dry_run()) {
             (false, false) => "Undid",
             (false, true) => "Would undo",
@@ -43,10 +48,11 @@ impl Undo {
                 .iter()
                 .map(|location| format!("  kept the edits made since in {location}").into()),
         );
-        lines.extend(
-            (!redo && !session.is_dry_run())
-                .then(|| session.ui.hint("`skills redo` reverses this")),
-        );
+        lines.extend((!redo && !session.is_dry_run()).then(|| {
+            session
+                .ui
+                .hint(skillsync::Hint::run(&["redo"], "reverses this"))
+        }));
         session.ui.say_all(&lines);
         session.done(undone)
     }

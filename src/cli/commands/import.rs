@@ -11,8 +11,10 @@ use skillsync::harness::workspace::Access;
 use skillsync::ops::import::{self, Foreign, Format, Imported};
 use skillsync::{Error, Result};
 
-use crate::cli::output::{Exit, PlanReport};
-use crate::cli::session::{Manner, Outcome, Session};
+use crate::cli::apply::{Ending, Messages};
+use crate::cli::output::Exit;
+use crate::cli::plan_document::PlanDocument;
+use crate::cli::session::Session;
 use crate::cli::ui::{BOLD, Line, PLAIN, YELLOW};
 
 #[derive(Args)]
@@ -29,7 +31,7 @@ pub struct Report<'a> {
     #[serde(flatten)]
     imported: &'a Imported,
     #[serde(flatten)]
-    plan: PlanReport<'a>,
+    plan: PlanDocument,
 }
 
 impl Import {
@@ -72,7 +74,7 @@ impl Import {
             format!("Read {rows} from {file}{known}").into(),
             Line::default(),
         ]);
-        session.show(plan);
+        let assessments = session.show(&workspace, &session.git()?, plan);
         let mut lines = Vec::new();
         for row in unplaced {
             lines.push(
@@ -84,7 +86,7 @@ impl Import {
                 row.reason
                     .hints
                     .iter()
-                    .map(|hint| Line::default().pad(12).join(&session.ui.hint(hint))),
+                    .map(|hint| Line::default().pad(12).join(&session.ui.hint(hint.clone()))),
             );
         }
         lines.extend((!lines.is_empty()).then(Line::default));
@@ -95,7 +97,7 @@ impl Import {
         session.ui.say_all(&lines);
 
         let outcome = if plan.items.is_empty() && managed.is_empty() && !unplaced.is_empty() {
-            Outcome::unapplied(Some(Error::failed(
+            Ending::unapplied(Some(Error::failed(
                 "no row could be placed, so nothing was changed",
             )))
         } else {
@@ -103,11 +105,11 @@ impl Import {
             session.apply(
                 &mut workspace,
                 plan,
-                Manner {
+                Messages {
                     verb: ("import", "Imported"),
                     idle,
-                    ..Manner::default()
                 },
+                false,
             )
         };
         Ok(session.finish(
@@ -115,7 +117,7 @@ impl Import {
             outcome.error.clone(),
             Report {
                 imported: &imported,
-                plan: outcome.report(plan),
+                plan: outcome.document(&session.ui, plan, &assessments),
             },
         ))
     }

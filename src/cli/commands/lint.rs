@@ -175,7 +175,7 @@ impl View<'_> {
         let (vendored, unmanaged): (Vec<_>, Vec<_>) = report.findings.iter().partition(is_vendored);
         if let Some(finding) = unmanaged.first() {
             let name = shell_word(&finding.skill);
-            lines.push(self.ui.hint(&format!(
+            lines.push(self.ui.hint(format!(
                 "{name} is not vendored, so make its fixes by hand, or `skills adopt` it first"
             )));
         }
@@ -183,7 +183,7 @@ impl View<'_> {
             let [skill, target] =
                 [&finding.skill, &finding.target].map(|it| toml::Value::from(it.as_str()));
             let kind = finding.kind;
-            lines.push(self.ui.hint(&format!(
+            lines.push(self.ui.hint(format!(
                 "to live with one, add an [[accept]] table to the manifest: \
                  skill = {skill}, kind = \"{kind}\", target = {target}, reason = \"...\""
             )));

@@ -62,7 +62,7 @@ pub enum Command {
     /// List the transactions that `undo` can step back through
     History,
     /// Run the command line of resync.sh, the bash engine
-    Resync(resync::Resync),
+    Resync(resync::ResyncArgs),
     /// Prune the cache and old history
     Clean(housekeeping::Clean),
     /// Print a shell's completion script

@@ -6,9 +6,9 @@ use skillsync::harness::workspace::Access;
 use skillsync::ops::edit::{self, PatchList};
 use skillsync::plan::Save;
 
-use super::edit::apply;
+use crate::cli::apply::Messages;
 use crate::cli::output::Exit;
-use crate::cli::session::{Manner, Session};
+use crate::cli::session::Session;
 use crate::cli::ui::{BOLD, CYAN, DIM, Line, PLAIN, shorten};
 
 #[derive(Subcommand)]
@@ -69,21 +69,20 @@ impl Patch {
                     amend,
                     is_named: false,
                 };
-                let manner = Manner {
+                let messages = Messages {
                     verb: ("save edits to", "Saved edits to"),
                     idle: "No unsaved edits to save in {harness}",
-                    ..Manner::default()
                 };
-                apply(session, manner, |workspace, git| {
+                session.run_plan(messages, false, |workspace, git| {
                     edit::save(workspace, git, name.as_deref(), save)
                 })
             }
             Self::Drop { name, number } => {
-                let manner = Manner {
+                let messages = Messages {
                     verb: ("drop a patch from", "Dropped a patch from"),
-                    ..Manner::default()
+                    ..Messages::default()
                 };
-                apply(session, manner, |workspace, git| {
+                session.run_plan(messages, false, |workspace, git| {
                     edit::drop_patch(workspace, git, &name, &number)
                 })
             }

@@ -8,7 +8,8 @@ use skillsync::model::manifest;
 use skillsync::{Error, Result, ops, review};
 
 use crate::cli::Cli;
-use crate::cli::output::{Document, Exit, PlanReport};
+use crate::cli::output::{Document, Exit};
+use crate::cli::plan_document::PlanDocument;
 use crate::cli::session::Session;
 
 #[derive(Args)]
@@ -103,9 +104,9 @@ impl SchemaOf {
         let schema = match self.subject {
             Subject::Manifest => schema_for!(manifest::Manifest),
             Subject::PlanFile => schema_for!(ops::sync::SavedPlan),
-            Subject::Sync => document::<PlanReport>(),
+            Subject::Sync => document::<PlanDocument>(),
             Subject::List => document::<ops::list::Listing>(),
-            Subject::Status => document::<ops::status::Status>(),
+            Subject::Status => document::<super::status::StatusDocument>(),
             Subject::Diff => document::<review::report::Review>(),
             Subject::Lint => document::<ops::lint::Lint>(),
             Subject::Audit => document::<review::audit::Audit>(),

@@ -1,25 +1,30 @@
 //! `skills resolve`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::cli::plan_document::ConflictDocument;
 use clap::Args;
 use schemars::JsonSchema;
 use serde::Serialize;
+use skillsync::Hint;
 use skillsync::base::error::ErrorKind;
-use skillsync::base::text::shell_word;
 use skillsync::content::merge::Side;
+use skillsync::content::stack::EditConflict;
 use skillsync::harness::workspace::{Access, Workspace};
-use skillsync::ops::resolve::{self, Attempt, OpenFile, Round, Step};
+use skillsync::ops::resolve::{self, Attempt, Move, Round};
 use skillsync::plan::Action;
+use skillsync::review::assess::Assessment;
 use skillsync::source::git::Git;
 use skillsync::source::git::merge_tool::merge_tool;
 use skillsync::{Error, Result};
 
-use crate::cli::output::{Exit, Nothing, PlanReport};
-use crate::cli::session::{Manner, Outcome, Session};
+use crate::cli::apply::{Ending, Messages};
+use crate::cli::output::{Exit, Nothing};
+use crate::cli::plan_document::PlanDocument;
+use crate::cli::session::Session;
 use crate::cli::ui::{BOLD, Line};
-use crate::cli::{environment, plan_view};
+use crate::cli::{environment, wording};
 
 #[derive(Args)]
 pub struct Resolve {
@@ -43,64 +48,118 @@ pub struct Resolve {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Report<'a> {
+pub struct Report {
     #[serde(flatten)]
-    plan: PlanReport<'a>,
+    plan: PlanDocument,
     /// The files to edit before `--continue`; none once this skill is settled.
-    work: Option<Round>,
+    work: Option<RoundDocument>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Round")]
+struct RoundDocument {
+    folder: PathBuf,
+    /// Where the folder of the round before goes, with whatever was typed in it.
+    earlier: Option<PathBuf>,
+    files: Vec<OpenFile>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct OpenFile {
+    #[serde(flatten)]
+    conflict: ConflictDocument,
+    /// Edit this one until it holds no markers, or delete it to delete the file.
+    merged: PathBuf,
+    base: Option<PathBuf>,
+    ours: Option<PathBuf>,
+    upstream: Option<PathBuf>,
+}
+
+impl From<Round> for RoundDocument {
+    fn from(
+        Round {
+            folder,
+            earlier,
+            conflicts,
+            ..
+        }: Round,
+    ) -> Self {
+        let open = |conflict: &EditConflict| {
+            let sides = &conflict.sides;
+            let at = |side: &str| {
+                sides
+                    .path
+                    .split('/')
+                    .fold(folder.join(side), |path, name| path.join(name))
+            };
+            OpenFile {
+                conflict: conflict.into(),
+                merged: at("merged"),
+                base: sides.base.is_some().then(|| at("base")),
+                ours: sides.ours.is_some().then(|| at("ours")),
+                upstream: sides.theirs.is_some().then(|| at("upstream")),
+            }
+        };
+        Self {
+            files: conflicts.iter().map(open).collect(),
+            folder,
+            earlier,
+        }
+    }
+}
+
+/// How far an attempt got.
+struct Progress {
+    ending: Ending,
+    assessments: Vec<Assessment>,
+    /// What is left to settle in this skill.
+    round: Option<RoundDocument>,
 }
 
 impl Resolve {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let (mut workspace, name) = (session.open(Access::Write)?, shell_word(&self.name));
+        let mut workspace = session.open(Access::Write)?;
+        let name = self.name.as_str();
         if self.abort {
-            resolve::check_pending(&workspace, &self.name)?;
-            if !session.is_dry_run() {
-                resolve::abort(&mut workspace, &self.name)?;
-            }
+            resolve::abort(&mut workspace, name, session.is_dry_run())?;
             session.ui.say(format!(
-                "{} stays as it is in {}",
-                self.name,
+                "{name} stays as it is in {}",
                 workspace.harness().display()
             ));
             return session.done(Nothing {});
         }
         let step = match (self.resume, self.keep_local, self.take_upstream) {
-            (true, ..) => Step::Continue,
-            (_, true, _) => Step::Prefer(Side::Ours),
-            (.., true) => Step::Prefer(Side::Theirs),
-            _ => Step::Open,
+            (true, ..) => Move::Continue,
+            (_, true, _) => Move::Prefer(Side::Ours),
+            (.., true) => Move::Prefer(Side::Theirs),
+            _ => Move::Open,
         };
-        let attempt = resolve::attempt(&workspace, &session.git()?, &self.name, step)?;
-        let (mut outcome, work) = advance(session, &mut workspace, &attempt)?;
-        if let Some(round) = &work {
+        let git = session.git()?;
+        let attempt = resolve::attempt(&workspace, &git, name, step)?;
+        let Progress {
+            mut ending,
+            assessments,
+            round,
+        } = advance(session, &mut workspace, &git, &attempt)?;
+        if let Some(round) = &round {
+            // Other commands may run while the editor is open.
             drop(workspace);
-            let next = format!(
-                "`skills resolve {name} --continue` completes the update; --keep-local or --take-upstream picks a side"
-            );
-            if step == Step::Open {
+            let effect = "completes the update; --keep-local or --take-upstream picks a side";
+            let next = Hint::run(&["resolve", name, "--continue"], effect);
+            if step == Move::Open {
                 if !session.ui.is_json() && !session.is_dry_run() {
                     open(session, round, self.tool.as_ref().map(Option::as_deref))?;
                 }
-                session.ui.say(session.ui.hint(&next));
+                session.ui.say(session.ui.hint(next));
             } else {
-                outcome.error = Some(
-                    Error::new(
-                        ErrorKind::Conflict,
-                        format!("{} has another conflict", self.name),
-                    )
-                    .hint(next),
+                ending.error = Some(
+                    Error::new(ErrorKind::Conflict, format!("{name} has another conflict"))
+                        .hint(next),
                 );
             }
         }
-        Ok(session.finish(
-            outcome.exit(),
-            outcome.error.clone(),
-            Report {
-                plan: outcome.report(&attempt.plan),
-                work,
-            },
-        ))
+        let plan = ending.document(&session.ui, &attempt.plan, &assessments);
+        Ok(session.finish(ending.exit(), ending.error, Report { plan, work: round }))
     }
 }
 
@@ -108,55 +167,77 @@ impl Resolve {
 fn advance(
     session: &mut Session,
     workspace: &mut Workspace,
+    git: &Git,
     attempt: &Attempt,
-) -> Result<(Outcome, Option<Round>)> {
-    let (plan, round) = (&attempt.plan, attempt.round(workspace));
-    let waits_for = plan
+) -> Result<Progress> {
+    let plan = &attempt.plan;
+    let has_failure = plan.items.iter().any(|item| item.error().is_some());
+    let unsettled = plan
         .items
         .iter()
-        .find(|item| item.action == Action::Conflict);
-    let Some(other) =
-        waits_for.filter(|_| plan.items.iter().all(|item| item.action != Action::Failed))
-    else {
-        session.show(plan);
-        let manner = Manner {
+        .find(|item| item.action() == Action::Conflict);
+    let (Some(unsettled), false) = (unsettled, has_failure) else {
+        let assessments = session.show(workspace, git, plan);
+        let messages = Messages {
             verb: ("update", "Updated"),
             idle: "Settled, with no file to change in {harness}",
-            ..Manner::default()
         };
-        return Ok((session.apply(workspace, plan, manner), None));
+        let ending = session.apply(workspace, plan, messages, false);
+        return Ok(Progress {
+            ending,
+            assessments,
+            round: None,
+        });
     };
+    let round = attempt.round(workspace);
     if !session.is_dry_run() {
         attempt.keep(workspace)?;
     }
+    let Some(round) = round else {
+        let command = session.ui.command(&["resolve", &unsettled.name]);
+        session.ui.say(format!(
+            "Settled; its group updates once {command} is done too"
+        ));
+        return Ok(Progress {
+            ending: Ending::default(),
+            assessments: Vec::new(),
+            round: None,
+        });
+    };
+    let described: Vec<String> = round
+        .conflicts
+        .iter()
+        .map(|it| wording::conflict(it, round.is_update))
+        .collect();
+    let round = RoundDocument::from(round);
+    let abbreviate = |folder| workspace.harness().machine.abbreviate(folder);
     let mut lines = Vec::new();
-    for file in round.iter().flat_map(|round| &round.files) {
-        lines.push(plan_view::describe_conflict(&file.conflict).into());
+    for (description, file) in described.into_iter().zip(&round.files) {
+        lines.push(description.into());
         lines.push(Line::from("  edit ").then(BOLD, file.merged.display()));
     }
-    lines.push(match &round {
-        Some(round) => format!(
+    lines.push(
+        format!(
             "The three versions are in base/, ours/ and upstream/ of {}",
-            workspace.harness().machine.abbreviate(&round.folder)
+            abbreviate(&round.folder)
         )
         .into(),
-        None => session
-            .ui
-            .aimed(&format!(
-                "Settled; its group updates once `skills resolve {}` is done too",
-                shell_word(&other.name)
-            ))
-            .into(),
-    });
-    let earlier = round
-        .iter()
-        .flat_map(|round| &round.earlier)
-        .map(|folder| workspace.harness().machine.abbreviate(folder));
-    lines.extend(
-        earlier.map(|folder| format!("What you typed in the round before is in {folder}").into()),
     );
+    if let Some(earlier) = &round.earlier {
+        lines.push(
+            format!(
+                "What you typed in the round before is in {}",
+                abbreviate(earlier)
+            )
+            .into(),
+        );
+    }
     session.ui.say_all(&lines);
-    Ok((Outcome::unapplied(None), round))
+    Ok(Progress {
+        ending: Ending::default(),
+        assessments: Vec::new(),
+        round: Some(round),
+    })
 }
 
 /// Walks a user at a terminal through a conflict. Returns whether the skill was updated.
@@ -166,32 +247,39 @@ pub fn guide(
     git: &Git,
     name: &str,
 ) -> Result<bool> {
-    let mut step = Step::Open;
+    let mut step = Move::Open;
     loop {
         match resolve::attempt(workspace, git, name, step) {
-            Ok(attempt) => match advance(session, workspace, &attempt)? {
-                (
-                    Outcome {
-                        error: Some(error), ..
-                    },
-                    _,
-                ) => return Err(error),
-                (outcome, None) => return Ok(outcome.applied),
-                (_, Some(round)) => {
+            Ok(attempt) => match advance(session, workspace, git, &attempt)? {
+                Progress {
+                    ending:
+                        Ending {
+                            error: Some(error), ..
+                        },
+                    ..
+                } => return Err(error),
+                Progress {
+                    ending,
+                    round: None,
+                    ..
+                } => return Ok(ending.applied),
+                Progress {
+                    round: Some(round), ..
+                } => {
                     step = match session.ui.ask(
                         "[e]dit / keep [l]ocal / take [u]pstream / [q]uit for now",
                         "eluq",
                     ) {
-                        Some('e') if open(session, &round, None)? => Step::Continue,
-                        Some('l') => Step::Prefer(Side::Ours),
-                        Some('u') => Step::Prefer(Side::Theirs),
+                        Some('e') if open(session, &round, None)? => Move::Continue,
+                        Some('l') => Move::Prefer(Side::Ours),
+                        Some('u') => Move::Prefer(Side::Theirs),
                         _ => return Ok(false),
                     };
                 }
             },
             Err(error) if error.kind == ErrorKind::Conflict => {
-                session.ui.warn(error.message);
-                step = Step::Open;
+                session.ui.warn(error.to_string());
+                step = Move::Open;
             }
             Err(error) => return Err(error),
         }
@@ -199,7 +287,7 @@ pub fn guide(
 }
 
 /// Starts the editor or the merge tool, if there is one, and waits for it.
-fn open(session: &mut Session, round: &Round, tool: Option<Option<&str>>) -> Result<bool> {
+fn open(session: &mut Session, round: &RoundDocument, tool: Option<Option<&str>>) -> Result<bool> {
     let editor = environment::variable("VISUAL").or_else(|| environment::variable("EDITOR"));
     let tool = match tool {
         Some(name) => Some(merge_tool(&session.git()?, name).ok_or_else(|| {

@@ -1,51 +1,132 @@
 //! `skills status`.
 
+use anstyle::Style;
 use clap::Args;
-use skillsync::base::text::{count, shell_word};
+use schemars::JsonSchema;
+use serde::Serialize;
+use skillsync::base::text::count;
+use skillsync::entry::Staleness;
 use skillsync::harness::workspace::Access;
-use skillsync::ops::status::{self, Overview, Standing};
-use skillsync::{Error, Result};
+use skillsync::model::object_id::ObjectId;
+use skillsync::ops::status::{self, EntryStatus};
+use skillsync::{Error, Hint, Result, plan};
 
 use crate::cli::output::Exit;
 use crate::cli::session::Session;
 use crate::cli::ui::{BOLD, CYAN, DIM, Line, PLAIN, RED, Ui, YELLOW, shorten};
+use crate::cli::wording;
+
+const NAME_COLUMN: usize = 13;
 
 #[derive(Args)]
 pub struct Status {
     /// The default is every skill
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// Exit 4 if a skill is unsaved, missing, stale or of unknown origin
+    /// Exit 4 if a skill is unsaved, missing, stale, broken or of unknown origin
     #[arg(long)]
     check: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Status")]
+pub struct StatusDocument {
+    skills: Vec<EntryDocument>,
+    /// Skills in the skills folder that the manifest does not name.
+    unmanaged: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct EntryDocument {
+    name: String,
+    source: String,
+    /// From the harness.
+    location: String,
+    commit: Option<ObjectId>,
+    patches: usize,
+    /// The files with unsaved edits.
+    unsaved: Vec<String>,
+    missing: bool,
+    /// Why `skills install` would change it.
+    stale: Option<String>,
+    /// The same as data.
+    staleness: Option<Staleness>,
+    /// It was not installed on this machine, and differs from what the lock builds.
+    unknown_origin: bool,
+    held: bool,
+    /// The last sync found it gone from upstream.
+    orphaned: bool,
+    /// A command met a conflict that `skills resolve` has yet to settle.
+    conflict: bool,
+    /// Files that differ only in line endings or in the order of frontmatter keys, which is no edit.
+    restyled: Vec<String>,
+    /// Litter and secret-like files: kept through updates, and never read.
+    untracked: Vec<String>,
+    /// Why its files or patches could not be read.
+    error: Option<Error>,
+}
+
+impl From<EntryStatus> for EntryDocument {
+    fn from(entry: EntryStatus) -> Self {
+        Self {
+            name: entry.name,
+            source: entry.source.map(String::from).unwrap_or_default(),
+            location: entry.location,
+            commit: entry.commit,
+            patches: entry.patches,
+            unsaved: entry.files.unsaved,
+            missing: entry.files.is_missing,
+            stale: entry.files.staleness.as_ref().map(wording::staleness),
+            staleness: entry.files.staleness,
+            unknown_origin: entry.files.is_unknown,
+            held: entry.is_held,
+            orphaned: entry.is_orphaned,
+            conflict: entry.has_conflict,
+            restyled: entry.files.restyled,
+            untracked: entry.files.set_aside,
+            error: entry.error,
+        }
+    }
+}
+
 impl Status {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let claim = session.claim(session.locate()?, Access::Read)?;
-        let place = claim.harness.display();
-        let Overview {
-            status,
-            warnings,
-            no_manifest,
-        } = status::overview(claim, &self.names)?;
-        if let Some(error) = no_manifest
-            .clone()
-            .filter(|_| self.check || session.global.manifest.is_some())
-        {
-            return Err(error);
+        let workspace = session.open(Access::Read)?;
+        let status = status::status(&workspace, &session.git()?, &self.names)?;
+        if self.check || session.global.manifest.is_some() {
+            workspace.require_manifest()?;
         }
-        warnings
-            .into_iter()
-            .for_each(|warning| session.ui.warn(warning));
-        if !session.ui.is_silent() {
-            session
-                .ui
-                .say_all(&render(&session.ui, &place, &status, no_manifest));
+        for warning in plan::idle_rules(&workspace.state, &workspace.manifest) {
+            session.ui.warn(wording::notice(&session.ui, "", &warning));
+        }
+        if session.ui.is_silent() {
+            for error in status
+                .skills
+                .iter()
+                .filter_map(|entry| Some(entry.error.clone()?.about(&entry.name)))
+            {
+                session.ui.warn(error.to_string());
+            }
+        } else {
+            let place = workspace.harness().display();
+            session.ui.say_all(&render(
+                &session.ui,
+                &place,
+                &status,
+                workspace.require_manifest().err(),
+            ));
         }
         let exit =
-            Exit::findings_if(self.check && status.skills.iter().any(Standing::needs_attention));
-        Ok(session.finish(exit, None, status))
+            Exit::findings_if(self.check && status.skills.iter().any(EntryStatus::needs_attention));
+        let skills = status.skills.into_iter().map(EntryDocument::from).collect();
+        Ok(session.finish(
+            exit,
+            None,
+            StatusDocument {
+                skills,
+                unmanaged: status.unmanaged,
+            },
+        ))
     }
 }
 
@@ -54,102 +135,159 @@ fn render(ui: &Ui, place: &str, status: &status::Status, no_manifest: Option<Err
         None => format!("{} in {place}", count(status.skills.len(), "skill")),
         Some(_) => format!("No skills are vendored in {place} yet"),
     };
-    let mut lines = vec![heading.into(), Line::default()];
     let names = status
         .skills
         .iter()
         .map(|skill| &skill.name)
         .chain(&status.unmanaged);
-    let column = 13 + names.map(|name| name.chars().count()).max().unwrap_or(0) + 3;
-    let row = |style, word: &str, name: &str, detail: &str| {
+    let column = NAME_COLUMN
+        + names
+            .map(|name| Line::from(name).width())
+            .max()
+            .unwrap_or(0)
+        + 3;
+    let row = |style, word: &str, name: &str| {
         Line::from("  ")
             .then(style, word)
-            .pad(13)
+            .pad(NAME_COLUMN)
             .then(BOLD, name)
             .pad(column)
-            .then(if word == "ok" { DIM } else { PLAIN }, detail)
     };
+    let mut rows = Vec::new();
     for skill in &status.skills {
-        let mut facts = Vec::new();
-        let files = |files: &[String]| shorten(&files.join(", "), 200);
-        facts.extend(skill.conflict.then(|| {
-            (
-                RED,
-                "conflict",
-                "an update is waiting to be resolved".to_owned(),
-            )
-        }));
-        facts.extend(skill.missing.then(|| (RED, "missing", String::new())));
-        facts.extend(skill.unknown_origin.then(|| {
-            (
-                YELLOW,
-                "unknown",
-                "of unknown origin: not installed here, and not what the lock builds".to_owned(),
-            )
-        }));
-        facts.extend(skill.stale.clone().map(|why| (YELLOW, "stale", why)));
-        facts.extend(
-            (!skill.unsaved.is_empty()).then(|| (YELLOW, "unsaved", files(&skill.unsaved))),
-        );
-        facts.extend((skill.patches > 0).then(|| (CYAN, "patched", count(skill.patches, "patch"))));
-        facts.extend(skill.held.then(|| (CYAN, "held", String::new())));
-        if facts.is_empty() {
-            facts.push((DIM, "ok", skill.source.clone()));
-        }
-        lines.extend(
-            facts
-                .iter()
-                .map(|(style, word, detail)| row(*style, word, &skill.name, detail)),
-        );
-        let asides = [
-            ("only line endings or key order differ", &skill.restyled),
-            ("not tracked", &skill.untracked),
-        ];
-        for (what, names) in asides.into_iter().filter(|(_, names)| !names.is_empty()) {
-            lines.push(
+        let mut facts = facts(skill).into_iter();
+        rows.push(match facts.next() {
+            Some((style, word, detail)) => row(style, word, &skill.name).then(PLAIN, detail),
+            None => {
+                row(DIM, "ok", &skill.name).then(DIM, skill.source.as_deref().unwrap_or_default())
+            }
+        });
+        for (style, word, detail) in facts {
+            let colon = if detail.is_empty() { "" } else { ": " };
+            rows.push(
                 Line::default()
                     .pad(column)
-                    .then(DIM, format_args!("{what}: {}", files(names))),
+                    .then(style, word)
+                    .then(PLAIN, format_args!("{colon}{detail}")),
+            );
+        }
+        let asides = [
+            (
+                "only line endings or key order differ",
+                &skill.files.restyled,
+            ),
+            ("not tracked", &skill.files.set_aside),
+        ];
+        for (what, files) in asides.into_iter().filter(|(_, files)| !files.is_empty()) {
+            rows.push(
+                Line::default()
+                    .pad(column)
+                    .then(DIM, format_args!("{what}: {}", listed(files))),
             );
         }
     }
-    lines.extend(
+    rows.extend(
         status
             .unmanaged
             .iter()
-            .map(|name| row(DIM, "unmanaged", name, "")),
+            .map(|name| row(DIM, "unmanaged", name)),
     );
+    let hints = no_manifest
+        .into_iter()
+        .flat_map(|error| error.hints)
+        .chain(hints(&status.skills));
+    let sections = [
+        vec![heading.into()],
+        rows,
+        hints.map(|hint| ui.hint(hint)).collect(),
+    ];
+    Vec::from_iter(sections.into_iter().filter(|section| !section.is_empty()))
+        .join(&Line::default())
+}
 
-    let first = |test: fn(&Standing) -> bool| {
-        status
-            .skills
+fn listed(files: &[String]) -> String {
+    shorten(&files.join(", "), 200)
+}
+
+/// What is to be said of an entry, the most pressing first.
+fn facts(skill: &EntryStatus) -> Vec<(Style, &'static str, String)> {
+    let files = &skill.files;
+    let when = |holds: bool, detail: &str| holds.then(|| detail.to_owned());
+    let facts = [
+        (RED, "broken", skill.error.as_ref().map(Error::to_string)),
+        (
+            RED,
+            "conflict",
+            when(skill.has_conflict, "a change is waiting to be resolved"),
+        ),
+        (RED, "missing", when(files.is_missing, "")),
+        (
+            YELLOW,
+            "unknown",
+            when(
+                files.is_unknown,
+                "of unknown origin: not installed here, and not what the lock builds",
+            ),
+        ),
+        (
+            YELLOW,
+            "stale",
+            files.staleness.as_ref().map(wording::staleness),
+        ),
+        (
+            YELLOW,
+            "unsaved",
+            when(!files.unsaved.is_empty(), &listed(&files.unsaved)),
+        ),
+        (
+            YELLOW,
+            "orphaned",
+            when(skill.is_orphaned, "upstream no longer has it"),
+        ),
+        (
+            CYAN,
+            "patched",
+            when(skill.patches > 0, &count(skill.patches, "patch")),
+        ),
+        (CYAN, "held", when(skill.is_held, "")),
+    ];
+    facts
+        .into_iter()
+        .filter_map(|(style, word, detail)| Some((style, word, detail?)))
+        .collect()
+}
+
+fn hints(skills: &[EntryStatus]) -> Vec<Hint> {
+    let first = |test: fn(&EntryStatus) -> bool| {
+        skills
             .iter()
             .find(|skill| test(skill))
-            .map(|skill| shell_word(&skill.name))
+            .map(|skill| skill.name.as_str())
     };
-    let mut hints = no_manifest.map(|error| error.hints).unwrap_or_default();
-    hints.extend(
-        first(|skill| skill.conflict)
-            .map(|name| format!("`skills resolve {name}` opens the conflict")),
-    );
-    hints.extend(
-        first(|skill| skill.missing || skill.stale.is_some()).map(|_| {
-            "`skills install` brings the skills to the lock, and keeps unsaved edits".to_owned()
-        }),
-    );
-    hints.extend(
-        first(|skill| skill.unknown_origin)
-            .map(|name| format!("`skills diff --local {name}` shows how it differs")),
-    );
-    hints.extend(first(|skill| !skill.unsaved.is_empty()).map(|name| {
-        format!(
-            "`skills patch save {name} -m WHY` saves an edit, so that other machines get it too"
-        )
-    }));
-    if lines.len() == 2 {
-        lines.pop();
+    let mut hints = skills
+        .iter()
+        .find_map(|skill| Some(skill.error.clone()?.hints))
+        .unwrap_or_default();
+    if let Some(name) = first(|skill| skill.has_conflict) {
+        hints.push(Hint::run(&["resolve", name], "opens the conflict"));
     }
-    lines.extend((!hints.is_empty()).then(Line::default));
-    lines.extend(hints.iter().map(|hint| ui.hint(hint)));
-    lines
+    if first(|skill| skill.files.is_missing || skill.files.staleness.is_some()).is_some() {
+        hints.push(Hint::run(
+            &["install"],
+            "brings the skills to the lock, and keeps unsaved edits",
+        ));
+    }
+    if let Some(name) = first(|skill| skill.files.is_unknown) {
+        hints.push(Hint::run(
+            &["diff", "--local", name],
+            "shows how it differs",
+        ));
+    }
+    if let Some(name) = first(|skill| !skill.files.unsaved.is_empty()) {
+        hints.push(Hint::run(
+            &["patch", "save", name, "-m", "WHY"],
+            "saves an edit, so that other machines get it too",
+        ));
+    }
+    hints
 }

@@ -7,13 +7,15 @@ use clap::Args;
 use skillsync::base::text::count;
 use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::sync::{self, SavedPlan};
-use skillsync::plan::{Action, Item, Plan};
+use skillsync::plan::{Action, Item, Plan, conflicts};
+use skillsync::review::assess::Assessment;
 use skillsync::source::git::Git;
-use skillsync::{Error, Result, ops};
+use skillsync::{Error, Result};
 
-use super::{diff, edit, resolve};
+use super::{diff, resolve};
+use crate::cli::apply::{Ending, Messages};
 use crate::cli::output::Exit;
-use crate::cli::session::{Manner, Outcome, Session, changes, obstacle};
+use crate::cli::session::Session;
 use crate::cli::ui::Line;
 
 #[derive(Args)]
@@ -41,6 +43,7 @@ pub struct Sync {
 enum Answer {
     Apply,
     Decline,
+    NoTerminal,
     /// A conflict was resolved, so the plan is out of date.
     PlanAgain,
 }
@@ -51,70 +54,64 @@ impl Sync {
         let git = session.git()?;
         let mut workspace = session.open(Access::Write)?;
         loop {
-            let mut plan = self.plan(session, &workspace, &git)?;
-            let has_work = changes(&plan) > 0
-                || plan
-                    .transaction(&workspace, "sync")
-                    .is_ok_and(|(transaction, _)| transaction.has_visible_steps());
-            let is_blocked = obstacle(&plan, self.manner("")).is_some();
+            let (mut plan, assessments) = self.plan(session, &workspace, &git)?;
             let needs_consent =
                 !(session.global.yes || session.is_dry_run() || self.plan.is_some());
-            let answer = if !needs_consent || !(has_work || is_blocked) {
+            let has_work = (needs_consent || self.exit_code) && plan.has_work(&workspace);
+            let answer = if !needs_consent || !(has_work || plan.is_blocked()) {
                 Answer::Apply
             } else if session.ui.can_ask() {
                 self.ask(session, &mut workspace, &git, &mut plan)?
-            } else if is_blocked && !(self.keep_going && has_work) {
+            } else if plan.is_blocked() && !(self.keep_going && has_work) {
                 Answer::Apply
             } else {
-                let error = Error::usage("there is no terminal to ask on, so nothing was changed")
-                    .hint("pass --yes to apply the plan, or --dry-run to only see it");
-                return Ok(session.finish(
-                    Exit::Usage,
-                    Some(error),
-                    Outcome::unapplied(None).report(&plan),
-                ));
+                Answer::NoTerminal
             };
-            let manner = self.manner(idle_words(session, &plan));
-            let outcome = match answer {
-                Answer::Apply => session.apply(&mut workspace, &plan, manner),
+            let ending = match answer {
+                Answer::Apply => {
+                    let messages = Messages {
+                        verb: ("update", "Updated"),
+                        idle: idle_words(session, &plan),
+                    };
+                    session.apply(&mut workspace, &plan, messages, self.keep_going)
+                }
                 Answer::Decline => {
                     session.ui.say("Nothing was changed");
-                    Outcome::unapplied(obstacle(
-                        &plan,
-                        Manner {
-                            keep_going: true,
-                            ..manner
-                        },
-                    ))
+                    Ending::unapplied(session.obstacle(&plan, true))
                 }
+                Answer::NoTerminal => Ending::unapplied(Some(
+                    Error::usage("there is no terminal to ask on, so nothing was changed")
+                        .hint("pass --yes to apply the plan, or --dry-run to only see it"),
+                )),
                 Answer::PlanAgain => {
                     workspace = Workspace::open(workspace.claim)?;
                     session.ui.say(Line::default());
                     continue;
                 }
             };
-            let exit = if outcome.error.is_some() {
-                outcome.exit()
-            } else {
-                Exit::findings_if(
-                    self.exit_code && (has_work || plan.items.iter().any(Item::is_left_behind)),
-                )
+            session.point_to_lint(&ending, &assessments);
+            // The user chose to put off any other update that is left behind, but not this one.
+            let strands_update = plan
+                .items
+                .iter()
+                .any(|item| item.action() == Action::Unknown && item.has_update());
+            let has_changes = has_work || plan.items.iter().any(Item::is_left_behind);
+            let exit = match ending.error {
+                Some(_) => ending.exit(),
+                None => Exit::findings_if(strands_update || (self.exit_code && has_changes)),
             };
-            return Ok(session.finish(exit, outcome.error.clone(), outcome.report(&plan)));
-        }
-    }
-
-    fn manner<'a>(&self, idle: &'a str) -> Manner<'a> {
-        Manner {
-            verb: ("update", "Updated"),
-            idle,
-            keep_going: self.keep_going,
-            resolvable: true,
+            let document = ending.document(&session.ui, &plan, &assessments);
+            return Ok(session.finish(exit, ending.error, document));
         }
     }
 
     /// Makes the plan, shows it, and saves it if asked to.
-    fn plan(&self, session: &Session, workspace: &Workspace, git: &Git) -> Result<Plan> {
+    fn plan(
+        &self,
+        session: &mut Session,
+        workspace: &Workspace,
+        git: &Git,
+    ) -> Result<(Plan, Vec<Assessment>)> {
         let mut plan = match &self.plan {
             Some(path) => SavedPlan::read(path)?.replay(workspace, git)?,
             None => sync::sync(workspace, git, &self.names)?,
@@ -125,7 +122,11 @@ impl Sync {
         if self.deny_risk {
             sync::deny_risks(&mut plan);
         }
-        let sources: BTreeSet<&str> = plan.items.iter().map(|item| item.source.as_str()).collect();
+        let sources: BTreeSet<&str> = plan
+            .items
+            .iter()
+            .filter_map(|item| item.source.as_deref())
+            .collect();
         let (skills, sources) = (
             count(plan.items.len(), "skill"),
             count(sources.len(), "source"),
@@ -143,17 +144,21 @@ impl Sync {
             .into(),
             Line::default(),
         ]);
-        session.show(&plan);
+        let assessments = session.show(workspace, git, &plan);
         // Without the entries that failed, the file would apply only a part of what was asked for.
         if let Some(path) = self.out.as_ref().filter(|_| {
-            self.keep_going || plan.items.iter().all(|item| item.action != Action::Failed)
+            self.keep_going
+                || plan
+                    .items
+                    .iter()
+                    .all(|item| item.action() != Action::Failed)
         }) {
             let saved = serde_json::to_string_pretty(&SavedPlan::of(workspace, &plan)?)
                 .map_err(|error| Error::failed(error.to_string()))?;
             workspace.check_outside(path)?;
             fs_err::write(path, saved + "\n")?;
         }
-        Ok(plan)
+        Ok((plan, assessments))
     }
 
     fn ask(
@@ -166,13 +171,13 @@ impl Sync {
         let conflict = plan
             .items
             .iter()
-            .find(|item| item.action == Action::Conflict)
+            .find(|item| item.action() == Action::Conflict)
             .map(|item| item.name.clone());
-        ops::resolve::remember(workspace, plan)?;
+        conflicts::remember(workspace, plan)?;
         loop {
-            let skills = count(changes(plan), "skill");
+            let skills = count(plan.changes(), "skill");
             let (question, letters) = match &conflict {
-                Some(name) if changes(plan) == 0 => (
+                Some(name) if plan.changes() == 0 => (
                     format!("{name} has a conflict. [r]esolve it / [d]iff / [n]o"),
                     "rdn",
                 ),
@@ -182,9 +187,7 @@ impl Sync {
                     ),
                     "rudn",
                 ),
-                _ if obstacle(plan, self.manner("")).is_some()
-                    && (!self.keep_going || changes(plan) == 0) =>
-                {
+                _ if plan.is_blocked() && (!self.keep_going || plan.changes() == 0) => {
                     return Ok(Answer::Apply);
                 }
                 _ => (
@@ -215,7 +218,7 @@ impl Sync {
                         .collect();
                     if let Some(picked) = session.ui.pick("Which updates?", &names, true) {
                         plan.select(|item| picked.iter().any(|index| names[*index] == item.name));
-                        return Ok(if changes(plan) == 0 {
+                        return Ok(if plan.changes() == 0 {
                             Answer::Decline
                         } else {
                             Answer::Apply
@@ -229,7 +232,11 @@ impl Sync {
 }
 
 fn idle_words(session: &Session, plan: &Plan) -> &'static str {
-    match plan.items.iter().all(|item| item.action == Action::Current) {
+    match plan
+        .items
+        .iter()
+        .all(|item| item.action() == Action::Current)
+    {
         _ if session.global.offline => "Nothing to update as of the last fetch",
         true => "Everything is up to date",
         false => "Nothing to update",
@@ -251,13 +258,11 @@ pub struct Install {
 
 impl Install {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let manner = Manner {
+        let messages = Messages {
             verb: ("install", "Installed"),
             idle: "Nothing to install in {harness}",
-            keep_going: self.keep_going,
-            resolvable: true,
         };
-        edit::apply(session, manner, |workspace, git| {
+        session.run_plan(messages, self.keep_going, |workspace, git| {
             sync::install(workspace, git, &self.names, self.locked)
         })
     }

@@ -26,6 +26,11 @@ use crate::base::limits;
 use crate::content::tree::{Digest, Tree};
 use crate::{Error, Result};
 
+/// The number that a patch's file name starts with.
+pub fn number_of(file_name: &str) -> Option<u32> {
+    head::split_name(file_name).0
+}
+
 /// A patch that has been read whole and found sound. Clones share it.
 #[derive(Clone, Debug)]
 pub struct Patch(Arc<Content>);
@@ -84,9 +89,8 @@ impl Patch {
         &self.0.file_name
     }
 
-    /// The number that the file name starts with.
     pub fn number(&self) -> Option<u32> {
-        head::split_name(self.file_name()).0
+        number_of(self.file_name())
     }
 
     /// The text on top, or a mail's subject and body, or else words from the file name.

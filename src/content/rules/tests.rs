@@ -161,7 +161,7 @@ fn frontmatter_that_the_edit_would_break_is_refused() {
         assert!(
             run(&setting("k", 1.into()), text)
                 .unwrap_err()
-                .message
+                .to_string()
                 .starts_with("SKILL.md: ")
         );
     }
@@ -261,7 +261,7 @@ fn replace_rules_run_in_order_over_their_text_files_and_before_frontmatter() {
 
 #[test]
 fn unsound_replace_rules_are_refused() {
-    let refusal = |rules: Rules| rules.replace[0].check().unwrap_err().message;
+    let refusal = |rules: Rules| rules.replace[0].check().unwrap_err().to_string();
     assert!(refusal(replacing("", "a", false)).contains("empty `find`"));
     assert!(refusal(replacing("(", "", true)).ends_with("unclosed group"));
     assert!(refusal(replacing("(a)", "$1st", true)).contains("the group `1st`"));
@@ -284,7 +284,9 @@ fn replacing_cannot_grow_a_file_past_the_limit() {
     )
     .unwrap_err();
     assert!(
-        error.message.contains("SKILL.md is larger than the limit"),
+        error
+            .to_string()
+            .contains("SKILL.md is larger than the limit"),
         "{error}"
     );
 }
@@ -432,7 +434,8 @@ fn nested_keys_are_set_and_any_key_is_removed() {
             );
         }
     }
-    let refusal = |key, value: Value, text| run(&setting(key, value), text).unwrap_err().message;
+    let refusal =
+        |key, value: Value, text| run(&setting(key, value), text).unwrap_err().to_string();
     assert!(refusal("m.c", 1.into(), "---\nm: [a]\n---\n").contains("not a mapping"));
     assert!(refusal("-k", false.into(), "").contains("must be `true`"));
     assert!(supersedes("-m", "m.c") && supersedes("m", "-m") && !supersedes("m", "model"));

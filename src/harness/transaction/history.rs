@@ -157,7 +157,7 @@ impl<'a> History<'a> {
             }
             undoable += usize::from(is_undoable);
         }
-        let state_path = State::path(self.harness);
+        let state_path = self.harness.path(State::LOCATION);
         let state = read_text(&state_path)?
             .map(|source| State::parse(&source, &state_path))
             .transpose()?;

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::{Entry, Include, Manifest};
 use crate::base::{path, text};
 use crate::content::rules;
-use crate::harness::{LOCK_FILE, STATE_FOLDER};
-use crate::source::Address;
+use crate::model::{LOCK_FILE, STATE_FOLDER};
+
 use crate::{Error, Result};
 
 /// Claude Code's own files in a harness.
@@ -47,10 +47,6 @@ pub(super) fn tidy(manifest: &mut Manifest, file_name: &str) -> Result<()> {
             .filter(|_| !spelled.starts_with("./."))
             .unwrap_or_else(|| spelled.trim_end_matches('/').to_owned());
     }
-    for (name, address) in &mut manifest.marketplaces {
-        *address = address.trim().to_owned();
-        Address::parse(address).map_err(|error| error.about(format_args!("marketplace {name}")))?;
-    }
     for (name, entry) in &mut manifest.skills {
         check_name(name)?;
         tidy_entry(entry).map_err(|error| error.about(name))?;
@@ -62,14 +58,10 @@ pub(super) fn tidy(manifest: &mut Manifest, file_name: &str) -> Result<()> {
 }
 
 fn tidy_entry(entry: &mut Entry) -> Result<()> {
-    for word in [&mut entry.source]
-        .into_iter()
-        .chain(&mut entry.reference)
-        .chain(&mut entry.group)
-    {
+    for word in entry.reference.iter_mut().chain(&mut entry.group) {
         *word = word.trim().to_owned();
     }
-    Address::parse(&entry.source)?;
+
     for typed in entry.path.iter_mut().chain(&mut entry.dest) {
         *typed = path::clean(typed)?;
     }
@@ -183,8 +175,8 @@ mod tests {
     #[test]
     fn an_unknown_key_suggests_the_nearest() {
         let error = parse("[skills.a]\nsource = 'o/r'\nfrontmater = {}\n").unwrap_err();
-        assert_eq!(error.message, "skills.toml:3: unknown key `frontmater`");
-        assert_eq!(error.hints, ["did you mean `frontmatter`?"]);
+        assert_eq!(error.to_string(), "skills.toml:3: unknown key `frontmater`");
+        assert_eq!(error.hints, ["did you mean `frontmatter`?".into()]);
     }
 
     #[test]

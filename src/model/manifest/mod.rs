@@ -12,7 +12,8 @@ pub use self::check::check_name;
 pub use self::edit::ManifestText;
 use crate::base::{document, path};
 use crate::content::rules::{Replace, Rules};
-use crate::review::lint::Accepted;
+use crate::model::accept::Accepted;
+use crate::model::source::Source;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -27,18 +28,18 @@ pub struct Manifest {
     #[schemars(with = "OneOrMany")]
     pub link: Vec<String>,
     /// Marketplace names, and the repository or folder that holds each catalog.
-    pub marketplaces: BTreeMap<String, String>,
+    pub marketplaces: BTreeMap<String, Source>,
     pub skills: BTreeMap<String, Entry>,
     pub replace: Vec<ReplaceRule>,
     /// Lint findings that are known and accepted.
     pub accept: Vec<Accepted>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Entry {
     /// `plugin@marketplace`, `owner/repo`, a git URL, or a folder starting with `./` or `../`.
-    pub source: String,
+    pub source: Source,
     /// A branch, tag or commit. The default is the catalog's pin, else the remote's HEAD.
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     pub reference: Option<String>,
@@ -68,6 +69,22 @@ pub struct Entry {
     /// Files or folders to bring in from elsewhere in the same source.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub include: Vec<Include>,
+}
+
+impl Entry {
+    pub fn new(source: Source) -> Self {
+        Self {
+            source,
+            reference: None,
+            path: None,
+            dest: None,
+            hold: false,
+            group: None,
+            frontmatter: BTreeMap::new(),
+            exclude: Vec::new(),
+            include: Vec::new(),
+        }
+    }
 }
 
 /// A path from the source's root or, if it starts with `../`, from the skill's folder.
@@ -180,7 +197,7 @@ impl Manifest {
         self.skills.get(name).ok_or_else(|| {
             Error::failed(format!("no skill named `{name}` is in the manifest"))
                 .suggest(name, self.skills.keys().map(String::as_str))
-                .hint("`skills status` lists the skills")
+                .run(&["status"], "lists the skills")
         })
     }
 

@@ -14,7 +14,8 @@ use crate::Result;
 use crate::base::{parallel, path};
 use crate::content::tree::SKILL_FILE;
 use crate::model::manifest::Manifest;
-use crate::source::{Address, BUILT_IN, Resolved, Sources, known_marketplaces};
+use crate::source::Source;
+use crate::source::{BUILT_IN, Resolved, Sources, known_marketplaces};
 
 /// A catalog with no more plugins elsewhere than this is searched whole. Of a larger one, this many
 /// are tried on the strength of a clue.
@@ -23,7 +24,7 @@ const FEW_PLUGINS: usize = 8;
 #[derive(Clone, Debug)]
 pub struct Candidate {
     /// As the manifest would spell it.
-    pub source: String,
+    pub source: Source,
     pub reference: Option<String>,
     pub resolved: Arc<Resolved>,
     /// The part of the repository to look in, from its top.
@@ -35,15 +36,17 @@ pub struct Candidate {
 impl Candidate {
     /// The source as it was typed may hold a ref or a path, which the manifest keeps apart.
     pub fn resolve(sources: &Sources, typed: &str, reference: Option<&str>) -> Result<Self> {
-        let found = sources.require(typed, reference)?;
+        let typed = Source::parse(typed)?;
+        let found = sources.require(&typed, reference)?;
         let source = match (&found.origin.plugin, &found.origin.marketplace) {
             (Some(plugin), Some(marketplace)) => format!("{plugin}@{marketplace}"),
-            _ => Address::parse(typed)?.short,
+            _ => typed.address().short.clone(),
         };
+        let source = Source::parse(&source)?;
         let resolved = sources.require(&source, found.reference.as_deref())?;
         let (reference, scope) = (found.reference.clone(), found.origin.root.clone());
         Ok(Self {
-            source: crate::source::git::without_credentials(&source),
+            source,
             reference,
             resolved,
             scope,
@@ -81,9 +84,12 @@ impl Search<'_> {
             .chain([BUILT_IN.0.to_owned()])
             .collect();
         names.extend(
-            self.attempt("Claude Code's marketplaces", known_marketplaces(machine))
-                .unwrap_or_default()
-                .into_keys(),
+            self.attempt(
+                "Claude Code's marketplaces",
+                known_marketplaces(&machine.plugins_dir),
+            )
+            .unwrap_or_default()
+            .into_keys(),
         );
         let names = Vec::from_iter(names);
         let catalogs = parallel::map(&names, |name| {
@@ -92,9 +98,13 @@ impl Search<'_> {
 
         // Another skill's ref is no reason to tie this one to it, so the bare source comes first.
         let entries = manifest.skills.values();
-        let bare = entries.clone().map(|entry| (entry.source.clone(), None));
+        let bare = entries
+            .clone()
+            .map(|entry| (entry.source.as_typed().to_owned(), None));
         let mut wanted: Vec<_> = bare
-            .chain(entries.map(|entry| (entry.source.clone(), entry.reference.clone())))
+            .chain(
+                entries.map(|entry| (entry.source.as_typed().to_owned(), entry.reference.clone())),
+            )
             .collect();
         let (familiar, mut near, mut far) = (plugins::familiar(machine), Vec::new(), Vec::new());
         for (name, catalog) in names
@@ -121,7 +131,7 @@ impl Search<'_> {
                 self.sources
                     .marketplace(name)
                     .ok()
-                    .map(|address| (address, None)),
+                    .map(|address| (address.as_typed().to_owned(), None)),
             );
             for (plugin, listing) in &elsewhere {
                 let list = if elsewhere.len() <= FEW_PLUGINS || is_familiar(plugin) {

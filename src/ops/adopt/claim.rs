@@ -11,17 +11,18 @@ use serde_json::Value;
 
 use super::installer::Installer;
 use crate::base::path;
-use crate::base::text::shell_word;
 use crate::content::frontmatter::Document;
 use crate::content::merge::{self, Settlement};
 use crate::content::patch::Patch;
 use crate::content::rules::{self, Rules, Suggestion};
 use crate::content::secrets;
+use crate::content::stack::Stack;
 use crate::content::tree::{Mode, Tree};
 use crate::harness::live::{self, Tracked, as_edited};
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{Entry, Manifest, ManifestText};
-use crate::plan::{Pin, Plan, Request, Stack, Target, Task};
+use crate::plan::{Notice, Operation, Pin, Plan, Request, Target};
+use crate::source::Source;
 use crate::source::{BUILT_IN, Selection, Sources};
 use crate::{Error, Result};
 
@@ -38,7 +39,7 @@ pub struct Claim {
     /// rules. They are rewritten where a rule touches them. If they do not apply, the claim is refused.
     pub patches: Vec<Patch>,
     /// A marketplace's name and address, declared unless the manifest has it or it is built in.
-    pub marketplace: Option<(String, String)>,
+    pub marketplace: Option<(String, Source)>,
     /// Leaves what the folder holds beyond `patches` as unsaved edits, instead of rules and a patch.
     pub leaves_unsaved: bool,
     /// With `leaves_unsaved`: what the folder was built as, if that version is gone and the pin is a later one.
@@ -124,7 +125,7 @@ pub fn plan(workspace: &Workspace, sources: &Sources, claims: &[Claim]) -> Resul
             for (key, value) in frontmatter {
                 text.set(&["skills", &claim.name, "frontmatter", key], value)?;
             }
-            let task = Task::Adopt {
+            let task = Operation::Adopt {
                 patches: patches.clone(),
                 stale: stale.clone(),
             };
@@ -142,42 +143,34 @@ pub fn plan(workspace: &Workspace, sources: &Sources, claims: &[Claim]) -> Resul
         )?;
         if !plan.items.iter().any(|item| item.is_blocked()) {
             for (item, (claim, difference)) in plan.items.iter_mut().zip(&standing) {
-                let why = if claim.installer.is_some() {
-                    "undoes its installer's rewrites"
-                } else {
-                    "applies the manifest's rules and patches"
-                };
-                item.notes.extend(
-                    (difference.stale.is_some() && !claim.leaves_unsaved)
-                        .then(|| format!("the next sync {why}")),
-                );
-                item.notes
-                    .extend(left_out_note(claim, &difference.left_out));
+                if difference.stale.is_some() && !claim.leaves_unsaved {
+                    item.notices.push(Notice::NextSyncRebuilds {
+                        undoes_installer: claim.installer.is_some(),
+                    });
+                }
+                if !difference.left_out.is_empty() && !claim.takes_added_files {
+                    let folder = claim
+                        .copy
+                        .as_ref()
+                        .map(|folder| folder.display().to_string());
+                    item.notices.push(Notice::AddedFilesLeft {
+                        files: difference.left_out.clone(),
+                        folder,
+                    });
+                }
             }
             return Ok(Claimed { plan, refused });
         }
         for item in plan.items.into_iter().filter(|item| item.is_blocked()) {
             standing.retain(|(claim, _)| claim.name != item.name);
             refused.insert(
-                item.name,
-                item.error
+                item.name.clone(),
+                item.error()
+                    .cloned()
                     .unwrap_or_else(|| Error::failed("its edits conflict with its patches")),
             );
         }
     }
-}
-
-fn left_out_note(claim: &Claim, files: &[String]) -> Option<String> {
-    let (list, name) = (files.join(", "), shell_word(&claim.name));
-    (!files.is_empty() && !claim.takes_added_files).then(|| match &claim.copy {
-        Some(folder) => format!(
-            "files that you added stay in {}, out of the patch: {list}",
-            folder.display()
-        ),
-        None => format!(
-            "files that you added stay unsaved edits until `skills patch save {name}`: {list}"
-        ),
-    })
 }
 
 /// The claims that a manifest can hold together, and that manifest.
@@ -222,13 +215,8 @@ fn declare<'a>(
         .clone()
         .filter_map(|claim| claim.marketplace.as_ref())
     {
-        if !manifest.marketplaces.contains_key(name)
-            && (name.as_str(), address.as_str()) != BUILT_IN
-        {
-            text.set(
-                &["marketplaces", name],
-                &crate::source::git::without_credentials(address),
-            )?;
+        if !manifest.marketplaces.contains_key(name) && (name.as_str(), &**address) != BUILT_IN {
+            text.set(&["marketplaces", name], address)?;
         }
     }
     for Claim {
@@ -249,11 +237,9 @@ fn declare<'a>(
             Some(old) if old.path.as_ref().is_none_or(|old| *old == pin.path) => {}
             Some(_) => text.set(&["skills", name, "path"], &path)?,
             None => {
-                let source = crate::source::git::without_credentials(&entry.source);
                 text.add_entry(
                     name,
                     &Entry {
-                        source,
                         path: Some(path.to_owned()),
                         ..entry.clone()
                     },
@@ -275,16 +261,16 @@ fn difference(
         &manifest.skills[&claim.name],
         manifest.rules(&claim.name),
     );
-    let upstream = super::versions::tree(sources, entry, &claim.pin.origin, &claim.pin.path)?;
+    let upstream = super::versions::tree(sources, Some(entry), &claim.pin.origin, &claim.pin.path)?;
     let series = workspace.series(&claim.name)?;
-    if !claim.patches.is_empty() && !series.patches.is_empty() {
+    if !claim.patches.is_empty() && !series.patches()?.is_empty() {
         return Err(
             Error::failed(format!("{} already holds patches", series.location("")))
                 .hint("move them away, then run the command again"),
         );
     }
     let patches = if claim.patches.is_empty() {
-        &series.patches
+        series.patches()?
     } else {
         &claim.patches
     };
@@ -376,21 +362,10 @@ fn difference(
 
 /// The series with `rules` applied beneath it. A patch that they make needless is left out.
 fn under(rules: &Rules, stack: &Stack) -> Result<Stack> {
-    let base = rules.apply(stack.base())?.tree;
-    let (mut before, mut patches) = (base.clone(), Vec::new());
-    for (patch, _, after) in stack.layers() {
-        let after = merge::align(&rules.apply(after)?.tree, &before);
-        if after != before {
-            let fits = patch.apply(&before).is_ok_and(|result| result == after);
-            patches.push(if fits {
-                patch.clone()
-            } else {
-                patch.rewritten(&before, &after)?
-            });
-        }
-        before = after;
-    }
-    Stack::replay(base, &patches)
+    let ruled = stack.map(|tree| Ok(rules.apply(tree)?.tree))?;
+    Ok(ruled
+        .rebase(ruled.base().clone(), None, &Settlement::default())?
+        .0)
 }
 
 /// Takes back the edits that enter a patch only when named, or never. They stay as unsaved edits.

@@ -109,7 +109,7 @@ pub(super) fn leads(
 /// Newest first.
 fn skills(sources: &Sources, site: &Origin) -> Result<Vec<Skill>> {
     let mut skills = Vec::new();
-    if site.commit.is_none() {
+    if site.commit().is_none() {
         let files = sources
             .snapshot(site)?
             .list("")?
@@ -169,7 +169,7 @@ fn overlaps<'a>(
     let now = sources.snapshot(site)?;
     let past = match skills
         .iter()
-        .find_map(|skill| skill.version.origin.commit.clone())
+        .find_map(|skill| skill.version.origin.commit().cloned())
     {
         Some(commit) => Snapshot::Commit(sources.repository(&site.repository)?, commit),
         None => now.clone(),

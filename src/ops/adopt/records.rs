@@ -10,7 +10,7 @@ use super::vercel;
 use crate::base::{document, path, text};
 use crate::content::frontmatter::Document;
 use crate::harness::Harness;
-use crate::source::git::{ObjectId, clone};
+use crate::source::git::{ObjectId, work_tree};
 use crate::source::is_local;
 use crate::{Error, Result};
 
@@ -90,7 +90,7 @@ pub(super) fn local_source(harness: &Harness, base: &Path, folder: &str) -> Resu
 impl Record {
     /// A folder that is itself a clone is a copy of the top of its `origin`.
     pub(super) fn of_clone(harness: &Harness, folder: &Path) -> Option<Self> {
-        let url = clone::origin_url(folder)?;
+        let url = work_tree::origin_url(folder)?;
         let source = if is_local(&url) {
             local_source(harness, folder, &url)
         } else {

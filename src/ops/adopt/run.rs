@@ -12,7 +12,7 @@ use crate::base::fs::{self, real_path};
 use crate::base::{parallel, path};
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::Entry;
-use crate::ops::add::{Shop, Typed};
+use crate::ops::add::{OpenedSource, SourceArgs};
 use crate::ops::adopt::candidates::Candidate;
 use crate::ops::adopt::claim::{self, Claim, Claimed};
 use crate::ops::adopt::folder::Folder;
@@ -28,7 +28,7 @@ use crate::{Error, Result};
 pub struct Wanted {
     /// The default is every folder that the lock does not have.
     pub names: Vec<String>,
-    pub from: Vec<Typed>,
+    pub from: Vec<SourceArgs>,
     pub everywhere: bool,
     /// `$XDG_STATE_HOME`, where Vercel's tool may keep its lock.
     pub state_home: Option<PathBuf>,
@@ -88,9 +88,9 @@ impl From<&Fit> for Match {
             .time
             .and_then(|time| jiff::Timestamp::from_second(time).ok());
         Self {
-            source: fit.candidate.source.clone(),
+            source: fit.candidate.source.to_string(),
             path: fit.version.path.clone(),
-            commit: fit.version.origin.commit.clone(),
+            commit: fit.version.origin.commit().cloned(),
             date: time.map(|time| time.strftime("%F").to_string()),
             percent_alike: (fit.likeness() * 100.0) as u8,
         }
@@ -111,27 +111,37 @@ pub fn adopt(workspace: &Workspace, git: &Git, wanted: &Wanted) -> Result<Adopti
     let (records, damaged) = records::read(workspace.harness(), wanted.state_home.as_deref());
     let folders = read_folders(workspace, &names, &records, &mut outcomes);
 
-    let shops = parallel::map(&wanted.from, |typed| Shop::open(workspace, git, typed));
-    if let Some(Err(error)) = shops.first().filter(|_| shops.iter().all(Result::is_err)) {
+    let opened_sources = parallel::map(&wanted.from, |typed| {
+        OpenedSource::open(workspace, git, typed)
+    });
+    if let Some(Err(error)) = opened_sources
+        .first()
+        .filter(|_| opened_sources.iter().all(Result::is_err))
+    {
         return Err(error.clone());
     }
     let mut trusted = local_marketplaces(workspace, git);
-    trusted.extend(shops.iter().flatten().flat_map(|shop| shop.trusted.clone()));
+    trusted.extend(
+        opened_sources
+            .iter()
+            .flatten()
+            .flat_map(|opened| opened.trusted.clone()),
+    );
     let sources = sources_trusting(workspace, git, &trusted);
     let search = Search::new(&sources);
     let mut named = Vec::new();
-    for (typed, shop) in wanted.from.iter().zip(&shops) {
+    for (typed, opened) in wanted.from.iter().zip(&opened_sources) {
         named.extend(
             search
-                .attempt(&typed.source, shop.as_ref().map_err(Clone::clone))
-                .map(|shop| Candidate {
-                    source: shop.source.clone(),
-                    reference: shop.reference.clone(),
+                .attempt(&typed.source, opened.as_ref().map_err(Clone::clone))
+                .map(|opened| Candidate {
+                    source: opened.source.clone(),
+                    reference: opened.reference.clone(),
                     scope: path::join(
-                        &shop.resolved.origin.root,
-                        shop.scope.as_deref().unwrap_or_default(),
+                        &opened.resolved.origin.root,
+                        opened.scope.as_deref().unwrap_or_default(),
                     ),
-                    resolved: shop.resolved.clone(),
+                    resolved: opened.resolved.clone(),
                     is_named: true,
                 }),
         );
@@ -185,11 +195,10 @@ pub fn adopt(workspace: &Workspace, git: &Git, wanted: &Wanted) -> Result<Adopti
             .map(|(name, error)| (name, Outcome::Failed { error })),
     );
     for item in &plan.items {
-        if let (Some(Outcome::Matched { added_files, .. }), Some(upstream), Some(built)) = (
-            outcomes.get_mut(&item.name),
-            &item.trees.new_upstream,
-            &item.trees.new_built,
-        ) {
+        if let (Some(Outcome::Matched { added_files, .. }), Some(build)) =
+            (outcomes.get_mut(&item.name), &item.build)
+        {
+            let crate::plan::Version { upstream, built } = &build.new;
             added_files.extend(
                 built
                     .paths()
@@ -201,15 +210,21 @@ pub fn adopt(workspace: &Workspace, git: &Git, wanted: &Wanted) -> Result<Adopti
     plan.warnings.extend(
         damaged
             .iter()
-            .map(|error| format!("an installer's record was not read: {error}")),
+            .map(|error| crate::plan::Notice::RecordUnread {
+                error: error.clone(),
+            }),
     );
-    let is_used = |shop: &&Shop| claims.iter().any(|claim| claim.entry.source == shop.source);
+    let is_used = |opened: &&OpenedSource| {
+        claims
+            .iter()
+            .any(|claim| claim.entry.source == opened.source)
+    };
     plan.warnings.extend(
-        shops
+        opened_sources
             .iter()
             .flatten()
             .filter(is_used)
-            .flat_map(|shop| shop.warnings.clone()),
+            .flat_map(|opened| opened.warnings.clone()),
     );
     let findings = outcomes
         .into_iter()
@@ -243,9 +258,8 @@ pub(crate) fn claim_to(
     pin: crate::plan::Pin,
 ) -> Claim {
     let entry = Entry {
-        source: candidate.source.clone(),
         reference: candidate.reference.clone(),
-        ..Entry::default()
+        ..Entry::new(candidate.source.clone())
     };
     let marketplace = pin
         .origin
@@ -306,7 +320,7 @@ fn choose(
             "there is no skill named `{name}` to adopt in {skills}"
         ))
         .suggest(name, open.iter().map(String::as_str))
-        .hint("`skills adopt --dry-run` lists the folders"));
+        .run(&["adopt", "--dry-run"], "lists the folders"));
     }
     let managed = names.iter().filter(|name| is_managed(workspace, name));
     let managed = managed
@@ -365,7 +379,7 @@ fn read_folders(
 
 /// The user gave these to Claude Code, so a project may read them too.
 fn local_marketplaces(workspace: &Workspace, git: &Git) -> BTreeSet<PathBuf> {
-    let addresses = known_marketplaces(&workspace.harness().machine)
+    let addresses = known_marketplaces(&workspace.harness().machine.plugins_dir)
         .unwrap_or_default()
         .into_values()
         .flatten();
@@ -408,8 +422,8 @@ fn plan_trusting(
         claim
             .marketplace
             .iter()
-            .map(|(_, at)| at)
-            .chain([&claim.pin.origin.repository])
+            .map(|(_, at)| &**at)
+            .chain([&*claim.pin.origin.repository])
     });
     let read: Vec<PathBuf> = places
         .filter_map(|place| real_path(&sources.local_path(place)?).ok())

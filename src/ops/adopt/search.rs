@@ -18,8 +18,8 @@ use crate::base::error::ErrorKind;
 use crate::base::parallel;
 use crate::content::tree::Tree;
 use crate::harness::workspace::Workspace;
+use crate::source::Sources;
 use crate::source::git::without_credentials;
-use crate::source::{Selection, Sources};
 use crate::{Error, Result};
 
 /// How far to look for a folder that its own entry or record does not place.
@@ -235,9 +235,9 @@ impl<'a> Search<'a> {
         };
         match &record.proof {
             // For a skill at the top of its repository, Vercel's tool may give the commit.
-            Some(Proof::Tree(id)) => [&version.id, &version.origin.commit]
-                .iter()
-                .any(|own| own.as_ref() == Some(id)),
+            Some(Proof::Tree(id)) => {
+                [version.id.as_ref(), version.origin.commit()].contains(&Some(id))
+            }
             Some(Proof::Commit(commit)) => is_at(commit),
             Some(Proof::VercelHash(hash)) => vercel::folder_hash(tree) == *hash,
             None => false,
@@ -263,7 +263,7 @@ impl<'a> Search<'a> {
                 .map(|path| versions::list(self.sources, origin, path))
                 .transpose()?
                 .unwrap_or_default();
-            self.log().searched.insert(origin.repository.clone());
+            self.log().searched.insert(origin.repository.to_string());
             if versions.is_empty() {
                 return Ok(index::leads(self.sources, &[candidate], &[folder])?
                     .into_iter()
@@ -291,7 +291,7 @@ impl<'a> Search<'a> {
         let site = |candidate: &Candidate| {
             (
                 candidate.resolved.origin.repository.clone(),
-                candidate.resolved.origin.commit.clone(),
+                candidate.resolved.origin.commit().cloned(),
             )
         };
         for candidate in candidates.iter().filter(|_| !folders.is_empty()) {
@@ -308,7 +308,9 @@ impl<'a> Search<'a> {
                 &candidates[0].source,
                 index::leads(self.sources, candidates, folders),
             )?;
-            self.log().searched.insert(site(candidates[0]).0);
+            self.log()
+                .searched
+                .insert(site(candidates[0]).0.to_string());
             Some(leads)
         });
         let mut all: Vec<Vec<Lead>> = folders.iter().map(|_| Vec::new()).collect();
@@ -322,22 +324,24 @@ impl<'a> Search<'a> {
 
     /// Fetches the files of all the leads at once, and compares each version with its folder.
     fn measure(&self, folders: &[&Folder], leads: &[Vec<Lead>]) -> Vec<Evidence> {
-        let entries: Vec<_> = folders
-            .iter()
-            .map(|folder| folder.entry.clone().unwrap_or_default())
-            .collect();
+        let entries: Vec<_> = folders.iter().map(|folder| folder.entry.as_ref()).collect();
         let wanted = entries.iter().zip(leads).flat_map(|(entry, leads)| {
             let versions = leads.iter().flat_map(|lead| &lead.versions);
-            versions.map(|version| (version.origin.clone(), Selection::of(entry, &version.path)))
+            versions.map(|version| {
+                (
+                    version.origin.clone(),
+                    super::versions::selection(*entry, &version.path),
+                )
+            })
         });
         self.sources.prefetch(&Vec::from_iter(wanted));
-        let measure = |((folder, entry), leads): ((&&Folder, _), &Vec<Lead>)| {
+        let measure = |((folder, entry), leads): ((&&Folder, &Option<_>), &Vec<Lead>)| {
             let mut evidence = Evidence::default();
             for (lead, version) in leads
                 .iter()
                 .flat_map(|lead| lead.versions.iter().map(move |version| (lead, version)))
             {
-                match versions::tree(self.sources, entry, &version.origin, &version.path) {
+                match versions::tree(self.sources, *entry, &version.origin, &version.path) {
                     Ok(tree) => evidence.fits.push(Fit {
                         candidate: lead.candidate.clone(),
                         version: version.clone(),

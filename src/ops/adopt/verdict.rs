@@ -198,8 +198,8 @@ pub(super) fn decide(
     };
     let order = |fit: &&Fit| {
         // A working folder that holds the version serves better than a commit of it.
-        let is_committed =
-            fit.version.origin.commit.is_some() && fit.candidate.resolved.origin.commit.is_none();
+        let is_committed = fit.version.origin.commit().is_some()
+            && fit.candidate.resolved.origin.commit().is_none();
         (
             fit.distance,
             is_committed && fit.distance.is_none(),

@@ -47,7 +47,7 @@ impl Version {
         id: ObjectId,
     ) -> Self {
         let origin = Origin {
-            commit: Some(history[last].id.clone()),
+            revision: crate::source::Revision::Commit(history[last].id.clone()),
             root: String::new(),
             ..now.clone()
         };
@@ -79,7 +79,7 @@ impl Version {
         let (root, path) =
             path::strip(&place, &source.root).map_or(("", &*place), |path| (&*source.root, path));
         let origin = Origin {
-            commit: self.origin.commit.clone(),
+            revision: self.origin.revision.clone(),
             root: root.to_owned(),
             ..source.clone()
         };
@@ -117,7 +117,7 @@ impl Version {
 /// renames. `path` is from the origin's root, and need not exist any more. Empty if it never did.
 pub fn list(sources: &Sources, now: &Origin, path: &str) -> Result<Vec<Version>> {
     let mut versions = Vec::new();
-    if now.commit.is_none()
+    if now.commit().is_none()
         && !sources
             .snapshot(now)?
             .follow(&path::join(&now.root, path), "")?
@@ -224,7 +224,7 @@ fn runs(
 /// The commit whose history a source has. A plain folder has one only if it is the top of a clone:
 /// a repository further up, such as the user's dotfiles, is not its origin.
 pub(super) fn tip(sources: &Sources, now: &Origin) -> Option<ObjectId> {
-    now.commit.clone().or_else(|| {
+    now.commit().cloned().or_else(|| {
         sources
             .local_path(&now.repository)
             .filter(|folder| folder.join(".git").exists())?;
@@ -236,14 +236,14 @@ pub(super) fn tip(sources: &Sources, now: &Origin) -> Option<ObjectId> {
 /// each tree is then read as the iterator reaches it, and a version that cannot be vendored fails alone.
 pub fn read<'a>(
     sources: &'a Sources,
-    entry: &'a Entry,
+    entry: Option<&'a Entry>,
     versions: &'a [Version],
 ) -> impl Iterator<Item = (&'a Version, Result<Tree>)> {
     let wanted = versions
         .iter()
-        .map(|version| (version.origin.clone(), Selection::of(entry, &version.path)));
+        .map(|version| (version.origin.clone(), selection(entry, &version.path)));
     sources.prefetch(&Vec::from_iter(wanted));
-    versions.iter().map(|version| {
+    versions.iter().map(move |version| {
         (
             version,
             tree(sources, entry, &version.origin, &version.path),
@@ -251,8 +251,13 @@ pub fn read<'a>(
     })
 }
 
-pub(super) fn tree(sources: &Sources, entry: &Entry, origin: &Origin, path: &str) -> Result<Tree> {
-    let upstream = sources.read(origin, &Selection::of(entry, path))?;
+pub(super) fn tree(
+    sources: &Sources,
+    entry: Option<&Entry>,
+    origin: &Origin,
+    path: &str,
+) -> Result<Tree> {
+    let upstream = sources.read(origin, &selection(entry, path))?;
     upstream
         .map(|upstream| upstream.tree)
         .ok_or_else(|| Error::failed(format!("its source has nothing at `{path}`")))
@@ -314,24 +319,35 @@ fn earlier_places(
     }
     // Only a rename that comes with an edit needs any content.
     let at = |commit: &ObjectId| Origin {
-        commit: Some(commit.clone()),
+        revision: crate::source::Revision::Commit(commit.clone()),
         root: String::new(),
         ..now.clone()
     };
-    let (old, new, whole) = (at(parent), at(&commit.id), Entry::default());
+    let (old, new) = (at(parent), at(&commit.id));
     let wanted = others
         .iter()
         .map(|other| (&old, other.as_str()))
         .chain([(&new, place)]);
     sources.prefetch(&Vec::from_iter(
-        wanted.map(|(origin, path)| (origin.clone(), Selection::of(&whole, path))),
+        wanted.map(|(origin, path)| (origin.clone(), selection(None, path))),
     ));
-    let Ok(after) = tree(sources, &whole, &new, place) else {
+    let Ok(after) = tree(sources, None, &new, place) else {
         return Ok(Vec::new());
     };
     others.retain(|other| {
-        tree(sources, &whole, &old, other)
+        tree(sources, None, &old, other)
             .is_ok_and(|was| crate::content::similarity::likeness(&was, &after) >= RENAMED_AT)
     });
     Ok(others)
+}
+
+/// What `entry` takes at `path`; with no entry, everything there.
+pub fn selection(entry: Option<&Entry>, path: &str) -> Selection {
+    match entry {
+        Some(entry) => Selection::of(entry, path),
+        None => Selection {
+            path: path.to_owned(),
+            ..Selection::default()
+        },
+    }
 }

@@ -1,40 +1,37 @@
 //! The upstream commits that touch one entry.
 
 use crate::Result;
-use crate::base::error::ErrorKind;
 use crate::base::path;
 use crate::model::lock::Locked;
-use crate::review::report::{CommitLine, SkillReview};
+use crate::review::report::{CommitLine, Remark, SkillReview};
 use crate::source::git::{Commit, ObjectId};
 use crate::source::{Origin, Sources};
 
 #[derive(Default)]
 pub struct History {
     commits: Vec<CommitLine>,
-    remark: Option<String>,
+    remark: Option<Remark>,
 }
 
 impl History {
     /// From `old` to `path` in `new`. The files can be reviewed without it, so a failure is only remarked on.
     pub fn of(sources: &Sources, old: &Locked, new: &Origin, path: &str) -> Self {
-        let range = old.commit.as_ref().zip(new.commit.as_ref());
+        let range = old.origin.commit().zip(new.commit());
         let Some((from, to)) =
-            range.filter(|(from, to)| from != to && old.repository == new.repository)
+            range.filter(|(from, to)| from != to && old.origin.repository == new.repository)
         else {
             return Self::default();
         };
-        let mut paths = vec![old.path.clone(), path::join(&new.root, path)];
+        let mut paths = vec![old.repository_path(), path::join(&new.root, path)];
         paths.dedup();
         paths.extend(
-            old.include
+            old.selection
+                .include
                 .iter()
                 .filter_map(|it| Some(path::join(&new.root, &it.source(path)?))),
         );
         Self::read(sources, &new.repository, (from, to), &paths).unwrap_or_else(|error| {
-            let remark = match error.kind {
-                ErrorKind::Unreachable => "its commit subjects are not fetched yet".to_owned(),
-                _ => format!("its commit subjects cannot be listed: {error}"),
-            };
+            let remark = Remark::CommitsUnlisted { error };
             Self {
                 commits: Vec::new(),
                 remark: Some(remark),
@@ -68,15 +65,13 @@ impl History {
         }
         Ok(Self {
             commits,
-            remark: range
-                .is_empty()
-                .then(|| "this goes back to an older commit".to_owned()),
+            remark: range.is_empty().then_some(Remark::OlderCommit),
         })
     }
 
     pub fn added_to(self, mut review: SkillReview) -> SkillReview {
         review.commits = self.commits;
-        review.remarks.extend(self.remark);
+        review.notices.extend(self.remark);
         review
     }
 }

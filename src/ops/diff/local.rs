@@ -1,89 +1,89 @@
 //! Our side: rules, patches and unsaved edits together.
 
-use super::locked_upstream;
-use crate::base::text::{count, shell_word};
-use crate::base::{parallel, path};
-use crate::harness::live::{self, Tracked, as_edited};
+use crate::base::parallel;
+use crate::content::secrets;
+use crate::entry::{Base, Edits, Entries, EntryState, LiveState};
 use crate::harness::workspace::Workspace;
-use crate::review::report::{PatchLine, Review, SkillReview, View};
+use crate::review::report::{PatchLine, PatchState, Remark, Review, SkillReview, View};
 use crate::review::risk;
-use crate::source::Sources;
 use crate::source::git::Git;
 use crate::{Error, Result};
 
 pub fn local(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Review> {
     workspace.require_manifest()?;
-    let (sources, names) = (workspace.sources(git), workspace.manifest.select(names)?);
-    let review =
-        |name: &String| of_entry(workspace, &sources, name).map_err(|error| error.about(name));
-    Ok(Review::new(View::Local, parallel::map(&names, review)))
+    let sources = workspace.sources(git);
+    let entries = Entries::new(workspace, &sources, &workspace.manifest);
+    let review = |name: &String| of_entry(&entries.state(name)).map_err(|error| error.about(name));
+    Ok(Review::new(
+        View::Local,
+        parallel::map(&workspace.manifest.select(names)?, review),
+    ))
 }
 
-fn of_entry(workspace: &Workspace, sources: &Sources, name: &str) -> Result<Option<SkillReview>> {
-    let harness = workspace.harness();
-    let not_installed = || {
-        Error::failed("it is not installed")
-            .hint(format!("`skills install {}` installs it", shell_word(name)))
+fn of_entry(state: &EntryState) -> Result<Option<SkillReview>> {
+    let edits = match (state.live()?, state.locked) {
+        (LiveState::Known(edits), _) => (**edits).clone(),
+        (LiveState::Unknown(files), Some(locked)) => {
+            let tree = state
+                .build_of(locked)
+                .or_else(|_| state.upstream().cloned())?;
+            Edits::new(
+                files.clone(),
+                Base {
+                    tree,
+                    locked: locked.clone(),
+                },
+            )?
+        }
+        _ => {
+            return Err(
+                Error::failed("it is not installed").run(&["install", &state.name], "installs it")
+            );
+        }
     };
-    // After a pull the lock is ahead of the folder, and that difference is not ours.
-    let install = workspace.state.installs.get(name);
-    let locked = install
-        .map(|it| &it.locked)
-        .or(workspace.lock.skills.get(name))
-        .ok_or_else(not_installed)?;
-    let location = install.map(|it| it.location.clone());
-    let location =
-        location.unwrap_or_else(|| workspace.manifest.location(name, locked.dest.as_deref()));
-    let folder = harness.path(&location);
-    harness.confine(&folder)?;
-
-    let upstream = locked_upstream(workspace, sources, locked)?;
-    let series = workspace.series(name)?;
-    let built = super::locks::build(workspace, locked, &upstream, &series.patches);
-    let base = built.as_ref().unwrap_or(&upstream);
-    let scan = live::read(&folder, &Tracked::of([&upstream, base]), harness.platform())?
-        .ok_or_else(not_installed)?;
-    let mut live = as_edited(
-        &scan.content.to_tree(path::file_name(&locked.path)),
-        base,
-        harness.platform(),
-    );
-
-    let unsaved: Vec<String> = base
-        .changes(&live)
-        .iter()
-        .map(|change| change.path.to_owned())
-        .collect();
-    let mut remarks = Vec::new();
-    let rules = locked.frontmatter.len() + locked.replace.len();
-    remarks.extend((rules > 0).then(|| format!("with {} from the manifest", count(rules, "rule"))));
-    if built.is_some() && !unsaved.is_empty() {
-        remarks.push(format!("with unsaved edits to {}", unsaved.join(", ")));
+    // After a pull the lock is ahead of the files, and that difference is not ours.
+    let Base { tree: base, locked } = &edits.base;
+    let mut upstream = state.upstream_of(locked)?;
+    if base.digest() != locked.installed {
+        // The base has some files of the newer lock already.
+        for change in state.build_of(locked)?.changes(base) {
+            upstream.set(change.path, state.upstream()?.get(change.path).cloned());
+        }
     }
-    // People put their keys into the `.env` that a skill ships.
-    let secrets: Vec<&String> = unsaved
-        .iter()
-        .filter(|file| path::is_secret_like(file))
-        .collect();
-    for file in &secrets {
-        live.set(file, base.get(file).cloned());
-        remarks.push(format!(
-            "{file} may hold a secret, so its edits are not shown"
-        ));
-    }
-    if live == upstream && secrets.is_empty() {
+    if edits.edited == upstream {
         return Ok(None);
     }
+    let shown = secrets::redact_tree(&edits.edited, &[&upstream]);
+    let mut remarks = Vec::new();
+    let rules = locked.rules.frontmatter.len() + locked.rules.replace.len();
+    if rules > 0 {
+        remarks.push(Remark::WithRules { count: rules });
+    }
+    if edits.is_edited() {
+        remarks.push(Remark::WithUnsavedEdits {
+            files: edits.unsaved(),
+        });
+    }
+    for change in edits.edited.changes(&shown) {
+        remarks.push(Remark::SecretHidden {
+            file: change.path.to_owned(),
+        });
+    }
+    let patches = state.series()?.patches()?.iter();
     Ok(Some(SkillReview {
-        source: locked.source.clone(),
-        from: locked.commit.as_ref().map(ToString::to_string),
-        remarks,
-        risks: risk::flags(&upstream, &live),
-        patches: series
-            .patches
-            .iter()
-            .map(|patch| PatchLine::of(patch, "saved"))
+        source: locked.source.to_string(),
+        from: locked.origin.commit().map(ToString::to_string),
+        notices: remarks,
+        risks: risk::flags(&upstream, &shown),
+        patches: patches
+            .map(|patch| PatchLine::of(patch, PatchState::Saved))
             .collect(),
-        ..SkillReview::between(name, &location, locked.file, upstream, live)?
+        ..SkillReview::between(
+            &state.name,
+            &edits.files.location,
+            locked.is_file,
+            upstream,
+            shown,
+        )?
     }))
 }

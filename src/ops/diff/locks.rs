@@ -5,17 +5,17 @@ use std::io::Read;
 use std::path::Path;
 
 use super::commits::History;
-use super::locked_upstream;
 use crate::base::{document, limits, parallel};
 use crate::content::merge::{self, Settlement};
 use crate::content::patch::Patch;
+use crate::content::stack::Stack;
 use crate::content::tree::Tree;
+use crate::entry::{Entries, EntryState};
 use crate::harness::workspace::Workspace;
 use crate::model::lock::{Lock, Locked, LockedPatch};
-use crate::plan::Stack;
-use crate::review::report::{PatchLine, Review, SkillReview, View};
+use crate::plan::Notice;
+use crate::review::report::{PatchLine, PatchState, Remark, Review, SkillReview, View};
 use crate::review::risk;
-use crate::source::Sources;
 use crate::source::git::Git;
 use crate::{Error, Result};
 
@@ -60,159 +60,128 @@ pub fn between_locks(
     let absent = needed.filter(|locked| !workspace.store.has(locked.upstream));
     sources.prefetch(
         &absent
-            .map(|locked| (locked.origin(), locked.selection()))
+            .map(|locked| (locked.origin.clone(), locked.selection.clone()))
             .collect::<Vec<_>>(),
     );
+    let entries = Entries::new(workspace, &sources, &workspace.manifest);
     let review = |name: &&String| {
-        of_entry(workspace, &sources, name, versions(name)).map_err(|it| it.about(name))
+        of_entry(&entries.state(name), versions(name)).map_err(|it| it.about(name))
     };
     Ok(Review::new(View::Lock, parallel::map(&chosen, review)))
 }
 
-/// What a lock entry installs, if it is stored or its patches are among `available`.
-pub(super) fn build(
-    workspace: &Workspace,
-    locked: &Locked,
-    upstream: &Tree,
-    available: &[Patch],
-) -> Option<Tree> {
-    workspace.store.get(locked.installed).or_else(|| {
-        let find = |wanted: &LockedPatch| {
-            available
-                .iter()
-                .find(|patch| patch.digest() == wanted.sha256)
-                .cloned()
-        };
-        let patches: Vec<Patch> = locked.patches.iter().map(find).collect::<Option<_>>()?;
-        Some(
-            Stack::replay(locked.rules().apply(upstream).ok()?.tree, &patches)
-                .ok()?
-                .top()
-                .clone(),
-        )
-    })
-}
-
-/// A sync rewrites the patches that it replays. Merging them back onto the earlier base gives what
-/// `earlier` installed, if the result has its hash.
-fn carry_back(current: &Stack, earlier: &Locked, base: Tree) -> Option<Tree> {
-    let layers = current.layers().filter(|(patch, ..)| {
-        earlier
+/// A sync rewrites the patches that it replays. Merging the current ones back onto the earlier
+/// upstream gives what `earlier` installed, if the result has its hash.
+fn carry_back(state: &EntryState, earlier: &Locked, base: Tree) -> Option<Tree> {
+    let current: Stack = state
+        .stack_of(state.locked?, state.series().ok()?.patches().ok()?)
+        .ok()?;
+    let mut tree = base;
+    for (patch, before, after) in current.layers() {
+        if earlier
             .patches
             .iter()
-            .any(|it| it.file == patch.file_name())
-    });
-    let tree = layers.fold(base, |tree, (_, before, after)| {
-        merge::trees(before, after, &tree, &Settlement::default()).tree
-    });
+            .any(|locked| locked.file == patch.file_name())
+        {
+            tree = merge::trees(before, after, &tree, &Settlement::default()).tree;
+        }
+    }
     (tree.digest() == earlier.installed).then_some(tree)
 }
 
-fn of_entry(
-    workspace: &Workspace,
-    sources: &Sources,
-    name: &str,
-    [old, new]: [Option<&Locked>; 2],
-) -> Result<Option<SkillReview>> {
+fn of_entry(state: &EntryState, [old, new]: [Option<&Locked>; 2]) -> Result<Option<SkillReview>> {
     let Some(latest) = new.or(old).filter(|_| old != new) else {
         return Ok(None);
     };
-    let available = workspace.series(name)?.patches;
-    let mut remarks = Vec::new();
-    let upstream = |locked: &Locked| locked_upstream(workspace, sources, locked);
-    let mut installed = |locked: Option<&Locked>, side: &str| -> Result<Tree> {
+    let mut notices = Vec::new();
+    let mut build = |locked: Option<&Locked>, is_earlier: bool| -> Result<Tree> {
         let Some(locked) = locked else {
             return Ok(Tree::default());
         };
-        let own = upstream(locked)?;
-        let ruled = locked.rules().apply(&own)?.tree;
-        let carried_back = || {
-            let current = Stack::replay(
-                latest.rules().apply(&upstream(latest).ok()?).ok()?.tree,
-                &available,
-            )
-            .ok()?;
-            carry_back(&current, locked, ruled.clone())
-        };
-        Ok(build(workspace, locked, &own, &available).or_else(carried_back).unwrap_or_else(|| {
-            remarks.push(format!("the patches that the {side} lock names are not here, so that side is without them"));
-            ruled
-        }))
+        state.build_of(locked).or_else(|_| {
+            let ruled = locked.rules.apply(&state.upstream_of(locked)?)?.tree;
+            Ok(carry_back(state, locked, ruled.clone()).unwrap_or_else(|| {
+                notices.push(Remark::PatchesAbsent { is_earlier });
+                ruled
+            }))
+        })
     };
-    let (before, after) = (installed(old, "earlier")?, installed(new, "current")?);
+    let before = build(old, true)?;
+    let after = build(new, false)?;
     let mut history = History::default();
-    match old.zip(new) {
-        Some((old, new)) => {
-            remarks.extend(
-                (old.repository != new.repository)
-                    .then(|| format!("it now comes from {}", new.repository)),
-            );
-            remarks.extend(
-                (old.path != new.path).then(|| format!("its path upstream is now {}", new.path)),
-            );
-            remarks.extend(
-                new.dest
-                    .as_ref()
-                    .filter(|_| old.dest != new.dest)
-                    .map(|it| format!("it now goes to {it}")),
-            );
-            let is_ruled_alike = old.rules() == new.rules()
-                && (&old.include, &old.exclude) == (&new.include, &new.exclude);
-            remarks.extend((!is_ruled_alike).then(|| "its rules changed".to_owned()));
-            history = History::of(sources, old, &new.origin(), new.path_in_source());
+    match (old, new) {
+        (Some(old), Some(new)) => {
+            notices.extend(differences(old, new));
+            history = History::of(state.entries.sources, old, &new.origin, &new.selection.path);
         }
-        None => remarks.push(
-            if new.is_some() {
-                "it is new in the lock"
-            } else {
-                "it left the lock"
-            }
-            .to_owned(),
-        ),
+        (None, _) => notices.push(Remark::NewInLock),
+        (_, None) => notices.push(Remark::LeftLock),
     }
+    let commit = |locked: Option<&Locked>| Some(locked?.origin.commit()?.to_string());
+    let location = state
+        .entries
+        .manifest
+        .location(&state.name, latest.dest.as_deref());
+    Ok(Some(history.added_to(SkillReview {
+        source: latest.source.to_string(),
+        from: commit(old),
+        to: commit(new),
+        notices,
+        risks: risk::flags(&before, &after),
+        patches: patch_lines(state.series()?.patches()?, [old, new]),
+        ..SkillReview::between(&state.name, &location, latest.is_file, before, after)?
+    })))
+}
 
-    let [had, has] = [old, new].map(|locked| locked.map_or(&[][..], |locked| &locked.patches));
+fn differences(old: &Locked, new: &Locked) -> Vec<Remark> {
+    let mut remarks = Vec::new();
+    if old.origin.repository != new.origin.repository {
+        remarks.push(Remark::Plan(Notice::RepositoryChanged {
+            to: new.origin.repository.to_string(),
+        }));
+    }
+    if old.repository_path() != new.repository_path() {
+        remarks.push(Remark::PathChanged {
+            to: new.repository_path(),
+        });
+    }
+    if let Some(dest) = &new.dest
+        && old.dest != new.dest
+    {
+        remarks.push(Remark::DestChanged { to: dest.clone() });
+    }
+    let selects_alike = old.selection.include == new.selection.include
+        && old.selection.exclude == new.selection.exclude;
+    if old.rules != new.rules || !selects_alike {
+        remarks.push(Remark::RulesChanged);
+    }
+    remarks
+}
+
+fn patch_lines(available: &[Patch], locks: [Option<&Locked>; 2]) -> Vec<PatchLine> {
+    let [had, has] = locks.map(|locked| locked.map_or(&[][..], |locked| &locked.patches));
     let kept = has.iter().map(
         |patch| match had.iter().find(|old| old.file == patch.file) {
-            Some(old) => (
-                patch,
-                if old == patch {
-                    "unchanged"
-                } else {
-                    "rewritten"
-                },
-            ),
-            None => (patch, "new"),
+            Some(old) if old == patch => (patch, PatchState::Unchanged),
+            Some(_) => (patch, PatchState::Rewritten),
+            None => (patch, PatchState::New),
         },
     );
     let gone = had
         .iter()
-        .filter(|old| has.iter().all(|new| new.file != old.file))
-        .map(|patch| (patch, "gone"));
-    let patches = kept.chain(gone).map(|(patch, fate)| {
-        match available.iter().find(|it| it.file_name() == patch.file) {
-            Some(found) => PatchLine::of(found, fate),
-            None => PatchLine {
-                file: patch.file.clone(),
-                reason: String::new(),
-                fate,
-            },
-        }
-    });
-    let commit = |locked: Option<&Locked>| Some(locked?.commit.as_ref()?.to_string());
-    Ok(Some(history.added_to(SkillReview {
-        source: latest.source.clone(),
-        from: commit(old),
-        to: commit(new),
-        remarks,
-        risks: risk::flags(&before, &after),
-        patches: patches.collect(),
-        ..SkillReview::between(
-            name,
-            &workspace.manifest.location(name, latest.dest.as_deref()),
-            latest.file,
-            before,
-            after,
-        )?
-    })))
+        .filter(|old| has.iter().all(|new| new.file != old.file));
+    let line = |(patch, fate): (&LockedPatch, _)| match available
+        .iter()
+        .find(|it| it.file_name() == patch.file)
+    {
+        Some(found) => PatchLine::of(found, fate),
+        None => PatchLine {
+            file: patch.file.clone(),
+            reason: String::new(),
+            fate,
+        },
+    };
+    kept.chain(gone.map(|patch| (patch, PatchState::Gone)))
+        .map(line)
+        .collect()
 }

@@ -128,7 +128,7 @@ impl Inventory<'_> {
 
     fn noted<T>(&mut self, result: Result<T>) -> Option<T> {
         result
-            .map_err(|error| self.unreadable.push(error.message))
+            .map_err(|error| self.unreadable.push(error.to_string()))
             .ok()
     }
 

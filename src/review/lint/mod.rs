@@ -10,11 +10,10 @@ mod paths;
 mod sentence;
 
 use std::collections::HashSet;
-use std::fmt;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use self::fix::Remedy;
 use self::fix::{ADD, Fix};
@@ -23,39 +22,9 @@ pub use self::listing::Listing;
 use crate::base::{path, text};
 use crate::content::markdown;
 use crate::content::tree::{SKILL_FILE, Tree};
+pub use crate::model::accept::{Accepted, FindingKind as Kind};
 
 const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-#[schemars(rename = "FindingKind")]
-pub enum Kind {
-    /// A link or a path that leads to no file.
-    DanglingPath,
-    /// A variable that is set only inside a plugin.
-    PluginRoot,
-    /// A `plugin:skill` name.
-    PluginPrefix,
-    /// A hand-off to a skill that is not installed.
-    AbsentSkill,
-    /// A hand-off to an agent that is not installed.
-    AbsentAgent,
-    /// A hand-off to a command that is not installed.
-    AbsentCommand,
-    /// A hand-off to a skill that the model may not invoke.
-    ManualOnlySkill,
-    /// Either hand-off, where the text says "if available". It is a note, and fails nothing.
-    OptionalSkill,
-    Frontmatter,
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Finding {
@@ -101,21 +70,6 @@ impl Finding {
             .replacen(ADD, &format!("skills add {}", text::shell_word(source)), 1);
         self
     }
-}
-
-/// Findings that the user has chosen to live with.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Accepted {
-    pub skill: String,
-    pub kind: Kind,
-    /// Leave out to accept every target.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub target: Option<String>,
-    /// Leave out to accept it in every file of the skill.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    pub reason: String,
 }
 
 impl Accepted {

@@ -114,7 +114,7 @@ fn attention(review: &Review) -> Markup {
         section.card {
             h2 { "Read first" span.quiet { @if risks == 0 { "No risk flags" } @else { (count(risks, "risk flag")) } } }
             @if !review.errors.is_empty() {
-                ul.entries.padded { @for error in &review.errors { (entry("bad", "not checked", prose(&error.message))) } }
+                ul.entries.padded { @for error in &review.errors { (entry("bad", "not checked", prose(&error.to_string()))) } }
             } @else if listed.is_empty() {
                 p.padded.quiet { "Nothing is flagged. Flags cover what a skill can run and reach, not what its words ask for." }
             }
@@ -148,7 +148,7 @@ fn skill(index: usize, skill: &SkillReview, files: &[FileDiff]) -> Markup {
                 @if !skill.patches.is_empty() {
                     dt { "Your patches" }
                     dd { ul.entries { @for patch in &skill.patches {
-                        (entry("plain", patch.fate, html! {
+                        (entry("plain", &patch.fate.to_string(), html! {
                             span.reason { (escape(&patch.reason)) } " " span.place.quiet { (escape_line(&patch.file)) }
                         }))
                     } } }

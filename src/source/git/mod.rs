@@ -1,9 +1,9 @@
 //! The only module that knows git2, the git program or the git protocol.
 
-pub mod clone;
 pub mod committed;
 pub mod merge_tool;
 pub mod remote;
+pub mod work_tree;
 
 pub use remote::{
     Commit, Git, Kind, Listed, Marked, ObjectId, Progress, Repository, Settings, Survey,

@@ -7,6 +7,7 @@ mod words;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use crate::cli::wording::word_review;
 use clap::Args;
 use skillsync::Result;
 use skillsync::harness::workspace::{Access, Workspace};
@@ -51,6 +52,7 @@ impl Diff {
             None => diff::upstream(&workspace, &git, &self.names)?,
         };
         review.offline = session.global.offline;
+        word_review(&session.ui, &mut review);
         if self.html.is_none() && !review.skills.is_empty() {
             session.ui.ignore_quiet();
         }
@@ -88,10 +90,11 @@ impl Diff {
 
 /// Answers `d` at the question that a sync asks.
 pub fn show(session: &Session, workspace: &Workspace, git: &Git, plan: &Plan) -> Result<()> {
-    let review = Review {
+    let mut review = Review {
         offline: session.global.offline,
         ..diff::of_plan(workspace, git, plan)
     };
+    word_review(&session.ui, &mut review);
     print(&session.ui, &review, &workspace.harness().display(), false)
 }
 
@@ -106,7 +109,7 @@ fn print(ui: &Ui, review: &Review, harness: &str, stat: bool) -> Result<()> {
     let mut lines = summary::overview(review, harness);
     for skill in &review.skills {
         lines.push(Line::default());
-        lines.extend(summary::skill(ui, skill, ui.width()));
+        lines.extend(summary::skill(skill, ui.width()));
         if stat {
             lines.extend(summary::files(skill));
         } else {
@@ -131,7 +134,7 @@ fn print_unified(ui: &Ui, review: &Review, harness: &str) {
     ui.say_all(&comment(summary::overview(review, harness)));
     for skill in &review.skills {
         ui.say(Line::default());
-        ui.say_all(&comment(summary::skill(ui, skill, None)));
+        ui.say_all(&comment(summary::skill(skill, None)));
         ui.diff(&skill.diff);
     }
 }

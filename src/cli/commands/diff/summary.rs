@@ -7,7 +7,7 @@ use skillsync::review::cost::{Cost, difference, grouped};
 use skillsync::review::report::{Review, SkillReview};
 use skillsync::review::words;
 
-use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW, shorten};
+use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW, shorten};
 use crate::cli::wrap::wrap;
 
 const LABEL_COLUMN: usize = 12;
@@ -89,7 +89,7 @@ fn size(before: Cost, after: Cost) -> String {
     }
 }
 
-pub fn skill(ui: &Ui, skill: &SkillReview, width: Option<usize>) -> Vec<Line> {
+pub fn skill(skill: &SkillReview, width: Option<usize>) -> Vec<Line> {
     let mut lines = vec![
         Line::of(CYAN.bold(), &skill.name).then(DIM, format_args!("  {}", skill.provenance())),
     ];
@@ -116,7 +116,7 @@ pub fn skill(ui: &Ui, skill: &SkillReview, width: Option<usize>) -> Vec<Line> {
     skill
         .remarks
         .iter()
-        .for_each(|remark| row(PLAIN, "note", &[(ui.aimed(remark), PLAIN)]));
+        .for_each(|remark| row(PLAIN, "note", &[(remark.clone(), PLAIN)]));
     for commit in skill.commits.iter().take(COMMITS_SHOWN) {
         row(
             DIM,

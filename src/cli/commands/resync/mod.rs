@@ -1,6 +1,6 @@
 //! `skills resync`: the flags, streams and exit codes of `resync.sh`.
 
-mod front;
+mod session;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,7 +20,7 @@ use skillsync::ops::import::Imported;
 use skillsync::resync::run::{Check, Verdict};
 use skillsync::{Error, Result};
 
-use self::front::Front;
+use self::session::ResyncSession;
 use crate::cli::environment;
 use crate::cli::output::{Exit, Nothing};
 use crate::cli::session::Session;
@@ -36,7 +36,7 @@ Exit codes: 0 done, even with drift or findings; 1 failed; 2 wrong usage.";
 #[derive(Args)]
 #[group(multiple = false)]
 #[command(after_help = AFTER_HELP)]
-pub struct Resync {
+pub struct ResyncArgs {
     /// Fetch every source
     #[arg(long)]
     refresh: bool,
@@ -89,7 +89,7 @@ pub enum Report {
     Clean(Sweep),
 }
 
-impl Resync {
+impl ResyncArgs {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         // The script has no exit code for a conflict.
         let as_failure = |error: Error| match error.kind {
@@ -110,15 +110,13 @@ impl Resync {
             Self {
                 diff: Some(name), ..
             } => {
-                let front = Front::open(session, Access::Read)?.import(session, &[])?;
-                let standing = front.fleet().diff(&name)?;
-                front.remember(session, std::slice::from_ref(&standing));
+                let script = ResyncSession::open(session, Access::Read)?.import(session, &[])?;
+                let status = script.resync().diff(&name)?;
+                script.remember(session, std::slice::from_ref(&status));
                 if !session.ui.is_silent() {
-                    session.ui.diff(&standing.drift);
+                    session.ui.diff(&status.drift);
                 }
-                session.done(Report::Diff {
-                    diff: standing.drift,
-                })
+                session.done(Report::Diff { diff: status.drift })
             }
             Self {
                 snapshot: names, ..
@@ -162,11 +160,11 @@ impl Resync {
 /// `skills import` for an inventory, in the harness that `resync` would use.
 pub fn import(session: &mut Session, inventory: PathBuf) -> Result<(Imported, Workspace)> {
     let rows = Inventory::read(&inventory)?;
-    let mut front = Front::open(session, Access::Write)?.in_skills_dir(session)?;
-    front.places.inventory = Some(inventory);
+    let mut script = ResyncSession::open(session, Access::Write)?.in_skills_dir(session)?;
+    script.places.inventory = Some(inventory);
     Ok((
-        resync::import::import(&front.workspace, &front.git, &front.places, rows)?,
-        front.workspace,
+        resync::import::import(&script.workspace, &script.git, &script.places, rows)?,
+        script.workspace,
     ))
 }
 
@@ -199,9 +197,9 @@ fn failed_if(failed: bool) -> Exit {
 }
 
 fn refresh(session: &mut Session) -> Result<Exit> {
-    let front = Front::open(session, Access::Read)?.import(session, &[])?;
-    let check = front.fleet().check()?;
-    front.remember(session, &check.skills);
+    let script = ResyncSession::open(session, Access::Read)?.import(session, &[])?;
+    let check = script.resync().check()?;
+    script.remember(session, &check.skills);
     let sources = check.sources();
     let verb = if session.global.offline {
         "as of the last fetch:"
@@ -232,7 +230,7 @@ fn refresh(session: &mut Session) -> Result<Exit> {
 }
 
 fn check(session: &mut Session) -> Result<Exit> {
-    let front = Front::open(session, Access::Read)?
+    let script = ResyncSession::open(session, Access::Read)?
         .with_skills_dir()?
         .import(session, &[])?;
     let stray = |path: PathBuf| {
@@ -243,7 +241,7 @@ fn check(session: &mut Session) -> Result<Exit> {
     };
     tell(
         session,
-        front.places.strays().into_iter().map(stray).collect(),
+        script.places.strays().into_iter().map(stray).collect(),
     );
     if session.global.offline {
         tell(
@@ -251,16 +249,16 @@ fn check(session: &mut Session) -> Result<Exit> {
             vec!["check: upstreams are as of the last fetch".to_owned()],
         );
     }
-    let check = front.fleet().check()?;
-    front.remember(session, &check.skills);
+    let check = script.resync().check()?;
+    script.remember(session, &check.skills);
     say(session, layout::check(&check));
     session.done(Report::Check(check))
 }
 
 fn lint(session: &mut Session) -> Result<Exit> {
-    let Front {
+    let ResyncSession {
         workspace, places, ..
-    } = Front::open(session, Access::Read)?.with_skills_dir()?;
+    } = ResyncSession::open(session, Access::Read)?.with_skills_dir()?;
     let report = lint::lint(
         &workspace,
         &relative(&places.skills_dir, &workspace.harness().root),
@@ -268,15 +266,15 @@ fn lint(session: &mut Session) -> Result<Exit> {
     report
         .errors
         .iter()
-        .for_each(|error| session.ui.warn(error.message.clone()));
+        .for_each(|error| session.ui.warn(error.to_string()));
     say(session, layout::lint(&report));
     session.done(Report::Lint(report))
 }
 
 fn snapshot(session: &mut Session, names: &[String]) -> Result<Exit> {
-    let mut front = Front::open(session, Access::Write)?.import(session, &[])?;
-    let batch = front.fleet().snapshot(names)?;
-    let verdicts = front.carry_out(session, batch, "resync --snapshot")?;
+    let mut script = ResyncSession::open(session, Access::Write)?.import(session, &[])?;
+    let batch = script.resync().snapshot(names)?;
+    let verdicts = script.carry_out(session, batch, "resync --snapshot")?;
     for verdict in &verdicts {
         (if verdict.failed { tell } else { say })(session, wording(verdict));
     }
@@ -288,14 +286,14 @@ fn snapshot(session: &mut Session, names: &[String]) -> Result<Exit> {
 }
 
 fn apply(session: &mut Session, names: &[String]) -> Result<Exit> {
-    let front = Front::open(session, Access::Write)?;
-    if let Some(lock) = front.places.held_lock() {
+    let script = ResyncSession::open(session, Access::Write)?;
+    if let Some(lock) = script.places.held_lock() {
         return Err(Error::failed(format!("{} is held by resync.sh", lock.display()))
             .hint("if it was killed, restore any backup that `skills resync --clean` lists, then delete the lock"));
     }
-    let mut front = front.import(session, names)?;
-    let batch = front.fleet().apply(names)?;
-    let verdicts = front.carry_out(session, batch, "resync --apply")?;
+    let mut script = script.import(session, names)?;
+    let batch = script.resync().apply(names)?;
+    let verdicts = script.carry_out(session, batch, "resync --apply")?;
     tell(
         session,
         verdicts
@@ -325,9 +323,9 @@ fn clean(session: &mut Session) -> Result<Exit> {
             ))
         })
     })?;
-    let front = Front::open(session, Access::Read)?;
+    let script = ResyncSession::open(session, Access::Read)?;
     let sweep = Sweep::find(
-        &front.places,
+        &script.places,
         Duration::from_secs(minutes.saturating_mul(60)),
     )?;
     say(

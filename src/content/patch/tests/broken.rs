@@ -11,7 +11,7 @@ const HUNK: &str = "@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n";
 fn assert_refused(patch: &str, target: &str, words: &str) {
     let error = apply(patch, &[("x", target)].into()).unwrap_err();
     assert!(
-        error.message.starts_with("p.patch: ") && error.message.contains(words),
+        error.to_string().starts_with("p.patch: ") && error.to_string().contains(words),
         "{error}\n{patch}"
     );
 }
@@ -204,14 +204,14 @@ fn a_file_that_changed_is_not_deleted_or_overwritten() {
         patch
             .apply(&[("x", "\0c")].into())
             .unwrap_err()
-            .message
+            .to_string()
             .contains("another version")
     );
     assert!(
         patch
             .apply(&Tree::default())
             .unwrap_err()
-            .message
+            .to_string()
             .contains("x: the patch changes this file")
     );
 }

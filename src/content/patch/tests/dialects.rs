@@ -24,7 +24,7 @@ fn git_diffs_replay_under_any_prefixes() {
     }
     let without_data = Patch::parse("p.patch", &git.run(&["diff", "--cached"], b"")).unwrap_err();
     assert!(
-        without_data.message.contains("git diff --binary"),
+        without_data.to_string().contains("git diff --binary"),
         "{without_data}"
     );
 }

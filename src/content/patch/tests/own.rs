@@ -149,14 +149,14 @@ fn symlinks_and_empty_edits_are_refused() {
     assert!(
         Patch::create(1, "x", &Tree::default(), &link)
             .unwrap_err()
-            .message
+            .to_string()
             .contains("`link` is a symlink")
     );
     assert!(Patch::create(1, "x", &link, &Tree::default()).is_err());
     assert!(
         Patch::create(1, "x", &link, &link)
             .unwrap_err()
-            .message
+            .to_string()
             .contains("no change")
     );
 }

@@ -73,7 +73,7 @@ impl Config {
                 pattern,
                 ignore_case,
             } => {
-                let real = real_path(git_dir).map_err(|error| error.message)?;
+                let real = real_path(git_dir).map_err(|error| error.to_string())?;
                 matches_any(pattern, *ignore_case, &[&slashed(&real), &slashed(git_dir)])
             }
             Condition::RemoteUrl { pattern } => {
@@ -205,7 +205,7 @@ impl Reader<'_> {
     }
 
     fn git_dir_pattern(&self, written: &str) -> Result<String, Reason> {
-        let real = |path: &Path| real_path(path).map_err(|error| error.message);
+        let real = |path: &Path| real_path(path).map_err(|error| error.to_string());
         let below = |folder: &Path, rest: &str| {
             let folder = globset::escape(slashed(folder).trim_end_matches('/'));
             format!("{folder}/{rest}")

@@ -119,6 +119,16 @@ impl Git {
         }
     }
 
+    /// A view of the same cache that asks no upstream.
+    #[must_use]
+    pub fn offline(&self) -> Self {
+        Self::new(Settings {
+            offline: true,
+            progress: None,
+            ..self.shared.settings.clone()
+        })
+    }
+
     pub fn is_offline(&self) -> bool {
         self.shared.settings.offline
     }

@@ -171,6 +171,6 @@ impl From<std::io::Error> for Failure {
 
 impl From<crate::Error> for Failure {
     fn from(error: crate::Error) -> Self {
-        Self::Other(error.message)
+        Self::Other(error.to_string())
     }
 }

@@ -235,7 +235,7 @@ impl Transport {
         let config = config.as_ref().map_err(Clone::clone)?;
         let route = Route::find(url, &self.git_dir, config, settings)?;
         let agent = self.shared.http.agent(&route.endpoint, &route.overrides);
-        let agent = agent.map_err(|error| error.message)?;
+        let agent = agent.map_err(|error| error.to_string())?;
         let proxy = agent.config().proxy();
         if proxy.is_some_and(|proxy| proxy.uri().port().is_none()) {
             return Err("the proxy has no port, and git assumes an unusual one".to_owned());

@@ -1,13 +1,16 @@
 //! The harness behind the script's variables, with the inventory's rows brought in.
 
-use skillsync::base::text::{count, shell_word};
+use crate::cli::session::deferring_interrupts;
+use crate::cli::ui::Ui;
+use crate::cli::wording;
+use skillsync::base::text::count;
 use skillsync::harness::workspace::{Access, Workspace};
-use skillsync::ops::resolve;
 use skillsync::plan::Plan;
+use skillsync::plan::{ApplyOptions, Notice};
 use skillsync::resync::Places;
 use skillsync::resync::inventory::Inventory;
-use skillsync::resync::run::{self, Batch, Fleet, Verdict};
-use skillsync::resync::survey::{Rows, Standing, explained};
+use skillsync::resync::run::{self, Batch, Resync, Verdict};
+use skillsync::resync::survey::{RowStatus, Rows, explained};
 use skillsync::source::git::Git;
 use skillsync::{Error, Result};
 
@@ -15,14 +18,15 @@ use super::tell;
 use crate::cli::environment::{self, path_variable};
 use crate::cli::session::Session;
 
-pub struct Front {
+pub struct ResyncSession {
     pub workspace: Workspace,
     pub git: Git,
     pub places: Places,
     rows: Rows,
+    word: Box<dyn Fn(&str, &Notice) -> String + Sync>,
 }
 
-impl Front {
+impl ResyncSession {
     pub fn open(session: &mut Session, access: Access) -> Result<Self> {
         let named = path_variable("SKILLS_DIR");
         let is_chosen =
@@ -41,6 +45,8 @@ impl Front {
         let workspace = Workspace::open(session.claim(harness, access)?)?;
         let skills_dir =
             named.unwrap_or_else(|| workspace.harness().path(workspace.manifest.skills_dir()));
+        // The lines that hold notices get their harness options as they are printed.
+        let plain = Ui::new(&Default::default());
         let temp = path_variable("TMPDIR").unwrap_or_else(std::env::temp_dir);
         let places = Places::new(
             skills_dir,
@@ -53,6 +59,7 @@ impl Front {
             git: session.git()?,
             places,
             rows: Rows::default(),
+            word: Box::new(move |name, notice| wording::notice(&plain, name, notice)),
         })
     }
 
@@ -109,7 +116,7 @@ impl Front {
         self.rows = rows;
         plan.warnings
             .drain(..)
-            .for_each(|warning| session.ui.warn(warning));
+            .for_each(|warning| session.ui.warn(wording::notice(&session.ui, "", &warning)));
         if let Some(file) = self
             .places
             .inventory
@@ -120,10 +127,7 @@ impl Front {
             return Err(Error::usage(format!(
                 "{rows} must be imported first, which a dry run does not do"
             ))
-            .hint(format!(
-                "`skills import --dry-run {}` previews the import",
-                shell_word(&file)
-            ))
+            .run(&["import", "--dry-run", &file], "previews the import")
             .hint("the import changes no skill; after it, a dry run works"));
         }
         if !plan.items.is_empty() {
@@ -134,9 +138,9 @@ impl Front {
                 self.workspace.harness().display(),
             );
             let notes = plan.items.iter().flat_map(|item| {
-                item.notes
+                item.notices
                     .iter()
-                    .map(|note| format!("  {}: {note}", item.name))
+                    .map(|notice| format!("  {}: {}", item.name, (self.word)(&item.name, notice)))
             });
             if !session.ui.is_silent() {
                 tell(
@@ -151,17 +155,18 @@ impl Front {
         Ok(self)
     }
 
-    pub fn fleet(&self) -> Fleet<'_> {
-        Fleet {
+    pub fn resync(&self) -> Resync<'_> {
+        Resync {
             workspace: &self.workspace,
             git: &self.git,
             rows: &self.rows,
+            word: &*self.word,
         }
     }
 
-    pub fn remember(&self, session: &mut Session, standings: &[Standing]) {
+    pub fn remember(&self, session: &mut Session, statuses: &[RowStatus]) {
         if !session.is_dry_run()
-            && let Err(error) = self.fleet().remember(standings)
+            && let Err(error) = self.resync().remember(statuses)
         {
             session.ui.warn(format!(
                 "what was fetched is not recorded, so --apply may install another version: {error}"
@@ -170,15 +175,15 @@ impl Front {
     }
 
     fn commit(&mut self, session: &mut Session, plan: &Plan, command: &str) -> Result<()> {
-        let (transaction, warnings) = plan.transaction(&self.workspace, command)?;
-        warnings
-            .into_iter()
-            .for_each(|warning| session.ui.warn(warning));
-        session
-            .commit(&transaction, |transaction| {
-                self.workspace.commit(transaction)
-            })
-            .map(drop)
+        let options = ApplyOptions {
+            command,
+            keep_going: true,
+            dry_run: session.is_dry_run(),
+        };
+        for warning in deferring_interrupts(|| plan.apply(&mut self.workspace, options))?.warnings {
+            session.ui.warn(wording::notice(&session.ui, "", &warning));
+        }
+        Ok(())
     }
 
     /// If the transaction fails, so does every skill in it.
@@ -189,14 +194,8 @@ impl Front {
         command: &str,
     ) -> Result<Vec<Verdict>> {
         let Batch { plan, mut verdicts } = batch;
-        if !session.is_dry_run() {
-            resolve::remember(&mut self.workspace, &plan)?;
-        }
         match self.commit(session, &plan, command) {
-            // A record that outlives its conflict is ignored, so a failure here changes nothing.
-            Ok(()) if !session.is_dry_run() => {
-                drop(resolve::forget_settled(&mut self.workspace, &plan))
-            }
+            Ok(()) if !session.is_dry_run() => {}
             Ok(()) => verdicts
                 .iter_mut()
                 .for_each(|verdict| verdict.message.push_str(" (dry run)")),

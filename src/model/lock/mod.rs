@@ -1,5 +1,7 @@
 //! `skills.lock`: exactly what was built, so that any machine can build it again.
 
+mod row;
+
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
@@ -10,12 +12,16 @@ use crate::base::document::{Versioned, parse_toml};
 use crate::base::platform::Platform;
 use crate::base::{path, text};
 use crate::content::patch::Patch;
-use crate::content::rules::{Replace, Rules};
+use crate::content::rules::Rules;
 use crate::content::tree::{Digest, File, Mode, Tree};
-use crate::harness::LOCK_FILE;
-use crate::model::manifest::{self, Include};
-use crate::source::git::ObjectId;
-use crate::source::{Address, Origin, Place, Selection};
+use crate::model::LOCK_FILE;
+use crate::model::manifest::{self};
+
+use self::row::Row;
+use crate::model::address::Place;
+use crate::model::origin::{Origin, Pin, Selection};
+use crate::model::source::Source;
+use crate::model::url::RepoUrl;
 use crate::{Error, Result};
 
 const VERSION: u32 = 1;
@@ -25,53 +31,47 @@ pub struct Lock {
     pub skills: BTreeMap<String, Locked>,
 }
 
+/// How one entry was built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(try_from = "Row", into = "Row")]
 pub struct Locked {
-    /// As in the manifest, less any credentials.
-    pub source: String,
-    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    pub source: Source,
     pub reference: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub plugin: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub marketplace: Option<String>,
-    pub repository: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub commit: Option<ObjectId>,
-    /// The plugin's folder in the repository.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub root: String,
-    /// From the top of the repository.
-    pub path: String,
+    pub origin: Origin,
+    pub selection: Selection,
     /// A single file rather than a folder.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub file: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_file: bool,
     pub dest: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub exclude: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub include: Vec<Include>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub frontmatter: BTreeMap<String, serde_json::Value>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub replace: Vec<Replace>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Rules,
     pub patches: Vec<LockedPatch>,
-    /// The installed tree's executable files, for filesystems that cannot show them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub executable: Vec<String>,
-    /// The installed tree's files with CRLF endings, for checkouts that change line endings.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub crlf: Vec<String>,
-    /// The installed tree's files whose names would otherwise mark them as litter or secrets.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub tracked: Vec<String>,
-    #[serde(rename = "upstream-sha256")]
     pub upstream: Digest,
-    #[serde(rename = "installed-sha256")]
     pub installed: Digest,
+    pub special_files: SpecialFiles,
+}
+
+/// The files of the installed tree that a checkout or a scan may not show as they are.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SpecialFiles {
+    /// Some filesystems have no executable bit.
+    pub executable: Vec<String>,
+    /// Some checkouts change line endings.
+    pub crlf: Vec<String>,
+    /// A scan would set these names aside as litter or secrets.
+    pub tracked: Vec<String>,
+}
+
+impl SpecialFiles {
+    pub fn of(tree: &Tree) -> Self {
+        let list = |test: fn(&str, &File) -> bool| {
+            let files = tree.iter().filter(|(path, file)| test(path, file));
+            files.map(|(path, _)| path.to_owned()).collect()
+        };
+        Self {
+            executable: list(|_, file| file.mode == Mode::Executable),
+            crlf: list(|_, file| file.text().is_some_and(|text| text.contains("\r\n"))),
+            tracked: list(|name, _| path::is_litter(name) || path::is_secret_like(name)),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -121,10 +121,8 @@ impl Lock {
                 "{LOCK_FILE} is truncated: its last line, `[end]`, is missing"
             ))));
         }
-        for (name, locked) in &stored.skills {
-            locked
-                .check(name)
-                .map_err(|error| broken(error.about(name).about(LOCK_FILE)))?;
+        for name in stored.skills.keys() {
+            manifest::check_name(name).map_err(|error| broken(error.about(LOCK_FILE)))?;
         }
         Ok(Self {
             skills: stored.skills,
@@ -157,49 +155,22 @@ impl Lock {
 }
 
 impl Locked {
-    fn check(&self, name: &str) -> Result<()> {
-        manifest::check_name(name)?;
-        let paths = [&self.root, &self.path]
-            .into_iter()
-            .filter(|path| !path.is_empty())
-            .chain(&self.dest);
-        paths
-            .map(String::as_str)
-            .chain(self.include.iter().map(Include::to))
-            .try_for_each(path::check)?;
-        path::strip(&self.path, &self.root)
-            .map(drop)
-            .ok_or_else(|| Error::failed("its path is outside its root"))
-    }
-
-    pub fn origin(&self) -> Origin {
-        Origin {
-            plugin: self.plugin.clone(),
-            marketplace: self.marketplace.clone(),
-            repository: self.repository.clone(),
-            commit: self.commit.clone(),
-            root: self.root.clone(),
+    pub fn pin(&self) -> Pin {
+        Pin {
+            origin: self.origin.clone(),
+            path: self.selection.path.clone(),
+            sha256: Some(self.upstream),
         }
     }
 
-    /// The path as the manifest spells it: from the plugin's folder.
-    pub fn path_in_source(&self) -> &str {
-        path::strip(&self.path, &self.root).unwrap_or(&self.path)
+    /// The entry's path from the top of the repository.
+    pub fn repository_path(&self) -> String {
+        path::join(&self.origin.root, &self.selection.path)
     }
 
-    pub fn selection(&self) -> Selection {
-        Selection {
-            path: self.path_in_source().to_owned(),
-            include: self.include.clone(),
-            exclude: self.exclude.clone(),
-        }
-    }
-
-    pub fn rules(&self) -> Rules {
-        Rules {
-            frontmatter: self.frontmatter.clone(),
-            replace: self.replace.clone(),
-        }
+    /// What a single file is called in the entry's trees.
+    pub fn file_name(&self) -> &str {
+        path::file_name(&self.selection.path)
     }
 
     /// The installed tree, if `live` is that tree as a checkout with other line endings or without modes gives it.
@@ -207,12 +178,17 @@ impl Locked {
         let restored = |mends_endings: bool| -> Tree {
             let restore = |(path, file): (&str, &File)| {
                 let lists = |paths: &[String]| paths.iter().any(|listed| listed == path);
-                let ending = if lists(&self.crlf) { "\r\n" } else { "\n" };
+                let ending = if lists(&self.special_files.crlf) {
+                    "\r\n"
+                } else {
+                    "\n"
+                };
                 let mended = file
                     .text()
                     .filter(|_| mends_endings)
                     .map(|text| text::with_endings_of(text, ending));
-                let mode = if !platform.has_executable_bit && lists(&self.executable) {
+                let mode = if !platform.has_executable_bit && lists(&self.special_files.executable)
+                {
                     Mode::Executable
                 } else {
                     file.mode
@@ -234,37 +210,33 @@ impl Locked {
     }
 
     /// Whether this was locked for the source, ref and path that the manifest now names.
-    pub fn answers(&self, entry: &manifest::Entry) -> bool {
+    pub fn satisfies(&self, entry: &manifest::Entry) -> bool {
         // A lock that names another repository than its source does would install something else unseen.
-        let honest = || match Address::parse(&entry.source).map(|address| address.place) {
-            Ok(Place::Git(named) | Place::Folder(named)) => {
-                crate::source::git::without_credentials(&named) == self.repository
-            }
-            _ => true,
+        let is_named_repository = match &entry.source.address().place {
+            Place::Git(url) | Place::Folder(url) => RepoUrl::from(url) == self.origin.repository,
+            Place::Plugin { .. } => true,
         };
-        self.source == crate::source::git::without_credentials(&entry.source)
+        self.source == entry.source
             && self.reference == entry.reference
             && entry
                 .path
-                .as_deref()
-                .is_none_or(|path| path == self.path_in_source())
-            && honest()
+                .as_ref()
+                .is_none_or(|path| *path == self.selection.path)
+            && is_named_repository
     }
 
-    /// What in the manifest or the patch folder differs from this, named for the user.
+    /// What in the manifest or the patch folder differs from this lock entry.
     pub fn outdated_by(
         &self,
         entry: &manifest::Entry,
         rules: &Rules,
         series: &[Patch],
     ) -> Option<Outdated> {
-        let same_rules = self.frontmatter == rules.frontmatter && self.replace == rules.replace;
-        if !(self.answers(entry)
-            && same_rules
-            && self.exclude == entry.exclude
-            && self.include == entry.include
-            && self.dest == entry.dest)
-        {
+        let is_as_wanted = self.satisfies(entry)
+            && self.rules == *rules
+            && self.selection == Selection::of(entry, &self.selection.path)
+            && self.dest == entry.dest;
+        if !is_as_wanted {
             return Some(Outdated::Manifest);
         }
         let now: Vec<LockedPatch> = series.iter().map(LockedPatch::from).collect();
@@ -286,41 +258,52 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+    use crate::content::rules::Replace;
+    use crate::model::manifest::Include;
+    use crate::model::origin::Revision;
 
     fn locked(text: &str, patches: usize) -> Locked {
         Locked {
-            source: "kit@shop".into(),
+            source: Source::parse("kit@shop").unwrap(),
             reference: Some(text.into()),
-            plugin: Some("kit".into()),
-            marketplace: Some("shop".into()),
-            repository: "https://example.com/kit.git".into(),
-            commit: "0123456789012345678901234567890123456789".parse().ok(),
-            root: "kit".into(),
-            path: "kit/skills/a".into(),
-            file: patches == 1,
+            origin: Origin {
+                plugin: Some("kit".into()),
+                marketplace: Some("shop".into()),
+                repository: "https://example.com/kit.git".into(),
+                revision: Revision::Commit("0123456789".repeat(4).parse().unwrap()),
+                root: "kit".into(),
+            },
+            is_file: patches == 1,
             dest: None,
-            exclude: vec![text.into(), "*.png".into()],
-            include: vec![
-                Include::Path("a/b".into()),
-                Include::Placed {
-                    from: text.into(),
-                    to: "c".into(),
-                },
-            ],
-            frontmatter: [(text.into(), serde_json::json!([text, 1, true, {"k": text}]))].into(),
-            replace: vec![Replace {
-                find: text.into(),
-                ..Replace::default()
-            }],
+            selection: Selection {
+                path: "skills/a".into(),
+                exclude: vec![text.into(), "*.png".into()],
+                include: vec![
+                    Include::Path("a/b".into()),
+                    Include::Placed {
+                        from: text.into(),
+                        to: "c".into(),
+                    },
+                ],
+            },
+            rules: Rules {
+                frontmatter: [(text.into(), serde_json::json!([text, 1, true, {"k": text}]))]
+                    .into(),
+                replace: vec![Replace {
+                    find: text.into(),
+                    ..Replace::default()
+                }],
+            },
             patches: (0..patches)
                 .map(|n| LockedPatch {
                     file: format!("{n}.patch"),
                     sha256: Digest::of(text),
                 })
                 .collect(),
-            executable: vec!["run.sh".into()],
-            crlf: Vec::new(),
-            tracked: Vec::new(),
+            special_files: SpecialFiles {
+                executable: vec!["run.sh".into()],
+                ..SpecialFiles::default()
+            },
             upstream: Digest::of("u"),
             installed: Digest::of("i"),
         }

@@ -1,0 +1,254 @@
+//! The sentences for what the library reports as data.
+
+use serde_json::Value;
+use skillsync::base::error::ErrorKind;
+use skillsync::base::path;
+use skillsync::content::rules::Overridden;
+use skillsync::content::stack::EditConflict;
+use skillsync::entry::Staleness;
+use skillsync::plan::{Exclusion, KeptFolder, Notice};
+use skillsync::review::report::{Remark, Review};
+
+use super::ui::{Ui, shorten};
+
+/// `name` is the entry that the notice is about, if it is about one.
+pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
+    match notice {
+        Notice::Moved { from, to } if path::parent(from) == path::parent(to) => {
+            format!("upstream renamed it to {}", path::file_name(to))
+        }
+        Notice::Moved { to, .. } => format!("upstream moved it to {to}"),
+        Notice::PluginRenamed { to } => format!("its plugin is now called {to}"),
+        Notice::RepositoryChanged { to } => format!("it now comes from {to}"),
+        Notice::TagMoved { tag } => format!("upstream has moved the tag {tag} to another commit"),
+        Notice::HistoryRewritten => {
+            "upstream went back, or its history was rewritten: it no longer builds on the locked commit".into()
+        }
+        Notice::LockedVersionGone => "the locked version is gone; its patches fit the new one as they are".into(),
+        Notice::Gone { path, candidates } if candidates.is_empty() => {
+            format!("upstream no longer has {path}; kept as it is")
+        }
+        Notice::Gone { path, candidates } => format!(
+            "upstream no longer has {path}; kept as it is; if it became {}, set that as its `path` in the manifest",
+            candidates.join(" or ")
+        ),
+        Notice::PluginWithdrawn => "its plugin has left the marketplace; kept as it is".into(),
+        Notice::FetchNotNewer => "the last fetch is not known to be newer than the lock, so it stays; sync online".into(),
+        Notice::Flawed { problem } => problem.clone(),
+        Notice::Overridden(change) => overridden(change),
+
+        Notice::HeldUpdate => "an update is waiting; remove `hold` from the manifest to take it".into(),
+        Notice::HeldSourceChange => {
+            "its source, ref or path has changed; remove `hold` from the manifest to follow that".into()
+        }
+        Notice::WaitsForGroup { group, member } => format!("waits for {member}, in its group {group}"),
+        Notice::NotSelected => "not selected".into(),
+        Notice::UnknownOrigin { is_locked: false, .. } => {
+            format!("of unknown origin, so left alone; {} takes it over", ui.command(&["adopt", name]))
+        }
+        Notice::UnknownOrigin { has_update, .. } => format!(
+            "of unknown origin, so left alone{}; {} keeps the difference, {} drops it",
+            if *has_update { " though an update is waiting" } else { "" },
+            ui.command(&["patch", "save", name]),
+            ui.command(&["restore", name]),
+        ),
+
+        Notice::LeftOut { file, why } => left_out(ui, name, file, *why),
+        Notice::PatchAdds { files } => format!("its patch adds {}", files.join(", ")),
+        Notice::LitterReplaced { file } => format!("upstream now ships {file}, which replaces the one here"),
+        Notice::SecretKept { file } => format!("upstream no longer has {file}; your copy stays, untracked"),
+        Notice::FolderTooLarge => "the folder is past the limits, so the files that you added are left as they are".into(),
+
+        Notice::FolderKept { why } => match why {
+            KeptFolder::Asked => "the folder is yours now",
+            KeptFolder::TakenOver => "another entry has its place now",
+            KeptFolder::UnknownOrigin => "the folder was not installed here, so it is left alone",
+            KeptFolder::Edited => "it left the manifest; the folder has your edits, so it stays",
+            KeptFolder::TrackedByGit => "it left the manifest; git tracks the folder, so it stays",
+            KeptFolder::Unreadable => "the folder cannot be read whole, so it is left for you to delete",
+        }
+        .into(),
+        Notice::PatchesKept { folder } => format!("its patch files are left alone in {folder}"),
+        Notice::UnsavedEditsRemoved => format!("it had unsaved edits; {} brings them back", ui.command(&["undo"])),
+        Notice::LeftManifest => "it left the manifest".into(),
+
+        Notice::NextSyncRebuilds { undoes_installer: true } => "the next sync undoes its installer's rewrites".into(),
+        Notice::NextSyncRebuilds { .. } => "the next sync applies the manifest's rules and patches".into(),
+        Notice::AddedFilesLeft { files, folder: Some(folder) } => {
+            format!("files that you added stay in {folder}, out of the patch: {}", files.join(", "))
+        }
+        Notice::AddedFilesLeft { files, .. } => format!(
+            "files that you added stay unsaved edits until {}: {}",
+            ui.command(&["patch", "save", name]),
+            files.join(", ")
+        ),
+        Notice::UncertainVersion => "the recorded version was not found, and the closest is uncertain".into(),
+        Notice::ReadFromOtherAgent => format!("read from .agents/skills; {} makes its folder here", ui.command(&["install"])),
+        Notice::NoFolderYet { is_recorded_version: true } => format!("has no folder yet; {} makes it", ui.command(&["install"])),
+        Notice::NoFolderYet { .. } => {
+            format!("has no folder, and the recorded version was not found; {} takes the newest", ui.command(&["install"]))
+        }
+        Notice::BaselineNote { text } | Notice::Recovery { text } => text.clone(),
+        Notice::RecordUnread { error } => format!("an installer's record was not read: {error}"),
+        Notice::RowDiffers { name, keys, manifest } => format!(
+            "the row of {name} differs from its entry in {}; only the entry counts, so change it in {manifest}",
+            keys.join(", ")
+        ),
+
+        Notice::CredentialsNotStored => {
+            "the credentials in the URL are used once and not stored; set up a git credential helper for later".into()
+        }
+        Notice::SourceWillNotTravel { folder } => {
+            format!("{folder} will not travel with the manifest: another machine needs it in the same place")
+        }
+        Notice::NoneOfKind { source, folder, scope: Some(scope) } => format!("{source} has no {folder} in `{scope}`"),
+        Notice::NoneOfKind { source, folder, .. } => format!("{source} has no {folder}"),
+        Notice::NotInstalled { parts } => format!("not installed, since they run code: {}", parts.join(", ")),
+        Notice::LinkInTheWay { location } => {
+            format!("{location} is not a link or an untouched copy of ours, so it is left alone")
+        }
+        Notice::IdleRule { skill: None, rule, pattern } => format!("the {rule} rule `{pattern}` matches nothing"),
+        Notice::IdleRule { skill: Some(skill), rule, pattern } if pattern.is_empty() => {
+            format!("{skill}: the {rule} rule matches nothing, as there is no SKILL.md")
+        }
+        Notice::IdleRule { skill: Some(skill), rule, pattern } => {
+            format!("{skill}: the {rule} rule `{pattern}` matches nothing")
+        }
+        Notice::RuleNamesStranger { find, skill } => {
+            format!("the replace rule `{find}` names `{skill}`, which is not in the manifest")
+        }
+    }
+}
+
+fn left_out(ui: &Ui, name: &str, file: &str, why: Exclusion) -> String {
+    let save = ui.command(&["patch", "save", name, file]);
+    match why {
+        Exclusion::Secret => {
+            format!("{file} looks like a secret, so it is left out of the patch; {save} takes it")
+        }
+        Exclusion::Litter => {
+            format!("{file} looks like litter, so it is left out of the patch; {save} takes it")
+        }
+        Exclusion::Symlink => format!("{file} is a symlink, which no patch can hold"),
+        Exclusion::SecretInSource => {
+            format!("{file} looks like a secret, so it is not copied from the source")
+        }
+    }
+}
+
+fn overridden(
+    Overridden {
+        key, new, yours, ..
+    }: &Overridden,
+) -> String {
+    let rule = if yours.is_some() {
+        "your rule overrides that"
+    } else {
+        "your rule removes it"
+    };
+    match new {
+        Some(Value::String(text)) => {
+            format!("upstream's {key} is now \"{}\"; {rule}", shorten(text, 300))
+        }
+        Some(value) => format!(
+            "upstream's {key} is now {}; {rule}",
+            shorten(&value.to_string(), 300)
+        ),
+        None => format!("upstream removed {key}; {rule}"),
+    }
+}
+
+/// As in `SKILL.md: edited both here and upstream (your unsaved edit)`. Without `is_update`, the
+/// other side is a change to the entry's own rules or patches.
+pub fn conflict(conflict: &EditConflict, is_update: bool) -> String {
+    let ours = match &conflict.patch {
+        Some(patch) => format!(
+            "patch {}: \"{}\"",
+            patch.file_name(),
+            shorten(patch.reason(), 100)
+        ),
+        None => "your unsaved edit".to_owned(),
+    };
+    let sides = &conflict.sides;
+    match (is_update, &sides.theirs) {
+        (true, _) => format!("{}: {} ({ours})", sides.path, sides.kind),
+        (false, None) => format!(
+            "{}: edited here, but no longer installed ({ours})",
+            sides.path
+        ),
+        (false, Some(_)) => format!(
+            "{}: edited here, and changed by the lock, a rule or a patch ({ours})",
+            sides.path
+        ),
+    }
+}
+
+pub fn staleness(staleness: &Staleness) -> String {
+    match staleness {
+        Staleness::LeftManifest => "it left the manifest".into(),
+        Staleness::NotLocked => "it is not in the lock".into(),
+        Staleness::ManifestChanged => "its entry or rules changed".into(),
+        Staleness::PatchChanged { file } => format!("{file} changed"),
+        Staleness::Misplaced { location } => format!("it is still at {location}"),
+        Staleness::Behind => "it is behind what the lock builds".into(),
+        Staleness::NotInstalled => {
+            "it is not installed here yet, and differs from what the lock builds".into()
+        }
+    }
+}
+
+/// Fills in the review's sentences, which the terminal, the page and the JSON document all show.
+pub fn word_review(ui: &Ui, review: &mut Review) {
+    for skill in &mut review.skills {
+        skill.remarks = skill
+            .notices
+            .iter()
+            .map(|data| remark(ui, &skill.name, data))
+            .collect();
+        let describe = |edit: &EditConflict| {
+            let ours = edit
+                .patch
+                .as_ref()
+                .map_or("your unsaved edit".to_owned(), |it| {
+                    format!("patch {}", it.file_name())
+                });
+            format!("{}: {} ({ours})", edit.sides.path, edit.sides.kind)
+        };
+        skill.conflicts = skill.edit_conflicts.iter().map(describe).collect();
+    }
+}
+
+fn remark(ui: &Ui, name: &str, remark: &Remark) -> String {
+    match remark {
+        Remark::Plan(data) => notice(ui, name, data),
+        Remark::Held => "it is held, so a sync leaves it as it is".into(),
+        Remark::NoLockedVersion => {
+            "there is no locked version to compare with, so all of it is shown".into()
+        }
+        Remark::UnsavedEditsKept { files } => {
+            format!("a sync keeps your unsaved edits to {}", files.join(", "))
+        }
+        Remark::WithRules { count } => format!(
+            "with {} from the manifest",
+            skillsync::base::text::count(*count, "rule")
+        ),
+        Remark::WithUnsavedEdits { files } => format!("with unsaved edits to {}", files.join(", ")),
+        Remark::SecretHidden { file } => format!("{file} may hold a secret, which is not shown"),
+        Remark::PatchesAbsent { is_earlier } => format!(
+            "the patches that the {} lock names are not here, so that side is without them",
+            if *is_earlier { "earlier" } else { "current" }
+        ),
+        Remark::PathChanged { to } => format!("its path upstream is now {to}"),
+        Remark::DestChanged { to } => format!("it now goes to {to}"),
+        Remark::RulesChanged => "its rules changed".into(),
+        Remark::NewInLock => "it is new in the lock".into(),
+        Remark::LeftLock => "it left the lock".into(),
+        Remark::OlderCommit => "this goes back to an older commit".into(),
+        Remark::CommitsUnlisted { error } if error.kind == ErrorKind::Unreachable => {
+            "its commit subjects are not fetched yet".into()
+        }
+        Remark::CommitsUnlisted { error } => {
+            format!("its commit subjects cannot be listed: {error}")
+        }
+    }
+}

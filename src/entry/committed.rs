@@ -1,0 +1,174 @@
+//! What git says of live files that are committed along with the lock.
+//!
+//! The answer depends only on the repository, so it is the same in every clone.
+
+use std::collections::HashSet;
+
+use super::{Base, EntryState, LiveFiles};
+use crate::base::path;
+use crate::content::patch::Patch;
+use crate::content::stack::Stack;
+use crate::content::tree::Tree;
+use crate::harness::live::{Content, as_edited};
+use crate::model::lock::{Lock, Locked};
+use crate::model::origin::Revision;
+use crate::source::git::work_tree::{Checkpoint, WorkTree};
+
+/// How many earlier versions of the lock, or of upstream, the committed files are compared with.
+const VERSIONS_TRIED: usize = 24;
+
+pub(super) struct Committed<'a> {
+    state: &'a EntryState<'a>,
+    files: &'a LiveFiles,
+    git: WorkTree,
+    /// What the index holds, less litter.
+    content: Content,
+}
+
+impl<'a> Committed<'a> {
+    /// `None` if git does not track the files.
+    pub fn of(state: &'a EntryState<'a>, files: &'a LiveFiles) -> Option<Self> {
+        let git = WorkTree::around(&files.path)?;
+        let indexed = git.read(Checkpoint::Index, &files.path)?;
+        let is_set_aside = |file: &str| {
+            files
+                .set_aside
+                .iter()
+                .any(|extra| path::strip(file, extra).is_some())
+        };
+        let kept = indexed.iter().filter(|(file, _)| !is_set_aside(file));
+        let content = Content::from_tree(kept.map(|(path, file)| (path, file.clone())).collect());
+        Some(Self {
+            state,
+            files,
+            git,
+            content,
+        })
+    }
+
+    /// Whether the live files are just what git checked out.
+    pub fn is_checked_out(&self) -> bool {
+        let indexed = self.content.to_tree("");
+        as_edited(
+            &self.files.content.to_tree(""),
+            &indexed,
+            self.files.platform,
+        ) == indexed
+    }
+
+    /// The build that the committed files started from.
+    pub fn base(&self) -> Option<Base> {
+        let locked = self.state.locked?;
+        let other_versions = || {
+            self.past_entries()
+                .filter(|past| past.upstream != locked.upstream)
+        };
+        self.recognise(locked)
+            .or_else(|| other_versions().find_map(|past| self.recognise(past)))
+            .or_else(|| self.older_upstream(locked))
+            .or_else(|| self.build_beside(locked))
+    }
+
+    fn recognise(&self, locked: &Locked) -> Option<Base> {
+        let tree = locked.recognise(
+            &self.content.to_tree(locked.file_name()),
+            self.files.platform,
+        )?;
+        Some(Base {
+            tree,
+            locked: locked.clone(),
+        })
+    }
+
+    fn lock_at(&self, checkpoint: Checkpoint) -> Option<Lock> {
+        let file = self
+            .git
+            .read(checkpoint, &self.state.harness().lock_path())?;
+        Lock::parse(file.text("")?).ok()
+    }
+
+    /// This entry in the install record and in the lock's history.
+    fn past_entries(&self) -> impl Iterator<Item = &Locked> {
+        let locks = self.state.entries.past_locks.get_or_init(|| {
+            let lock_path = self.state.harness().lock_path();
+            let changes = self.git.changes(&lock_path).take(VERSIONS_TRIED);
+            changes
+                .filter_map(|checkpoint| self.lock_at(checkpoint))
+                .collect()
+        });
+        let installed = self.state.installed.map(|install| &install.locked);
+        installed.into_iter().chain(
+            locks
+                .iter()
+                .filter_map(|lock| lock.skills.get(&self.state.name)),
+        )
+    }
+
+    /// A shallow clone has no earlier lock, so upstream's history is asked too. A later version
+    /// is not looked for, since upstream may have taken an edit that has to stay until then.
+    fn older_upstream(&self, locked: &Locked) -> Option<Base> {
+        if self.state.installed.is_some() {
+            return None;
+        }
+        let sources = self.state.entries.sources;
+        let repository = sources.repository(&locked.origin.repository).ok()?;
+        let place = locked.repository_path();
+        let mut seen = HashSet::new();
+        let history = repository
+            .history(locked.origin.commit()?)
+            .ok()?
+            .into_iter();
+        let versions = history.filter(|commit| matches!(repository.id_at(&commit.id, &place), Ok(Some(id)) if seen.insert(id.clone())));
+        let wanted: Vec<_> = versions
+            .take(VERSIONS_TRIED)
+            .map(|commit| {
+                (
+                    locked.origin.at(Revision::Commit(commit.id)),
+                    locked.selection.clone(),
+                )
+            })
+            .collect();
+        sources.prefetch(&wanted);
+        let patches = self.state.series().ok()?.patches().ok()?;
+        wanted.into_iter().find_map(|(origin, selection)| {
+            let upstream = sources.read(&origin, &selection).ok()??.tree;
+            let stack = Stack::replay(locked.rules.apply(&upstream).ok()?.tree, patches).ok()?;
+            let installed = stack.top().digest();
+            self.recognise(&Locked {
+                origin,
+                upstream: upstream.digest(),
+                installed,
+                ..locked.clone()
+            })
+        })
+    }
+
+    /// What the lock built when the files were last committed. If git has changed only the lock
+    /// since, the files follow it; otherwise their difference is an unsaved edit.
+    fn build_beside(&self, current: &Locked) -> Option<Base> {
+        let checkpoint = self.git.changes(&self.files.path).next();
+        let then = checkpoint
+            .and_then(|checkpoint| self.lock_at(checkpoint)?.skills.remove(&self.state.name));
+        let locked = then.unwrap_or_else(|| current.clone());
+        let tree = self
+            .state
+            .build_of(&locked)
+            .ok()
+            .or_else(|| self.build_at(checkpoint?, &locked))?;
+        Some(Base { tree, locked })
+    }
+
+    /// A sync rewrites patches, so an earlier lock needs the patches of its own commit.
+    fn build_at(&self, checkpoint: Checkpoint, locked: &Locked) -> Option<Tree> {
+        let folder = self
+            .state
+            .harness()
+            .path(&self.state.series().ok()?.location(""));
+        let files = self.git.read(checkpoint, &folder)?;
+        let patches: Vec<Patch> = files
+            .iter()
+            .filter_map(|(name, file)| Patch::parse(name, file.bytes()).ok())
+            .collect();
+        Some(self.state.stack_of(locked, &patches).ok()?.top().clone())
+    }
+}

@@ -1,0 +1,144 @@
+//! A lock entry as files store it: flat, with one key a line.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Locked, LockedPatch, SpecialFiles};
+use crate::base::path;
+use crate::content::rules::{Replace, Rules};
+use crate::content::tree::Digest;
+use crate::model::manifest::Include;
+use crate::model::object_id::ObjectId;
+use crate::model::origin::{Origin, RevisionKeys, Selection};
+use crate::model::source::Source;
+use crate::model::url::RepoUrl;
+use crate::{Error, Result};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Row {
+    source: Source,
+    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    reference: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plugin: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    marketplace: Option<String>,
+    repository: RepoUrl,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    commit: Option<ObjectId>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    root: String,
+    path: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    file: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dest: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    exclude: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    include: Vec<Include>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    frontmatter: BTreeMap<String, serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    replace: Vec<Replace>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    patches: Vec<LockedPatch>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    executable: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    crlf: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tracked: Vec<String>,
+    #[serde(rename = "upstream-sha256")]
+    upstream: Digest,
+    #[serde(rename = "installed-sha256")]
+    installed: Digest,
+}
+
+impl TryFrom<Row> for Locked {
+    type Error = Error;
+
+    fn try_from(row: Row) -> Result<Self> {
+        let paths = [&row.root, &row.path]
+            .into_iter()
+            .filter(|path| !path.is_empty());
+        for path in paths
+            .chain(&row.dest)
+            .map(String::as_str)
+            .chain(row.include.iter().map(Include::to))
+        {
+            path::check(path)?;
+        }
+        let Some(path) = path::strip(&row.path, &row.root) else {
+            return Err(Error::failed("its path is outside its root"));
+        };
+        Ok(Self {
+            source: row.source,
+            reference: row.reference,
+            selection: Selection {
+                path: path.to_owned(),
+                include: row.include,
+                exclude: row.exclude,
+            },
+            origin: Origin {
+                plugin: row.plugin,
+                marketplace: row.marketplace,
+                repository: row.repository,
+                revision: RevisionKeys { commit: row.commit }.into(),
+                root: row.root,
+            },
+            is_file: row.file,
+            dest: row.dest,
+            rules: Rules {
+                frontmatter: row.frontmatter,
+                replace: row.replace,
+            },
+            patches: row.patches,
+            upstream: row.upstream,
+            installed: row.installed,
+            special_files: SpecialFiles {
+                executable: row.executable,
+                crlf: row.crlf,
+                tracked: row.tracked,
+            },
+        })
+    }
+}
+
+impl From<Locked> for Row {
+    fn from(locked: Locked) -> Self {
+        let path = locked.repository_path();
+        let Locked {
+            origin,
+            selection,
+            rules,
+            special_files,
+            ..
+        } = locked;
+        let RevisionKeys { commit } = origin.revision.into();
+        Self {
+            source: locked.source,
+            reference: locked.reference,
+            plugin: origin.plugin,
+            marketplace: origin.marketplace,
+            repository: origin.repository,
+            commit,
+            root: origin.root,
+            path,
+            file: locked.is_file,
+            dest: locked.dest,
+            exclude: selection.exclude,
+            include: selection.include,
+            frontmatter: rules.frontmatter,
+            replace: rules.replace,
+            patches: locked.patches,
+            executable: special_files.executable,
+            crlf: special_files.crlf,
+            tracked: special_files.tracked,
+            upstream: locked.upstream,
+            installed: locked.installed,
+        }
+    }
+}

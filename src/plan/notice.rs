@@ -1,0 +1,194 @@
+//! What the user should know beside an outcome. The command line words these.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::Error;
+use crate::content::rules::Overridden;
+use crate::content::secrets::Withheld;
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Notice {
+    // Upstream
+    Moved {
+        from: String,
+        to: String,
+    },
+    PluginRenamed {
+        to: String,
+    },
+    RepositoryChanged {
+        to: String,
+    },
+    TagMoved {
+        tag: String,
+    },
+    /// The new version does not build on the locked commit.
+    HistoryRewritten,
+    /// The patches were applied as they are, since the version that they were written for is gone.
+    LockedVersionGone,
+    /// With the paths that it may have become.
+    Gone {
+        path: String,
+        candidates: Vec<String>,
+    },
+    PluginWithdrawn,
+    /// Offline, the last fetch may be older than the lock.
+    FetchNotNewer,
+    /// A name that another system cannot hold, or frontmatter that will not load.
+    Flawed {
+        problem: String,
+    },
+    /// Upstream changed a value that a rule sets or removes.
+    Overridden(Overridden),
+
+    // Why an entry stays as it is
+    HeldUpdate,
+    HeldSourceChange,
+    WaitsForGroup {
+        group: String,
+        member: String,
+    },
+    NotSelected,
+    UnknownOrigin {
+        is_locked: bool,
+        has_update: bool,
+    },
+
+    // Files
+    /// The file is not in the patch, or not vendored from a local folder.
+    LeftOut {
+        file: String,
+        why: Exclusion,
+    },
+    PatchAdds {
+        files: Vec<String>,
+    },
+    /// Upstream has started to ship a file where the folder had litter.
+    LitterReplaced {
+        file: String,
+    },
+    /// Upstream dropped a file in which the user keeps a secret.
+    SecretKept {
+        file: String,
+    },
+    /// Only the files that were installed were read, since the folder is past the limits.
+    FolderTooLarge,
+
+    // Removal
+    FolderKept {
+        why: KeptFolder,
+    },
+    PatchesKept {
+        folder: String,
+    },
+    UnsavedEditsRemoved,
+    LeftManifest,
+
+    // Adopting and importing
+    NextSyncRebuilds {
+        undoes_installer: bool,
+    },
+    /// Files that the user added are in no patch. They stay in `folder`, or else as unsaved edits.
+    AddedFilesLeft {
+        files: Vec<String>,
+        folder: Option<String>,
+    },
+    UncertainVersion,
+    ReadFromOtherAgent,
+    NoFolderYet {
+        is_recorded_version: bool,
+    },
+    BaselineNote {
+        text: String,
+    },
+    RecordUnread {
+        error: Error,
+    },
+    RowDiffers {
+        name: String,
+        keys: Vec<String>,
+        manifest: String,
+    },
+
+    // The harness as a whole
+    CredentialsNotStored,
+    SourceWillNotTravel {
+        folder: String,
+    },
+    NoneOfKind {
+        source: String,
+        folder: String,
+        scope: Option<String>,
+    },
+    NotInstalled {
+        parts: Vec<String>,
+    },
+    LinkInTheWay {
+        location: String,
+    },
+    /// A rule that matches nothing. A replace rule belongs to no single skill.
+    IdleRule {
+        skill: Option<String>,
+        rule: String,
+        pattern: String,
+    },
+    RuleNamesStranger {
+        find: String,
+        skill: String,
+    },
+    /// What a transaction has to say of an interrupted run.
+    Recovery {
+        text: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Exclusion {
+    Secret,
+    Litter,
+    Symlink,
+    /// A local folder's file whose name suggests a secret.
+    SecretInSource,
+}
+
+impl From<Withheld> for Exclusion {
+    fn from(withheld: Withheld) -> Self {
+        match withheld {
+            Withheld::Litter => Self::Litter,
+            Withheld::SecretName | Withheld::Credential { .. } => Self::Secret,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum KeptFolder {
+    Asked,
+    TakenOver,
+    UnknownOrigin,
+    Edited,
+    TrackedByGit,
+    /// It is past the limits, or otherwise unreadable, so `undo` could not bring it back.
+    Unreadable,
+}
+
+impl Notice {
+    /// Whether something of the user's is left out or replaced, which `--quiet` does not hide.
+    pub fn is_warning(&self) -> bool {
+        matches!(
+            self,
+            Self::LeftOut { .. }
+                | Self::LitterReplaced { .. }
+                | Self::FolderTooLarge
+                | Self::UnsavedEditsRemoved
+                | Self::AddedFilesLeft { .. }
+                | Self::UnknownOrigin {
+                    has_update: true,
+                    ..
+                }
+        )
+    }
+}

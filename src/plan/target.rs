@@ -1,0 +1,136 @@
+//! Turns each request's target into a version of its source, and fetches all that those need.
+
+use std::collections::BTreeMap;
+
+use super::{Request, Target};
+use crate::base::{parallel, path};
+use crate::entry::{Entries, EntryState};
+use crate::model::lock::Locked;
+use crate::model::manifest::Entry;
+use crate::source::{Component, Pin, Resolved, Selection, Sources};
+use crate::{Error, Result};
+
+/// Where an entry's upstream is to be looked for.
+pub(super) enum Candidate {
+    Locked,
+    At(Box<Pin>),
+    /// The catalog no longer lists the plugin.
+    Withdrawn,
+}
+
+/// Does the network's part of the work for all requests at once.
+pub(super) fn fetch(entries: &Entries, requests: &[Request]) -> Vec<Result<Candidate>> {
+    let states: Vec<_> = requests
+        .iter()
+        .map(|request| (entries.state(&request.name), &request.target))
+        .collect();
+    let mut unresolved = BTreeMap::new();
+    for (state, target) in &states {
+        let Some(entry) = state.wanted else { continue };
+        entries.sources.learn_credentials(&entry.source);
+        if must_resolve(state, target) {
+            unresolved.insert((&*entry.source, &entry.reference), entry);
+        }
+    }
+    // The answers, failures included, are remembered for the entries to report.
+    parallel::map(&Vec::from_iter(unresolved.into_values()), |entry| {
+        entries
+            .sources
+            .resolve(&entry.source, entry.reference.as_deref())
+            .is_ok()
+    });
+
+    let mut candidates = Vec::new();
+    let mut wanted = Vec::new();
+    for (state, target) in &states {
+        let Some(entry) = state.wanted else {
+            candidates.push(Ok(Candidate::Locked));
+            continue;
+        };
+        let candidate = candidate(state, entry, target);
+        if let Ok(Candidate::At(pin)) = &candidate
+            && state.locked.is_none_or(|locked| !is_at(locked, pin))
+        {
+            wanted.push((pin.origin.clone(), Selection::of(entry, &pin.path)));
+        }
+        if let (Ok(_), Some(locked)) = (&candidate, state.locked)
+            && !entries.workspace.store.has(locked.upstream)
+        {
+            wanted.push((locked.origin.clone(), locked.selection.clone()));
+        }
+        candidates.push(candidate);
+    }
+    entries.sources.prefetch(&wanted);
+    candidates
+}
+
+pub(super) fn is_at(locked: &Locked, pin: &Pin) -> bool {
+    locked.origin == pin.origin && locked.selection.path == pin.path
+}
+
+fn must_resolve(state: &EntryState, target: &Target) -> bool {
+    match target {
+        Target::Pinned(_) => false,
+        Target::Locked => state.satisfying_lock().is_none(),
+        Target::Latest | Target::Held => true,
+    }
+}
+
+fn candidate(state: &EntryState, entry: &Entry, target: &Target) -> Result<Candidate> {
+    if let Target::Pinned(pin) = target {
+        return Ok(Candidate::At(pin.clone()));
+    }
+    if !must_resolve(state, target) {
+        return Ok(Candidate::Locked);
+    }
+    let sources = state.entries.sources;
+    let locked = state.satisfying_lock();
+    let reference = entry.reference.as_deref();
+    if locked.is_some() && sources.resolve(&entry.source, reference)?.is_none() {
+        return Ok(Candidate::Withdrawn);
+    }
+    let resolved = sources.require(&entry.source, reference)?;
+    let path = match entry
+        .path
+        .as_ref()
+        .or(locked.map(|locked| &locked.selection.path))
+    {
+        Some(path) => path.clone(),
+        None => path_by_name(sources, &state.name, &resolved)?,
+    };
+    // Another spelling of the same source is no reason for `install` to move on.
+    let is_respelled = |locked: &Locked| {
+        locked.origin.repository == resolved.origin.repository
+            && locked.reference == entry.reference
+            && locked.repository_path() == path::join(&resolved.origin.root, &path)
+    };
+    let origin = match state.locked {
+        Some(locked) if *target == Target::Locked && is_respelled(locked) => {
+            resolved.origin.at(locked.origin.revision.clone())
+        }
+        _ => resolved.origin.clone(),
+    };
+    Ok(Candidate::At(Box::new(Pin {
+        origin,
+        path,
+        sha256: None,
+    })))
+}
+
+fn path_by_name(sources: &Sources, name: &str, resolved: &Resolved) -> Result<String> {
+    let contents = sources.contents(resolved)?;
+    let skills: Vec<_> = contents
+        .offers
+        .iter()
+        .filter(|offer| offer.kind == Component::Skill)
+        .collect();
+    let named: Vec<_> = skills.iter().filter(|offer| offer.name == name).collect();
+    let error = match (&named[..], &skills[..]) {
+        ([only], _) => return Ok(only.path.clone()),
+        ([], [whole]) if whole.path.is_empty() => return Ok(String::new()),
+        ([], _) => Error::failed("its source has no skill of that name")
+            .suggest(name, skills.iter().map(|offer| offer.name.as_str())),
+        _ => Error::failed("its source has several skills of that name"),
+    };
+    Err(error.hint("give the entry a `path` in the manifest"))
+}
