@@ -8,9 +8,6 @@ use super::tokens::{self, Token, count_words, starts_sentence};
 use super::{Side, Three};
 use crate::content::similarity::pairs;
 
-/// Nobody writes this many of the same words by chance: the other side took them, then built on them.
-const TAKEN: usize = 8;
-
 /// The side whose text has every change that the other made.
 pub(super) fn holder(tokens: Three<&[Token]>) -> Option<Side> {
     // A change of spacing alone has no words by which to recognise it.
@@ -77,11 +74,4 @@ fn builds_on(
     }
     (is_sentences(small, &second.old) && is_sentences(large, &second.new))
         || (second.old.start == first.new.end && starts_sentence(small, first.new.end))
-        || (count_words(written) >= TAKEN && !added.iter().any(|token| negates(token.text)))
-}
-
-/// Put into a sentence, such a word keeps all its other words and yet turns it around.
-fn negates(word: &str) -> bool {
-    let word = word.to_lowercase().replace('’', "'");
-    ["no", "not", "never", "cannot", "avoid", "without"].contains(&&*word) || word.ends_with("n't")
 }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use crate::base::{path, text};
 use crate::content::frontmatter::Document;
-use crate::content::tree::{File, Tree};
+use crate::content::tree::{File, Mode, Tree};
 
 /// `live` with the line endings and frontmatter key order of `reference`, and without a byte-order
-/// mark added to Markdown. A file that then equals the reference's shares its bytes.
+/// mark added to Markdown. A script that was [converted to LF](is_converted_to_lf) stays so. A file that then equals the reference's shares its bytes.
 pub fn align(live: &Tree, reference: &Tree) -> Tree {
     let aligned = |path, file: &File| {
         reference
@@ -26,6 +26,9 @@ fn align_file(path: &str, live: &File, reference: &File) -> File {
     let (Some(mut content), Some(model)) = (live.text(), reference.text()) else {
         return live.clone();
     };
+    if is_converted_to_lf(path, live, reference) {
+        return live.clone();
+    }
     let mut reordered = None;
     if path::is_markdown(path) {
         if !model.starts_with(text::BOM) {
@@ -39,6 +42,35 @@ fn align_file(path: &str, live: &File, reference: &File) -> File {
     } else {
         live.with_bytes(aligned.into_owned())
     }
+}
+
+/// Whether `edited` is a script rid of the CRLF that `original` has, which would keep it from running.
+///
+/// Only this way round can a conversion be told from an accident: checkouts and editors on Windows
+/// turn LF into CRLF unasked.
+pub(super) fn is_converted_to_lf(path: &str, edited: &File, original: &File) -> bool {
+    let (Some(new), Some(old)) = (edited.text(), original.text()) else {
+        return false;
+    };
+    old.contains("\r\n") && new.contains('\n') && !new.contains("\r\n") && needs_lf(path, edited)
+}
+
+/// Whether a Unix program would take a CR in this file for a part of its line.
+pub fn needs_lf(path: &str, file: &File) -> bool {
+    const SCRIPTS: [&str; 11] = [
+        "sh", "bash", "zsh", "ksh", "fish", "bats", "awk", "sed", "mk", "makefile", "env",
+    ];
+    const WINDOWS_SCRIPTS: [&str; 3] = ["bat", "cmd", "ps1"];
+    let name = path::file_name(path).to_ascii_lowercase();
+    let ending = name.rsplit('.').next().unwrap_or_default();
+    let may_run = file.mode == Mode::Executable
+        && !path::is_markdown(path)
+        && !WINDOWS_SCRIPTS.contains(&ending);
+    may_run
+        || SCRIPTS.contains(&ending)
+        || file
+            .text()
+            .is_some_and(|text| text::without_bom(text).starts_with("#!"))
 }
 
 /// `content` with its frontmatter keys in the model's order, if they are not. A key that the model

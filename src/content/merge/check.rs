@@ -3,11 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-use super::Three;
 use super::blocks::{self, Block, Kind};
-use super::context::captured_lines;
 use super::fields::repeated_keys;
 use super::tables::{headless_rows, ragged_rows, rows_in_an_old_order};
+use super::{Reason, Three, context};
 use crate::content::markdown;
 use crate::content::similarity::{opening, pairs, words};
 
@@ -16,40 +15,59 @@ const DISTINCT_LINE: usize = 20;
 /// This many surplus pairs of words in one passage are no coincidence, nor is one fewer in a short one.
 const ECHO: usize = 4;
 
-/// The words and the trimmed lines in doubt.
-pub(super) fn doubts<'a>(
-    texts: Three<&'a str>,
-    merged: &'a str,
-    markdown: bool,
-) -> HashSet<&'a str> {
-    let mut doubts = lost_or_invented_words(texts, merged);
-    doubts.extend(miscounted_lines(texts, merged, markdown));
-    if markdown {
-        doubts.extend(echoes(texts, merged));
-        doubts.extend(labels_added_twice(texts, merged));
-        doubts.extend(captured_lines(texts, merged));
-        doubts.extend(rows_in_an_old_order(texts, merged));
-        for flaws in [
-            repeated_keys,
-            repeated_headings,
-            misnumbered_items,
-            ragged_rows,
-            headless_rows,
-            unclosed_fences,
-        ] {
-            let found = flaws(merged);
-            if !found.is_empty()
-                && found.len() > flaws(texts.ours).len().max(flaws(texts.theirs).len())
-            {
-                doubts.extend(found);
-            }
+/// The words and the trimmed lines in doubt, each with the reason.
+pub(super) type Doubts<'a> = HashMap<&'a str, Reason>;
+
+type Finder = fn(&str) -> Vec<&str>;
+
+/// Flaws that count only if the result has more of them than either side.
+const FLAWS: [(Finder, Reason); 6] = [
+    (repeated_keys, Reason::Repeated),
+    (repeated_headings, Reason::Repeated),
+    (misnumbered_items, Reason::Misnumbered),
+    (ragged_rows, Reason::BrokenTable),
+    (headless_rows, Reason::BrokenTable),
+    (unclosed_fences, Reason::UnclosedFence),
+];
+
+pub(super) fn doubts<'a>(texts: Three<&'a str>, merged: &'a str, markdown: bool) -> Doubts<'a> {
+    let mut doubts = Doubts::new();
+    let mut doubt = |passages: Vec<&'a str>, reason| {
+        for line in passages
+            .into_iter()
+            .filter_map(|passage| passage.lines().next())
+        {
+            doubts.entry(line.trim()).or_insert(reason);
+        }
+    };
+    doubt(lost_or_invented_words(texts, merged), Reason::LostWords);
+    doubt(
+        miscounted_lines(texts, merged, markdown, Count::is_too_low),
+        Reason::LostWords,
+    );
+    doubt(
+        miscounted_lines(texts, merged, markdown, Count::is_too_high),
+        Reason::Repeated,
+    );
+    if !markdown {
+        return doubts;
+    }
+    doubt(echoes(texts, merged).collect(), Reason::Repeated);
+    doubt(
+        labels_added_twice(texts, merged).collect(),
+        Reason::Repeated,
+    );
+    doubt(rows_in_an_old_order(texts, merged), Reason::BrokenTable);
+    for (line, reason) in context::captured(texts, merged) {
+        doubt(vec![line], reason);
+    }
+    for (find, reason) in FLAWS {
+        let found = find(merged);
+        if !found.is_empty() && found.len() > find(texts.ours).len().max(find(texts.theirs).len()) {
+            doubt(found, reason);
         }
     }
     doubts
-        .into_iter()
-        .filter_map(|passage| passage.lines().next())
-        .map(str::trim)
-        .collect()
 }
 
 fn lost_or_invented_words<'a>(texts: Three<&'a str>, merged: &'a str) -> Vec<&'a str> {
@@ -111,7 +129,8 @@ fn miscounted_lines<'a>(
     texts: Three<&'a str>,
     merged: &'a str,
     markdown: bool,
-) -> impl Iterator<Item = &'a str> {
+    is_wrong: fn(&Count) -> bool,
+) -> Vec<&'a str> {
     let is_distinct =
         |line: &&str| line.len() >= DISTINCT_LINE || (markdown && line.starts_with("- "));
     let counts = Count::of(texts, merged, |text| {
@@ -119,8 +138,9 @@ fn miscounted_lines<'a>(
     });
     counts
         .into_iter()
-        .filter(|(_, count)| count.is_too_high() || count.is_too_low())
+        .filter(|(_, count)| is_wrong(count))
         .map(|(line, _)| line)
+        .collect()
 }
 
 /// Passages that are doubled or brought back, though not to the letter.

@@ -1,82 +1,167 @@
-//! Finds added lines whose meaning the other side's new heading or code fence has changed.
+//! Finds edits that a merge would set in another context than the one they were written for.
 
 use std::collections::{HashMap, HashSet};
 
-use super::blocks::{self, Block, Kind};
-use super::{Three, edits};
+use super::blocks::Kind;
+use super::check::Doubts;
+use super::outline::{self, Label, Statement, Wording};
+use super::{Reason, Three, references};
 use crate::content::similarity::words;
 
-/// The lines that one side added, and that `merged` has in code or under a heading of the other side's making.
-pub(super) fn captured_lines<'a>(texts: Three<&'a str>, merged: &'a str) -> Vec<&'a str> {
-    let (Three { base, ours, theirs }, merged) = (texts.map(lines), lines(merged));
-    let known = || placed(&ours).chain(placed(&theirs));
-    let in_code: HashSet<&str> = known()
-        .filter(|(line, _)| line.kind == Kind::Code)
-        .map(|(line, _)| line.text)
+/// The lines that `merged` has in code, in a comment or under a label that their author never saw.
+/// This holds for every merge, git's too.
+pub(super) fn captured<'a>(texts: Three<&'a str>, merged: &'a str) -> Vec<(&'a str, Reason)> {
+    let Three { base, ours, theirs } = texts.map(outline::statements);
+    let merged = outline::statements(merged);
+    let written = || ours.iter().chain(&theirs);
+    let in_code: HashSet<_> = written()
+        .filter(|it| it.kind == Kind::Code)
+        .map(|it| it.wording)
         .collect();
-    let under: HashSet<_> = known()
-        .map(|(line, heading)| (line.text, heading))
+    let in_comment: HashSet<_> = written()
+        .filter(|it| it.in_comment)
+        .map(|it| it.wording)
         .collect();
-    // Of any kind: a heading that a broken fence hid is not new once the fence is mended.
-    let (in_base, in_merged) = (wording(&base), wording(&merged));
+    let labelled: HashSet<_> = written().map(|it| (it.wording, it.label)).collect();
     let mut found = Vec::new();
+    for it in &merged {
+        if it.in_comment && !in_comment.contains(&it.wording) {
+            found.push((it.line, Reason::Hidden));
+        }
+    }
+    // Of any kind: a heading that a broken fence hid is not new once the fence is mended.
+    let (in_base, in_merged) = (wordings(&base), wordings(&merged));
     for side in [&ours, &theirs] {
-        let (added, own) = (added(&base, side), wording(side));
-        for (line, heading) in placed(&merged) {
-            let Some(old_heading) = added.get(line.text) else {
+        let (added, in_side) = (added(&base, side), wordings(side));
+        for it in merged.iter().filter(|it| it.kind != Kind::Heading) {
+            if it.kind == Kind::Code
+                && added.contains_key(&it.wording)
+                && !in_code.contains(&it.wording)
+            {
+                found.push((it.line, Reason::Hidden));
+            }
+            let (Some(original), Some(label)) = (added.get(&it.wording), it.label) else {
                 continue;
             };
-            let is_fenced = line.kind == Kind::Code && !in_code.contains(line.text);
-            let is_rehomed = line.kind != Kind::Heading
-                && heading.is_some_and(|new| !in_base.contains(new) && !own.contains(new))
-                && old_heading.is_some_and(|old| in_merged.contains(old))
-                && !under.contains(&(line.text, heading));
-            found.extend((is_fenced || is_rehomed).then_some(line.text));
+            let is_new = !in_base.contains(&label.wording) && !in_side.contains(&label.wording);
+            let is_reworded = label.may_be_reworded
+                && original
+                    .label
+                    .is_none_or(|old| old.may_be_reworded && !in_merged.contains(&old.wording));
+            if is_new && !is_reworded && !labelled.contains(&(it.wording, it.label)) {
+                found.push((it.line, Reason::NewLabel));
+            }
         }
     }
     found
 }
 
-/// Trimmed, and without the blank ones.
-fn lines(text: &str) -> Vec<Block<'_>> {
-    let blocks = blocks::of_markdown(text).into_iter();
-    let lines = blocks.flat_map(|block| {
-        block.text.lines().map(move |line| Block {
-            text: line.trim(),
-            ..block
-        })
-    });
-    lines.filter(|line| !line.text.is_empty()).collect()
-}
-
-fn wording<'a>(lines: &[Block<'a>]) -> HashSet<&'a str> {
-    lines.iter().map(|line| line.text).collect()
-}
-
-/// Each line with the nearest heading.
-fn placed<'a>(lines: &[Block<'a>]) -> impl Iterator<Item = (Block<'a>, Option<&'a str>)> {
-    lines.iter().scan(None, |heading, line| {
-        if line.kind == Kind::Heading {
-            *heading = Some(line.text);
+/// The lines of the statements that `merged` does not have as their author wrote and placed them.
+/// This holds for the steps beyond git's.
+pub(super) fn misread<'a>(texts: Three<&'a str>, merged: &'a str) -> Doubts<'a> {
+    let Three { base, ours, theirs } = texts.map(outline::statements);
+    let merged = outline::statements(merged);
+    let [in_base, in_ours, in_theirs, in_merged] =
+        [&base, &ours, &theirs, &merged].map(|all| Index::of(all));
+    let mut found = Vec::new();
+    for it in &merged {
+        if !in_ours.has_wording(it) && !in_theirs.has_wording(it) {
+            found.push((it.line, Reason::SameSentence));
+        } else if !in_ours.has_in_context(it) && !in_theirs.has_in_context(it) {
+            found.push((it.line, Reason::Context));
         }
-        Some((*line, *heading))
-    })
+    }
+    for (side, in_other) in [(&ours, &in_theirs), (&theirs, &in_ours)] {
+        let added = added(&base, side);
+        for it in side {
+            let reason = if in_base.has_wording(it) {
+                // The other side removed or rewrote a statement to which this side gave a new meaning.
+                let is_shared_change = !in_base.has_context(it) && in_other.has_context(it);
+                let is_lost =
+                    !in_merged.has_wording(it) && !in_base.has_in_context(it) && !is_shared_change;
+                is_lost.then_some(Reason::Context)
+            } else if !in_merged.has_wording(it) {
+                Some(Reason::SameSentence)
+            } else {
+                // What both sides wrote needs no carrying over, unless each added it under a label of its own.
+                let is_shared = in_other.has_under_label(it)
+                    || (in_other.has_wording(it) && !added.contains_key(&it.wording));
+                (!is_shared && !in_merged.has_in_context(it)).then_some(Reason::Context)
+            };
+            found.extend(reason.map(|reason| (it.line, reason)));
+        }
+    }
+    found.extend(
+        references::broken(
+            Three {
+                base: &base,
+                ours: &ours,
+                theirs: &theirs,
+            },
+            &merged,
+        )
+        .into_iter()
+        .map(|line| (line, Reason::SentenceBefore)),
+    );
+    found.into_iter().collect()
 }
 
-/// The new lines and their headings. A line that mostly rewords the old text belongs wherever that went.
-fn added<'a>(base: &[Block<'a>], side: &[Block<'a>]) -> HashMap<&'a str, Option<&'a str>> {
-    let (places, mut added) = (Vec::from_iter(placed(side)), HashMap::new());
-    for edit in edits::diff(base, side) {
-        let old: HashSet<&str> = base[edit.old.clone()]
+struct Index {
+    wordings: HashSet<Wording>,
+    contexts: HashSet<u64>,
+    placed: HashSet<(Wording, u64)>,
+    labels: HashSet<(Wording, Option<Label>)>,
+}
+
+impl Index {
+    fn of(statements: &[Statement]) -> Self {
+        Self {
+            wordings: wordings(statements),
+            labels: statements.iter().map(|it| (it.wording, it.label)).collect(),
+            contexts: statements.iter().map(|it| it.context).collect(),
+            placed: statements
+                .iter()
+                .map(|it| (it.wording, it.context))
+                .collect(),
+        }
+    }
+
+    fn has_wording(&self, statement: &Statement) -> bool {
+        self.wordings.contains(&statement.wording)
+    }
+
+    fn has_under_label(&self, statement: &Statement) -> bool {
+        self.labels.contains(&(statement.wording, statement.label))
+    }
+
+    fn has_context(&self, statement: &Statement) -> bool {
+        self.contexts.contains(&statement.context)
+    }
+
+    fn has_in_context(&self, statement: &Statement) -> bool {
+        self.placed
+            .contains(&(statement.wording, statement.context))
+    }
+}
+
+fn wordings(statements: &[Statement]) -> HashSet<Wording> {
+    statements.iter().map(|it| it.wording).collect()
+}
+
+/// The new statements. One that mostly rewords the old text belongs wherever that text went.
+fn added<'a>(base: &[Statement], side: &[Statement<'a>]) -> HashMap<Wording, Statement<'a>> {
+    let mut added = HashMap::new();
+    for edit in outline::diff(base, side) {
+        let known: HashSet<&str> = base[edit.old]
             .iter()
-            .flat_map(|line| words(line.text))
+            .flat_map(|it| words(it.text))
             .collect();
-        let is_new =
-            |text| 2 * words(text).filter(|word| old.contains(word)).count() < words(text).count();
-        let new = places[edit.new.clone()]
-            .iter()
-            .filter(|(line, _)| is_new(line.text));
-        added.extend(new.map(|(line, heading)| (line.text, *heading)));
+        for it in &side[edit.new] {
+            let kept = words(it.text).filter(|word| known.contains(word)).count();
+            if 2 * kept < words(it.text).count() {
+                added.insert(it.wording, *it);
+            }
+        }
     }
     added
 }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Answer, Conflict, ConflictKind, Hunk, Note, Outcome, Settlement, Side, Step, Three, ladder,
-    markers, renames,
+    Answer, Conflict, ConflictKind, Hunk, Note, Outcome, Settlement, Side, Step, Three, align,
+    formatting, ladder, markers, renames,
 };
-use crate::base::{path, text};
+use crate::base::{limits, path, text};
 use crate::content::tree::{File, Mode, Tree};
 
 type Files<'a> = Three<Option<&'a File>>;
@@ -86,6 +86,7 @@ impl Merger<'_> {
                 .is_some_and(|(base, ours)| base.mode != ours.mode);
             return match contents.winner().filter(|_| !mode_edited) {
                 Some(side) => self.outcome.tree.set(path, files.side(side).cloned()),
+                None if !mode_edited && only_formatted(path, files) => self.note_formatting(path),
                 None if files.ours.is_some() => {
                     self.whole_file_conflict(path, ConflictKind::DeletedUpstream, files)
                 }
@@ -116,6 +117,11 @@ impl Merger<'_> {
         }
         let merged = ladder::merge(texts, path::is_markdown(path));
         let write = |prefer| dress(path, &merged.text(prefer), files, theirs).with_mode(mode);
+        if !merged.is_clean() && only_formatted(path, files) {
+            self.note_formatting(path);
+            let file = dress(path, texts.theirs, files, theirs);
+            return self.outcome.tree.insert(path, file.with_mode(mode));
+        }
         let mut prefer = chosen;
         if !merged.is_clean() && chosen.is_none() {
             let kind = if files.base.is_some() {
@@ -123,7 +129,10 @@ impl Merger<'_> {
             } else {
                 ConflictKind::BothAdded
             };
-            let conflict = conflict(path, kind, files, Some(write(None)));
+            let conflict = Conflict {
+                reasons: merged.reasons(),
+                ..conflict(path, kind, files, Some(write(None)))
+            };
             match self.answer(conflict) {
                 Some(Answer::Side(side)) => prefer = Some(side),
                 Some(Answer::File(file)) => return self.outcome.tree.set(path, file),
@@ -176,6 +185,14 @@ impl Merger<'_> {
         }
     }
 
+    fn note_formatting(&mut self, path: &str) {
+        self.outcome.notes.push(Note {
+            path: path.into(),
+            step: Step::Formatting,
+            hunks: Vec::new(),
+        });
+    }
+
     /// Looks up the user's answer, and records the conflict as settled or open.
     fn answer(&mut self, conflict: Conflict) -> Option<Answer> {
         let answer = self.settlement.answers.get(&conflict.key()).cloned();
@@ -226,6 +243,17 @@ impl Answer {
     }
 }
 
+/// Whether all that the user did to the file is what a formatter does.
+fn only_formatted(path: &str, files: Files) -> bool {
+    match [files.base, files.ours].map(|file| file.map(Content::of)) {
+        [Some(Content::Text(base)), Some(Content::Text(ours))] => {
+            let is_small = base.len().max(ours.len()) <= limits::PROSE_MERGE_BYTES;
+            is_small && formatting::is_only_formatting(path, &base, &ours)
+        }
+        _ => false,
+    }
+}
+
 /// A conflict with markers around the whole of each side.
 fn whole_file(path: &str, kind: ConflictKind, files: Files) -> Conflict {
     let contents = files.map(|file| file.map(Content::of));
@@ -243,6 +271,7 @@ fn conflict(path: &str, kind: ConflictKind, files: Files, marked: Option<File>) 
         ours,
         theirs,
         marked,
+        reasons: Vec::new(),
     }
 }
 
@@ -285,7 +314,8 @@ fn merged_mode(files: Files, file: &File) -> Mode {
     }
 }
 
-/// Gives merged text the line endings of `model`, and a byte-order mark if it should have one.
+/// Gives merged text the line endings of `model`, unless the user converted the file, and a
+/// byte-order mark if it should have one.
 /// As in [`super::align`], only a mark that the user's editor added to Markdown is ignored.
 fn dress(path: &str, merged: &str, files: Files, model: &File) -> File {
     let mut marks = files.map(|file| {
@@ -294,10 +324,16 @@ fn dress(path: &str, merged: &str, files: Files, model: &File) -> File {
     });
     marks.ours &= marks.base || !path::is_markdown(path);
     let mut out = String::from_iter((marks.agreed() == Some(true)).then_some(text::BOM));
-    out.push_str(&text::with_endings_of(
-        merged,
-        text::without_bom(model.text().unwrap_or_default()),
-    ));
+    let stays_lf = files
+        .base
+        .zip(files.ours)
+        .is_some_and(|(base, ours)| align::is_converted_to_lf(path, ours, base));
+    let endings = if stays_lf {
+        "\n"
+    } else {
+        text::without_bom(model.text().unwrap_or_default())
+    };
+    out.push_str(&text::with_endings_of(merged, endings));
     if out.as_bytes() == model.bytes() {
         model.clone()
     } else {

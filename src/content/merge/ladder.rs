@@ -7,11 +7,11 @@ use super::edits::{self, Region};
 use super::piece::{self, Merged, Piece};
 use super::tokens::Work;
 use super::{
-    Side, Step, Three, absorbed, additions, check, fields, moved, neighbours, pairing, words,
+    Step, Three, absorbed, additions, check, context, fields, formatting, moved, neighbours,
+    pairing, refusals, words,
 };
 use crate::base::limits;
 use crate::content::merge::line_merge;
-use crate::content::similarity;
 
 /// Merges texts that have LF line endings.
 pub(super) fn merge(texts: Three<&str>, markdown: bool) -> Merged {
@@ -26,30 +26,20 @@ pub(super) fn merge(texts: Three<&str>, markdown: bool) -> Merged {
             .iter()
             .all(|text| text.len() <= bytes && text.lines().count() <= lines)
     };
-    let passes = |merged: &String| check::doubts(texts, merged, markdown).is_empty();
-
     let mut handed_over = Vec::new();
     let pieces = if texts.winner().is_some()
         || texts.base.is_empty()
         || !within(limits::MERGE_BYTES, limits::MERGE_LINES)
     {
         vec![Piece::plain(texts)]
-    } else if let Some(merged) =
-        line_merge::merge(texts.base, texts.ours, texts.theirs).filter(passes)
-    {
-        vec![Piece {
-            merged: Some(merged),
-            ..Piece::plain(texts)
-        }]
+    } else if let Some(piece) = by_line(texts, markdown) {
+        vec![piece]
     } else if markdown && within(limits::PROSE_MERGE_BYTES, limits::PROSE_MERGE_LINES) {
-        let mut pieces;
-        (pieces, handed_over) = prose(texts);
-        if handed_over.is_empty() {
-            unexplained(&mut pieces).for_each(|piece| piece.step = Some(Step::Neighbours));
-        }
+        let pieces;
+        (pieces, handed_over) = formatted_prose(texts);
         pieces
     } else {
-        let mut pieces = checked(line_pieces(texts), texts, markdown);
+        let mut pieces = refusals::checked(line_pieces(texts), texts, markdown);
         unexplained(&mut pieces).for_each(|piece| piece.merged = None);
         pieces
     };
@@ -58,6 +48,16 @@ pub(super) fn merge(texts: Three<&str>, markdown: bool) -> Merged {
         handed_over,
         unterminated: unterminated.agreed() == Some(true),
     }
+}
+
+/// Git's line merge, if it succeeds and passes the check.
+fn by_line(texts: Three<&str>, markdown: bool) -> Option<Piece> {
+    let merged = line_merge::merge(texts.base, texts.ours, texts.theirs)?;
+    let passes = check::doubts(texts, &merged, markdown).is_empty();
+    passes.then(|| Piece {
+        merged: Some(merged),
+        ..Piece::plain(texts)
+    })
 }
 
 /// Our edits, if git refused and yet no two edits meet here: it has lined the texts up in another way.
@@ -70,27 +70,78 @@ fn unexplained(pieces: &mut [Piece]) -> impl Iterator<Item = &mut Piece> {
         .filter(move |piece| all_plain && piece.has_our_edit())
 }
 
+fn count_conflicts(pieces: &[Piece]) -> usize {
+    pieces.iter().filter(|piece| piece.merged.is_none()).count()
+}
+
+/// Gives up as little of the user's formatting as avoids conflicts.
+fn formatted_prose(texts: Three<&str>) -> (Vec<Piece>, Vec<Piece>) {
+    let (mut best, mut best_shown) = prose(texts);
+    for reach in [0, 1] {
+        if count_conflicts(&best) == 0 {
+            break;
+        }
+        let (ours, given_up) = formatting::give_way(texts, reach);
+        if given_up.is_empty() {
+            continue;
+        }
+        let texts = Three {
+            ours: ours.as_str(),
+            ..texts
+        };
+        let (pieces, shown) = match by_line(texts, true) {
+            Some(piece) => (vec![piece], Vec::new()),
+            None => prose(texts),
+        };
+        if count_conflicts(&pieces) < count_conflicts(&best) {
+            best = pieces;
+            best_shown = [given_up, shown].concat();
+        }
+    }
+    (best, best_shown)
+}
+
 /// Merges Markdown in place or, if that leaves fewer conflicts, after following moved text. Also
 /// returns the edits that were handed over for that.
 fn prose(texts: Three<&str>) -> (Vec<Piece>, Vec<Piece>) {
-    let conflicts = |pieces: &[Piece]| pieces.iter().filter(|piece| piece.merged.is_none()).count();
-    let in_place = checked(markdown_pieces(texts), texts, true);
-    if conflicts(&in_place) == 0 {
-        return (in_place, Vec::new());
+    let mut in_place = refusals::checked(markdown_pieces(texts), texts, true);
+    for piece in unexplained(&mut in_place) {
+        piece.step = Some(Step::Neighbours);
+        piece.is_contested = true;
     }
+    let merged = piece::provisional(&in_place);
+    let in_place = refusals::in_context(in_place, &context::misread(texts, &merged));
+    if count_conflicts(&in_place) > 0
+        && let Some((pieces, handed_over)) = following_moves(texts)
+        && count_conflicts(&pieces) < count_conflicts(&in_place)
+    {
+        return (pieces, handed_over);
+    }
+    (in_place, Vec::new())
+}
+
+fn following_moves(texts: Three<&str>) -> Option<(Vec<Piece>, Vec<Piece>)> {
     let (followed, handed_over) = moved::hand_over(texts);
-    let followed = followed.each_ref().map(String::as_str);
-    let pieces = (!handed_over.is_empty()).then(|| markdown_pieces(followed));
-    let pieces = pieces.and_then(|pieces| match piece::join(&pieces) {
-        Some(merged) => check::doubts(texts, &merged, true)
-            .is_empty()
-            .then_some(pieces),
-        None => Some(checked(pieces, followed, true)),
-    });
-    match pieces {
-        Some(pieces) if conflicts(&pieces) < conflicts(&in_place) => (pieces, handed_over),
-        _ => (in_place, Vec::new()),
+    if handed_over.is_empty() {
+        return None;
     }
+    let followed = followed.each_ref().map(String::as_str);
+    let mut pieces = markdown_pieces(followed);
+    match piece::join(&pieces) {
+        Some(merged) if check::doubts(texts, &merged, true).is_empty() => {}
+        Some(_) => return None,
+        None => pieces = refusals::checked(pieces, followed, true),
+    }
+    let merged = piece::provisional(&pieces);
+    let misread = context::misread(texts, &merged);
+    if handed_over
+        .iter()
+        .flat_map(Piece::lines)
+        .any(|line| misread.contains_key(line))
+    {
+        return None;
+    }
+    Some((refusals::in_context(pieces, &misread), handed_over))
 }
 
 /// Shows where a line merge conflicts.
@@ -154,6 +205,15 @@ impl Body<'_> {
         if whole.merged.is_some() {
             return vec![whole];
         }
+        let mut pieces = self.contested(region, whole);
+        for piece in &mut pieces {
+            piece.is_contested = true;
+        }
+        pieces
+    }
+
+    fn contested(&mut self, region: &Region, whole: Piece) -> Vec<Piece> {
+        let blocks = self.blocks;
         let mut parts: Vec<Piece> = neighbours::split(region, blocks)
             .iter()
             .map(|part| self.climb(part))
@@ -232,58 +292,4 @@ impl Body<'_> {
 
 fn plain(sides: Three<&[Block]>) -> Piece {
     Piece::plain(sides.map(blocks::join).each_ref().map(String::as_str))
-}
-
-/// Turns what the check doubts into conflicts, as narrowly as it can tell.
-fn checked(mut pieces: Vec<Piece>, texts: Three<&str>, markdown: bool) -> Vec<Piece> {
-    // Checked as though the user had not made the edits that conflict anyway.
-    let ours: String = pieces
-        .iter()
-        .map(|p| {
-            if p.merged.is_some() {
-                &*p.sides.ours
-            } else {
-                &*p.sides.base
-            }
-        })
-        .collect();
-    let merged: String = pieces
-        .iter()
-        .map(|piece| piece.text(Some(Side::Theirs)))
-        .collect();
-    let doubts = check::doubts(
-        Three {
-            ours: &ours,
-            ..texts
-        },
-        &merged,
-        markdown,
-    );
-    if doubts.is_empty() {
-        return pieces;
-    }
-    let is_doubted = |side: &&String| {
-        side.lines()
-            .map(str::trim)
-            .chain(similarity::words(side))
-            .any(|part| doubts.contains(part))
-    };
-    let holds_doubt = |piece: &Piece| piece.sides.each_ref().all().iter().any(is_doubted);
-    let differs = |piece: &Piece| piece.sides.ours != piece.sides.theirs;
-    let suspicions: [&dyn Fn(&Piece) -> bool; 4] = [
-        &|piece| piece.has_our_edit() && holds_doubt(piece),
-        &|piece| differs(piece) && holds_doubt(piece),
-        &Piece::has_our_edit,
-        &differs,
-    ];
-    if let Some(suspect) = suspicions
-        .into_iter()
-        .find(|suspect| pieces.iter().any(suspect))
-    {
-        pieces
-            .iter_mut()
-            .filter(|piece| suspect(piece))
-            .for_each(|piece| piece.merged = None);
-    }
-    pieces
 }

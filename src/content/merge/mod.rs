@@ -11,14 +11,19 @@ mod context;
 mod edits;
 mod fields;
 mod files;
+mod formatting;
+mod free_form;
 mod ladder;
 mod line_merge;
 mod lists;
 mod markers;
 mod moved;
 mod neighbours;
+mod outline;
 mod pairing;
 mod piece;
+mod references;
+mod refusals;
 mod renames;
 mod tables;
 #[cfg(test)]
@@ -26,13 +31,13 @@ mod tests;
 mod tokens;
 mod words;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::align::align;
+pub use self::align::{align, needs_lf};
 pub use self::files::{trees, trees_taking};
 pub use self::markers::has_leftover_markers;
 pub(crate) use self::pairing::best_pairs;
@@ -87,6 +92,41 @@ pub struct Note {
     pub hunks: Vec<Hunk>,
 }
 
+impl Note {
+    /// The sentences, rows or frontmatter lines that this merge arrived at, each on one line. Where
+    /// the user's edit shows in a hunk, upstream's changes around that edit are left out.
+    pub fn sentences(&self) -> Vec<String> {
+        let mut found = Vec::new();
+        for hunk in &self.hunks {
+            let [base, theirs, merged] =
+                [&hunk.base, &hunk.theirs, &hunk.merged].map(|text| match self.step {
+                    Step::Rename | Step::Formatting => Vec::new(),
+                    Step::Frontmatter => text.lines().collect(),
+                    _ => outline::statements(text).iter().map(|it| it.text).collect(),
+                });
+            let absent_from = |known: &[&str]| -> Vec<String> {
+                let known: HashSet<String> = known.iter().map(|text| on_one_line(text)).collect();
+                merged
+                    .iter()
+                    .map(|text| on_one_line(text))
+                    .filter(|text| !known.contains(text))
+                    .collect()
+            };
+            let ours = absent_from(&theirs);
+            if ours.is_empty() || self.step == Step::Words {
+                found.extend(absent_from(&base));
+            } else {
+                found.extend(ours);
+            }
+        }
+        found
+    }
+}
+
+fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// One place in a file, with LF line endings. For [`Step::Rename`] the four texts are paths.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Hunk {
@@ -110,6 +150,7 @@ pub enum Step {
     Rewrapped,
     Renumbered,
     Moved,
+    Formatting,
 }
 
 impl fmt::Display for Step {
@@ -124,6 +165,7 @@ impl fmt::Display for Step {
             Self::Rewrapped => "followed rewrapped text",
             Self::Renumbered => "followed a renumbered list",
             Self::Moved => "followed moved text",
+            Self::Formatting => "let your formatting give way where upstream changed the text",
         })
     }
 }
@@ -138,6 +180,41 @@ pub struct Conflict {
     pub theirs: Option<File>,
     /// For text: everything that merges merged, and diff3-style markers around the rest.
     pub marked: Option<File>,
+    /// Why the check refused a merge. Empty if the edits simply overlap.
+    pub reasons: Vec<Reason>,
+}
+
+/// What would have been wrong with a merge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    SameSentence,
+    Context,
+    SentenceBefore,
+    NewLabel,
+    Hidden,
+    LostWords,
+    Repeated,
+    Misnumbered,
+    BrokenTable,
+    UnclosedFence,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::SameSentence => "both sides changed one sentence or table row",
+            Self::Context => "the heading, lead-in or table head over an edit changed",
+            Self::SentenceBefore => "an edit may refer to the sentence before it, which changed",
+            Self::NewLabel => "added text would fall under a new heading or label",
+            Self::Hidden => "text would end up inside a comment or code block",
+            Self::LostWords => "merging would lose or invent words",
+            Self::Repeated => "merging would repeat text, or bring back what one side removed",
+            Self::Misnumbered => "merging would misnumber a list",
+            Self::BrokenTable => "merging would break a table",
+            Self::UnclosedFence => "merging would leave a code block open",
+        })
+    }
 }
 
 impl Conflict {

@@ -15,8 +15,6 @@ use crate::content::similarity::{Wording, words};
 
 /// Fewer words do not identify a passage.
 const DISTINCT_WORDS: usize = 4;
-/// A shorter addition may be meant once for each section that it stands in.
-const SELF_CONTAINED_WORDS: usize = 12;
 /// The share of their words that two blocks in different places must have in common to be one block.
 const SAME_BLOCK: f64 = 0.7;
 /// How many of a side's edits are tried.
@@ -52,9 +50,9 @@ pub(super) fn hand_over(texts: Three<&str>) -> (Three<String>, Vec<Piece>) {
                 };
             let sides = by_side(old.clone(), editor, new, other_text);
             shown.push(Piece {
-                sides,
                 merged: Some(merged),
                 step: Some(step),
+                ..Piece::plain(sides.each_ref().map(String::as_str))
             });
             undone.push((edit.new, old));
         }
@@ -183,20 +181,15 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// Where the other side has the very passage that the edit adds.
+    /// Where the other side has the very passage that the edit adds, under the same heading.
     fn added_elsewhere(&self, edit: &Edit) -> Option<usize> {
         let passage = blocks::trim(&self.edited.blocks[edit.new.clone()]);
         let (here, there) = (self.edited.only(passage)?, self.other.only(passage)?);
         let same_section = self.edited.heading_over(here) == self.other.heading_over(there);
-        let enough = if same_section {
-            DISTINCT_WORDS
-        } else {
-            SELF_CONTAINED_WORDS
-        };
         let is_new = edit.old.is_empty()
             && self.base.only(passage).is_none()
             && passage[0].kind != Kind::Code;
-        (is_new && count_words(passage) >= enough).then_some(there)
+        (is_new && same_section && count_words(passage) >= DISTINCT_WORDS).then_some(there)
     }
 
     /// Where the other side has moved the blocks that the edit changes.

@@ -1,8 +1,8 @@
 //! A merged file as a row of pieces, each merged or in conflict.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Hunk, Side, Step, Three, markers};
+use super::{Hunk, Reason, Side, Step, Three, markers};
 
 #[derive(Clone, Debug)]
 pub(super) struct Piece {
@@ -11,6 +11,10 @@ pub(super) struct Piece {
     pub merged: Option<String>,
     /// Set if a line merge would not have done.
     pub step: Option<Step>,
+    /// Part of a stretch in which git's line merge conflicts.
+    pub is_contested: bool,
+    /// Why the check made this a conflict.
+    pub reasons: BTreeSet<Reason>,
 }
 
 impl Piece {
@@ -20,11 +24,19 @@ impl Piece {
             sides: sides.map(String::from),
             merged: sides.agreed().map(String::from),
             step: None,
+            is_contested: false,
+            reasons: BTreeSet::new(),
         }
     }
 
     pub fn has_our_edit(&self) -> bool {
         self.sides.ours != self.sides.base && self.sides.ours != self.sides.theirs
+    }
+
+    /// The trimmed lines of every side and of the result.
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        let texts = self.sides.each_ref().all().into_iter().chain(&self.merged);
+        texts.flat_map(|text| text.lines()).map(str::trim)
     }
 
     pub fn text(&self, prefer: Option<Side>) -> String {
@@ -46,6 +58,15 @@ pub(super) struct Merged {
 impl Merged {
     pub fn is_clean(&self) -> bool {
         self.pieces.iter().all(|piece| piece.merged.is_some())
+    }
+
+    pub fn reasons(&self) -> Vec<Reason> {
+        let reasons: BTreeSet<_> = self
+            .pieces
+            .iter()
+            .flat_map(|piece| &piece.reasons)
+            .collect();
+        reasons.into_iter().copied().collect()
     }
 
     /// Conflicts are marked, unless a side is preferred.
@@ -87,6 +108,14 @@ impl Merged {
         }
         notes
     }
+}
+
+/// The text with upstream's side of each conflict.
+pub(super) fn provisional(pieces: &[Piece]) -> String {
+    pieces
+        .iter()
+        .map(|piece| piece.text(Some(Side::Theirs)))
+        .collect()
 }
 
 /// The merged text, if no piece is in conflict.

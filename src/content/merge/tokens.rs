@@ -21,10 +21,8 @@ pub(super) struct Token<'a> {
 pub(super) enum Role {
     Word,
     Mark,
-    /// Ends a sentence, a table cell or a block.
+    /// Ends a sentence or a block.
     Stop,
-    /// Ends a term that a description follows: a colon, a dash, or the bar after a row's first cell.
-    Pause,
     /// The number or bullet of a list item, or the number in a heading such as `Step 2: Build`.
     Number,
     Code,
@@ -119,7 +117,7 @@ pub(super) fn of<'a>(blocks: &[Block<'a>]) -> Vec<Token<'a>> {
             text: indent,
             role: Role::Mark,
         }));
-        let (first, mut bars) = (tokens.len(), 0);
+        let first = tokens.len();
         let (is_rule, level) = (block.is_table_rule(), block.heading_level().unwrap_or(0));
         while let Some(start) = padding(rest, is_rule) {
             let (space, after) = rest.split_at(start);
@@ -130,10 +128,6 @@ pub(super) fn of<'a>(blocks: &[Block<'a>]) -> Vec<Token<'a>> {
                 ),
                 Kind::Heading if tokens.len() - first <= level + 1 && is_ordinal(after) => {
                     (measure(after).0, Role::Number)
-                }
-                Kind::Row if after.starts_with('|') => {
-                    bars += 1;
-                    (1, if bars == 2 { Role::Pause } else { Role::Stop })
                 }
                 _ => measure(after),
             };
@@ -198,11 +192,9 @@ fn measure(text: &str) -> (usize, Role) {
     }
     let length = text.chars().next().map_or(0, char::len_utf8);
     let role = match &text[..length] {
-        "—" => Role::Pause,
         "。" | "！" | "？" => Role::Stop,
         _ if text[length..].starts_with(char::is_alphanumeric) => Role::Mark,
         "." | "!" | "?" => Role::Stop,
-        ":" | "-" | "–" => Role::Pause,
         _ => Role::Mark,
     };
     (length, role)

@@ -1,4 +1,4 @@
-//! Step: edits to different phrases of one passage, however it is wrapped or numbered.
+//! Step: edits to different sentences of one passage, however it is wrapped or numbered.
 
 use std::collections::HashSet;
 
@@ -6,10 +6,10 @@ use super::blocks::{self, Block, Kind};
 use super::edits::{self, Edit, Region};
 use super::tokens::{self, Role, Token, count_words, has_stop};
 use super::{Side, Step, Three, absorbed};
-use crate::content::similarity::{Wording, words};
+use crate::content::similarity::words;
 
-/// Fewer unchanged words than this between two edits leave them in one phrase.
-const PHRASE: usize = 4;
+/// A sentence that lost this many words in a row may no longer say the same.
+const REWRITTEN_WORDS: usize = 3;
 /// Shorter words, such as `the`, say nothing about the subject of an edit.
 const TELLING_WORD: usize = 5;
 
@@ -30,21 +30,21 @@ pub(super) fn merge(tokens: Three<&[Token]>) -> Option<(String, Step)> {
     } else {
         Step::Words
     };
-    let phrases = Region::whole(tokens, ours, theirs)
-        .split(|part, side, edit| same_phrase(part, side, edit, tokens));
-    if say_the_same(&phrases, tokens) {
+    let parts = Region::whole(tokens, ours, theirs)
+        .split(|part, side, edit| same_sentence(part, side, edit, tokens));
+    if say_the_same(&parts, tokens) {
         return None;
     }
 
-    let kept = phrases
+    let kept = parts
         .iter()
-        .filter(|phrase| !phrase.has_edits())
-        .flat_map(|phrase| spaces(phrase.of(tokens)).skip(1));
+        .filter(|part| !part.has_edits())
+        .flat_map(|part| spaces(part.of(tokens)).skip(1));
     let upstream_rewrapped = kept.into_iter().any(|space| space.theirs != space.base);
     let mut merged = String::new();
-    for phrase in &phrases {
-        let sides = phrase.of(tokens);
-        if phrase.has_edits() {
+    for part in &parts {
+        let sides = part.of(tokens);
+        if part.has_edits() {
             let side = sides.winner().or_else(|| absorbed::holder(sides))?;
             merged += &tokens::join(sides.side(side));
             continue;
@@ -88,41 +88,36 @@ fn is_number(tokens: &[Token]) -> bool {
     matches!(tokens, [token] if token.role == Role::Number)
 }
 
-fn same_phrase(part: &Region, side: Side, edit: &Edit, tokens: Three<&[Token]>) -> bool {
+fn same_sentence(part: &Region, side: Side, edit: &Edit, tokens: Three<&[Token]>) -> bool {
     let before = part.of(tokens);
     let between = &tokens.base[part.spans.base.end..edit.old.start];
-    if before.all().into_iter().all(is_number) || count_words(between) >= PHRASE {
+    if before.all().into_iter().all(is_number) {
         return false;
     }
-    if has_stop(between) {
-        // A new sentence may lean on the one next to it, so that one must still say much the same.
-        let removed = [before.base, &tokens.base[edit.old.clone()]];
-        let leans = count_words(between) == 0 && removed.iter().any(|old| old.is_empty());
-        return leans
-            && part.last_against(side).is_some()
-            && removed.iter().any(|old| count_words(old) >= PHRASE - 1);
+    if !has_stop(between) {
+        return true;
     }
-    // A term and its description are two phrases, unless it has become another term.
-    let is_term =
-        before.base.len() < PHRASE && between.iter().any(|token| token.role == Role::Pause);
-    !(is_term && {
-        let Three { base, ours, theirs } =
-            before.map(|tokens| Wording::of(&tokens::join(tokens)).words);
-        base.likeness(&ours).min(base.likeness(&theirs)) > 0.5
-    })
+    // A new sentence may lean on the one next to it, so that one must still say much the same.
+    let removed = [before.base, &tokens.base[edit.old.clone()]];
+    count_words(between) == 0
+        && part.last_against(side).is_some()
+        && removed.iter().any(|old| old.is_empty())
+        && removed
+            .iter()
+            .any(|old| count_words(old) >= REWRITTEN_WORDS)
 }
 
 /// Whether each side brings in one new word, in a place of its own: they may be making one point twice.
-fn say_the_same(phrases: &[Region], tokens: Three<&[Token]>) -> bool {
+fn say_the_same(parts: &[Region], tokens: Three<&[Token]>) -> bool {
     let known: HashSet<&str> = tokens
         .base
         .iter()
         .flat_map(|token| words(token.text))
         .collect();
     let [ours, theirs] = [Side::Ours, Side::Theirs].map(|side| {
-        let own = phrases
+        let own = parts
             .iter()
-            .map(|phrase| phrase.of(tokens))
+            .map(|part| part.of(tokens))
             .filter(|sides| sides.side(side.other()) == sides.base);
         let written = own
             .flat_map(|sides| sides.side(side))

@@ -295,7 +295,7 @@ fn a_revised_skill_is_alike_and_another_is_not() {
 
 #[test]
 fn a_passage_with_too_many_words_to_compare_conflicts() {
-    let paragraph = |words| format!("First {}last.\n", "a ".repeat(words));
+    let paragraph = |words| format!("First {}end. The last.\n", "a ".repeat(words));
     assert_both_apply(
         Step::Words,
         &paragraph(1000),
@@ -320,5 +320,28 @@ fn trivial_files_are_never_renames_of_each_other() {
             kinds(&merge(&base, &ours, &theirs)),
             [("a/init", ConflictKind::DeletedUpstream)]
         );
+    }
+}
+
+#[test]
+fn a_script_that_was_converted_to_lf_stays_so() {
+    for (path, first) in [
+        ("run.sh", "set -e"),
+        ("bin/run", "#!/usr/bin/env python3"),
+        ("Makefile", "all:"),
+    ] {
+        let tree = |last: &str, ending: &str| {
+            Tree::from([(path, &*[first, ending, last, ending].concat())])
+        };
+        let (base, ours) = (tree("a", "\r\n"), tree("a", "\n"));
+        assert_eq!(align(&ours, &base), ours);
+        assert_eq!(align(&base, &ours), ours);
+        assert_eq!(merge(&base, &ours, &base).tree, ours);
+        assert_eq!(
+            merge(&base, &ours, &tree("b", "\r\n")).tree,
+            tree("b", "\n")
+        );
+        let patch = crate::content::patch::Patch::create(1, "LF", &base, &ours).unwrap();
+        assert_eq!(patch.apply(&base).unwrap(), ours);
     }
 }

@@ -1,5 +1,7 @@
 mod checks;
+mod context;
 mod files;
+mod formatting;
 mod frontmatter;
 mod properties;
 mod reshaped;

@@ -101,7 +101,7 @@ fn an_edit_stays_with_its_item_when_like_items_change_places() {
 
 #[test]
 fn an_edit_follows_a_section_that_was_moved_and_revised() {
-    let water = "## Water\n\nBoil fresh water in a clean kettle. Let it cool a little.\n\n";
+    let water = "## Water\n\nBoil fresh water in the clean kettle. Wait a little.\n\n";
     let rest = "## Leaves\n\nMeasure them.\n\nKeep the tin shut.\n\nBuy small amounts.\n\n";
     let [base, moved] = [format!("{water}{rest}"), format!("{rest}{water}")];
     assert_follows(Step::Moved, &base, ("## Water", "## Kettle"), &moved);

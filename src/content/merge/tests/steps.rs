@@ -85,7 +85,7 @@ fn code_never_merges_more_finely_than_by_line() {
     for before in ["1. Run:\n\n    ", "<pre>a</pre>\n"] {
         assert_both_apply(
             Step::Words,
-            &format!("{before}{line}"),
+            &format!("{before}Go --first. Stop --last.\n"),
             ("--first", "--1st"),
             ("--last", "--final"),
         );
@@ -118,11 +118,12 @@ fn an_edit_that_upstream_made_too_is_kept_once() {
 
 #[test]
 fn an_edit_that_upstream_made_in_part_keeps_its_rest() {
-    let shared = PARAGRAPH.replace("Steep", "Brew");
+    let base = "Warm the pot. Steep the leaves. Pour gently.\n";
+    let shared = base.replace("Steep", "Brew");
     let [_, ours, theirs] = edited(&shared, ("gently", "slowly"), ("Warm", "Heat"));
     assert_merges(
         Step::Words,
-        [PARAGRAPH, &ours, &theirs],
+        [base, &ours, &theirs],
         &theirs.replace("gently", "slowly"),
     );
 }
@@ -147,7 +148,7 @@ fn a_passage_that_upstream_added_elsewhere_is_kept_once() {
         "Never pour boiling water on green tea, because it scalds the leaves and turns bitter.\n\n";
     let [base, ours, theirs] = edited(
         SECTIONS,
-        ("## Leaves", &format!("{passage}## Leaves")),
+        ("Keep the tin", &format!("{passage}Keep the tin")),
         ("## Cups", &format!("{passage}## Cups")),
     );
     assert_merges(Step::Absorbed, [&base, &ours, &theirs], &theirs);
@@ -223,18 +224,12 @@ fn a_new_section_outlives_the_sections_around_it() {
 }
 
 #[test]
-fn well_separated_words_merge() {
+fn edits_to_different_sentences_merge() {
     assert_both_apply(
         Step::Words,
         PARAGRAPH,
         ("the pot", "the jug"),
         ("three", "five"),
-    );
-    assert_both_apply(
-        Step::Words,
-        PARAGRAPH,
-        ("Warm", "Rinse"),
-        ("leaves", "bags"),
     );
     assert_both_apply(
         Step::Words,
@@ -269,14 +264,7 @@ fn one_point_made_in_two_places_conflicts() {
 }
 
 #[test]
-fn a_description_merges_with_its_term_unless_the_term_is_another() {
-    let item = "- **kit:brew-green-tea** - Needs soft water\n";
-    assert_both_apply(
-        Step::Words,
-        item,
-        ("kit:", "mine:"),
-        ("Needs soft", "Wants filtered"),
-    );
+fn a_term_and_its_description_are_one_sentence() {
     assert_clash("- timeout: 30\n", ("30", "60"), ("timeout", "retries"));
     assert_clash("| timeout | 30 |\n", ("30", "60"), ("timeout", "retries"));
 }
@@ -419,10 +407,15 @@ fn deletions_that_overlap_both_apply() {
 }
 
 #[test]
-fn a_sentence_that_upstream_took_may_grow_but_not_turn_around() {
+fn a_sentence_that_upstream_took_must_stand_as_written() {
     let ours = format!("{PARAGRAPH}\nYou may use the same leaves again on the next day.\n");
-    let theirs = ours.replace("same leaves", "same dried leaves");
+    let theirs = ours.replace("day.", "day. Dry leaves keep best.");
     assert_merges(Step::Absorbed, [PARAGRAPH, &ours, &theirs], &theirs);
+    assert_conflicts([
+        PARAGRAPH,
+        &ours,
+        &ours.replace("same leaves", "same dried leaves"),
+    ]);
     assert_conflicts([PARAGRAPH, &ours, &ours.replace("may", "may never")]);
 }
 
