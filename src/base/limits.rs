@@ -10,8 +10,8 @@ pub const SKILL_FILES: usize = 10_000;
 pub const PATH_DEPTH: usize = 32;
 /// A manifest, lock, catalog or another tool's record.
 pub const DOCUMENT_BYTES: u64 = 16 * MIB;
-/// Room to replace a whole skill: both versions, encoded as text.
-pub const PATCH_BYTES: u64 = 3 * SKILL_BYTES;
+/// A patch is read, stored and swapped like any other file.
+pub const PATCH_BYTES: u64 = FILE_BYTES;
 /// A longer file can be patched only as a binary, which is how our own patches hold it.
 pub const PATCHED_LINES: usize = 1_000_000;
 /// A longer frontmatter field is kept as text and never parsed as YAML.

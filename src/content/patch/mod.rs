@@ -76,7 +76,13 @@ impl Patch {
     }
 
     fn proven(file_name: &str, text: &str, before: &Tree, after: &Tree) -> Result<Self> {
-        let patch = Self::parse(file_name, &write::patch_file(text, before, after)?)?;
+        let bytes = write::patch_file(text, before, after)?;
+        limits::check_size(file_name, bytes.len() as u64, limits::PATCH_BYTES).map_err(
+            |error| {
+                error.hint("save fewer files in one patch, or leave the largest as an unsaved edit")
+            },
+        )?;
+        let patch = Self::parse(file_name, &bytes)?;
         if patch.apply(before)? != *after {
             return Err(Error::failed(format!(
                 "{file_name} would not replay to the same files"
