@@ -67,6 +67,29 @@ proptest! {
     }
 
     #[test]
+    fn diffy_applies_each_text_hunk_of_ours(before in tree(), after in tree()) {
+        prop_assume!(before != after);
+        let patch = Patch::create(1, "why", &before, &after).unwrap();
+        let text = str::from_utf8(patch.bytes()).unwrap().strip_suffix("# end of patch\n").unwrap();
+        let mut sections: Vec<String> = Vec::new();
+        for line in text.split_inclusive('\n') {
+            if line.starts_with("diff --git ") {
+                sections.push(String::new());
+            } else if let Some(section) = sections.last_mut() {
+                section.push_str(line);
+            }
+        }
+        let changes = before.changes(&after);
+        prop_assert_eq!(sections.len(), changes.len());
+        for (section, change) in sections.iter().zip(changes) {
+            let Some(header_end) = section.find("\n@@ -") else { continue };
+            let hunks = diffy::Patch::from_bytes(&section.as_bytes()[header_end + 1..]).unwrap();
+            let [old, new] = [change.before, change.after].map(|file| file.map_or(&[][..], File::bytes));
+            prop_assert_eq!(diffy::apply_bytes(old, &hunks).unwrap(), new);
+        }
+    }
+
+    #[test]
     fn a_mutated_patch_is_refused_or_gives_a_sound_tree(
         before in tree(),
         after in tree(),
