@@ -377,6 +377,15 @@ impl<'a> Sources<'a> {
         })
     }
 
+    /// The skills that `add --all` takes from a source, or from its folder `scope` ("" for all of it).
+    pub fn all_skills(&self, resolved: &Resolved, scope: &str) -> Result<Vec<Offer>> {
+        let contents = self.contents(resolved)?;
+        let skills = contents.offers.iter().filter(|offer| {
+            offer.kind == Component::Skill && path::strip(&offer.path, scope).is_some()
+        });
+        Ok(skills.cloned().collect())
+    }
+
     /// Every path in a source, from its root.
     pub fn files(&self, origin: &Origin) -> Result<Arc<[String]>> {
         self.files.get(origin.clone(), || {
