@@ -88,7 +88,16 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
         Notice::NoFolderYet { .. } => {
             format!("has no folder, and the recorded version was not found; {} takes the newest", ui.command(&["install"]))
         }
-        Notice::BaselineNote { text } | Notice::Recovery { text } => text.clone(),
+        Notice::LaterThanBaseline => "it is a copy of a later version than its baseline".into(),
+        Notice::PlacedByContent => "no version has its baseline, so it was placed by its content".into(),
+        Notice::BaselineGone => {
+            "its baseline is gone from upstream, so the next sync moves it to the current version".into()
+        }
+        Notice::PatchReverted { files } => format!("its patch's edits to {} were reverted, and stay so", files.join(", ")),
+        Notice::PatchUnusable { error } => {
+            format!("its edits are kept as unsaved ones, since its patch does not apply ({error})")
+        }
+        Notice::Recovery { text } => text.clone(),
         Notice::RecordUnread { error } => format!("an installer's record was not read: {error}"),
         Notice::RowDiffers { name, keys, manifest } => format!(
             "the row of {name} differs from its entry in {}; only the entry counts, so change it in {manifest}",

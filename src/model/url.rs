@@ -95,6 +95,16 @@ pub(crate) fn identity(url: &str) -> String {
         .to_owned()
 }
 
+/// Like comparing [`identity`], but also true for a repository's HTTPS and SSH addresses, in any letter case.
+pub(crate) fn is_same_repository(a: &str, b: &str) -> bool {
+    let host_and_path = |url: &str| {
+        let url = identity(url).to_lowercase();
+        let rest = url.split_once("://").map_or(url.as_str(), |(_, rest)| rest);
+        split_login(&rest.replacen(':', "/", 1)).1.to_owned()
+    };
+    a == b || host_and_path(a) == host_and_path(b)
+}
+
 /// `url` as it may be stored or shown: an HTTP one loses its user, password and query, any other its password.
 pub fn without_credentials(url: &str) -> String {
     split_credentials(url).0

@@ -100,8 +100,17 @@ pub enum Notice {
     NoFolderYet {
         is_recorded_version: bool,
     },
-    BaselineNote {
-        text: String,
+    /// The folder is a copy of a later version than the bash engine recorded.
+    LaterThanBaseline,
+    /// No version has the recorded baseline, and the folder is an exact copy of one.
+    PlacedByContent,
+    BaselineGone,
+    /// The user had taken an imported patch's edits out of these files again.
+    PatchReverted {
+        files: Vec<String>,
+    },
+    PatchUnusable {
+        error: Error,
     },
     RecordUnread {
         error: Error,

@@ -1,4 +1,4 @@
-//! Finds the upstream version behind each row's baseline, and claims the live folder as a copy of it.
+//! Finds the upstream version behind each row's baseline, and takes the live folder over as a copy of it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,28 +6,25 @@ use rayon::prelude::*;
 
 use super::inventory::{Inventory, Row};
 use super::{Places, edits, flag, hash};
-use crate::base::error::ErrorKind;
 use crate::base::parallel;
-use crate::base::text::shell_word;
 use crate::content::frontmatter::MANUAL_ONLY;
-use crate::content::merge;
 use crate::content::patch::Patch;
 use crate::content::tree::Tree;
+use crate::content::{merge, secrets};
+use crate::entry::LiveFiles;
 use crate::harness::live::{self, Content, Tracked};
 use crate::harness::workspace::Workspace;
-use crate::model::manifest::Entry;
-use crate::ops::adopt::claim::{self, Claim, Claimed};
-use crate::ops::adopt::records::short_source;
-use crate::ops::adopt::versions::{self, Version};
+use crate::model::manifest::{Entry, check_name};
+pub use crate::ops::adopt::edits::REASON;
+use crate::ops::adopt::edits::replay;
+use crate::ops::adopt::installer::short_source;
+use crate::ops::adopt::takeover::{self, Takeover, TakeoverPlan};
+use crate::ops::adopt::versions::{self, UpstreamVersion};
 use crate::ops::import::{Format, Imported, Unplaced};
-use crate::plan::{Exclusion, Notice};
-use crate::source::Source;
-use crate::source::git::{Git, without_credentials, work_tree};
-use crate::source::{Address, Origin, Place, Selection, Sources, is_local};
+use crate::plan::Notice;
+use crate::source::git::{Git, work_tree};
+use crate::source::{Origin, Place, Revision, Source, Sources, is_local};
 use crate::{Error, Result};
-
-/// The reason on the patch that stands for the script's.
-pub const REASON: &str = "Local edits";
 
 /// `skills import`: takes over every row that can be placed.
 pub fn import(
@@ -41,18 +38,17 @@ pub fn import(
         .iter()
         .map(|file| workspace.harness().machine.abbreviate(file))
         .collect();
-    let mut claimed = claim_rows(workspace, git, places, &inventory.rows, |_, _| true)?;
-    claimed.plan.warnings.extend(
-        inventory
-            .rows
-            .iter()
-            .filter_map(|row| disagreement(workspace, row, None)),
-    );
-    let managed = inventory
-        .rows
-        .into_iter()
-        .map(|row| row.name)
-        .filter(|name| workspace.lock.skills.contains_key(name));
+    let mut planned = take_over(workspace, git, places, &inventory.rows, |_, _| true)?;
+    let mut managed = Vec::new();
+    for row in inventory.rows {
+        planned
+            .plan
+            .warnings
+            .extend(disagreement(workspace, &row, None));
+        if workspace.lock.skills.contains_key(&row.name) {
+            managed.push(row.name);
+        }
+    }
     let rejected = inventory
         .rejected
         .into_iter()
@@ -60,107 +56,79 @@ pub fn import(
     Ok(Imported::new(
         Format::BashEngine,
         file,
-        managed.collect(),
+        managed,
         rejected.collect(),
-        claimed,
+        planned,
     ))
 }
 
-/// Places every row that the lock lacks, and plans to take over those that are `wanted`, as it leaves them.
-pub fn claim_rows(
+/// Places every row that the lock lacks, and plans to take over those that `is_wanted` accepts.
+pub fn take_over(
     workspace: &Workspace,
     git: &Git,
     places: &Places,
     rows: &[Row],
-    mut wanted: impl FnMut(&Row, &mut Claim) -> bool,
-) -> Result<Claimed> {
-    let rows: Vec<&Row> = rows
-        .iter()
-        .filter(|row| !workspace.lock.skills.contains_key(&row.name))
-        .collect();
-    let (known, mut marketplaces) = (
-        workspace.sources(git),
-        workspace.manifest.marketplaces.clone(),
+    mut is_wanted: impl FnMut(&Row, &mut Takeover) -> bool,
+) -> Result<TakeoverPlan> {
+    let rows = Vec::from_iter(
+        rows.iter()
+            .filter(|row| !workspace.lock.skills.contains_key(&row.name)),
     );
-    for name in rows
-        .iter()
-        .filter_map(|row| marketplace_of(row))
-        .collect::<BTreeSet<_>>()
-    {
-        let address = known
-            .marketplace(&name)
-            .ok()
-            .or_else(|| Source::parse(&cloned_marketplace(workspace, places, &name)?).ok());
-        marketplaces.extend(address.map(|address| (name, address)));
-    }
-    let sources = Sources::new(
-        git,
-        workspace.harness(),
-        marketplaces,
-        workspace.state.trusted_sources.clone(),
-    );
-    let placer = Placer {
-        workspace,
-        sources: &sources,
-        places,
-    };
-    let (mut claims, mut notes, mut refused) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
-    let trails = parallel::map(&rows, |row| placer.trace(row));
-    // One request a repository, rather than one a row.
-    let every_version = trails.iter().flatten().flat_map(|trail| {
-        trail.versions.iter().map(|version| {
-            (
-                version.origin.clone(),
-                Selection::of(&trail.entry, &version.path),
-            )
-        })
-    });
-    sources.prefetch(&Vec::from_iter(every_version));
-    let placed: Vec<_> = trails
-        .into_par_iter()
-        .map(|trail| placer.place(placer.gather(trail?)?))
-        .collect();
-    for (row, placed) in rows.iter().zip(placed) {
-        match placed {
-            Ok((mut claim, remarks)) => {
-                if wanted(row, &mut claim) {
-                    claims.push(claim);
-                    notes.insert(&row.name, remarks);
-                }
-            }
-            Err(error) => drop(refused.insert(row.name.clone(), error)),
+    let mut marketplaces = workspace.manifest.marketplaces.clone();
+    for name in BTreeSet::from_iter(rows.iter().filter_map(|row| marketplace_of(row))) {
+        let known = workspace.sources(git).marketplace(&name).ok();
+        if let Some(address) = known.or_else(|| cloned_marketplace(workspace, places, &name)) {
+            marketplaces.insert(name, address);
         }
     }
-    let mut claimed = claim::plan(workspace, &sources, &claims)?;
-    claimed.refused.extend(refused);
-    for item in &mut claimed.plan.items {
-        item.notices
-            .extend(notes.remove(&item.name).unwrap_or_default());
+    let trusted = workspace.state.trusted_sources.clone();
+    let sources = &Sources::new(git, workspace.harness(), marketplaces, trusted);
+    let importers = parallel::map(&rows, |row| {
+        RowImporter::new(workspace, sources, places, row)
+    });
+    // One request a repository, rather than one a row.
+    let every_version = importers.iter().flatten().flat_map(|row| {
+        row.versions
+            .iter()
+            .map(|version| (Some(&row.entry), version))
+    });
+    versions::prefetch(sources, every_version);
+    let placed: Vec<_> = importers
+        .into_par_iter()
+        .map(|importer| importer?.place())
+        .collect();
+
+    let mut takeovers = Vec::new();
+    let mut refused = BTreeMap::new();
+    for (row, placed) in rows.iter().zip(placed) {
+        let result = placed.and_then(|mut takeover| {
+            if is_wanted(row, &mut takeover) {
+                replay(workspace, sources, &mut takeover)?;
+                takeovers.push(takeover);
+            }
+            Ok(())
+        });
+        if let Err(error) = result {
+            refused.insert(row.name.clone(), error);
+        }
     }
-    Ok(claimed)
+    let mut planned = takeover::plan(workspace, sources, &takeovers)?;
+    planned.refused.extend(refused);
+    Ok(planned)
 }
 
 /// A warning, if a row that was imported says something else than its entry. The entry's path follows
 /// upstream's moves, so the row's counts only if it is no longer `first_path`.
 pub fn disagreement(workspace: &Workspace, row: &Row, first_path: Option<&str>) -> Option<Notice> {
-    let entry = workspace
-        .manifest
-        .skills
-        .get(&row.name)
-        .filter(|_| workspace.lock.skills.contains_key(&row.name))?;
-    let place = |source: &str| {
-        let spelled = if is_local(source) {
-            workspace.harness().spell_folder(source.as_ref()).ok()
-        } else {
-            None
-        };
-        spelled
-            .unwrap_or_else(|| short_source(without_credentials(source).trim_end_matches(".git")))
+    let harness = workspace.harness();
+    workspace.lock.skills.get(&row.name)?;
+    let entry = workspace.manifest.skills.get(&row.name)?;
+    let place = |source: &str| match harness.spell_folder(source.as_ref()) {
+        Ok(folder) if is_local(source) => folder,
+        _ => short_source(source.trim_end_matches(".git")),
     };
-    let (said, dest) = (
-        row.entry().ok()?,
-        row.destination(workspace.manifest.skills_dir()),
-    );
+    let said = row.entry().ok()?;
+    let dest = row.destination(workspace.manifest.skills_dir());
     let differences = [
         (
             "source",
@@ -173,34 +141,21 @@ pub fn disagreement(workspace: &Workspace, row: &Row, first_path: Option<&str>) 
         ),
         ("dest", dest.as_ref() != Ok(&entry.dest)),
     ];
-    let keys = Vec::from_iter(
-        differences
-            .into_iter()
-            .filter(|(_, differs)| *differs)
-            .map(|(key, _)| key),
-    );
-    let (name, file) = (
-        &row.name,
-        workspace
-            .harness()
-            .machine
-            .abbreviate(&workspace.harness().manifest_path()),
-    );
+    let differing = differences.into_iter().filter(|(_, differs)| *differs);
+    let keys = Vec::from_iter(differing.map(|(key, _)| key.to_owned()));
+    let manifest = harness.machine.abbreviate(&harness.manifest_path());
     (!keys.is_empty()).then(|| Notice::RowDiffers {
-        name: name.clone(),
-        keys: keys.iter().map(ToString::to_string).collect(),
-        manifest: file,
+        name: row.name.clone(),
+        keys,
+        manifest,
     })
 }
 
 /// The row's `dest`, if the harness has room for it there.
 pub(super) fn destination(workspace: &Workspace, row: &Row) -> Result<Option<String>> {
     let dest = row.destination(workspace.manifest.skills_dir())?;
-    if let (Some(_), Ok(entry)) = (&dest, row.entry()) {
-        let entry = Entry {
-            dest: dest.clone(),
-            ..entry
-        };
+    if let (Some(_), Ok(mut entry)) = (&dest, row.entry()) {
+        entry.dest.clone_from(&dest);
         workspace
             .manifest
             .admits(&row.name, entry, &workspace.harness().manifest_name)?;
@@ -209,418 +164,303 @@ pub(super) fn destination(workspace: &Workspace, row: &Row) -> Result<Option<Str
 }
 
 fn marketplace_of(row: &Row) -> Option<String> {
-    match Address::parse(&row.entry().ok()?.source).ok()?.place {
-        Place::Plugin { marketplace, .. } => crate::model::manifest::check_name(&marketplace)
-            .ok()
-            .map(|()| marketplace),
+    match &row.entry().ok()?.source.address().place {
+        Place::Plugin { marketplace, .. } if check_name(marketplace).is_ok() => {
+            Some(marketplace.clone())
+        }
         _ => None,
     }
 }
 
 /// A clone goes stale, so it is the source only if it does not say where it came from.
-fn cloned_marketplace(workspace: &Workspace, places: &Places, name: &str) -> Option<String> {
+fn cloned_marketplace(workspace: &Workspace, places: &Places, name: &str) -> Option<Source> {
     let folder = Some(places.marketplace_clone(name)).filter(|folder| folder.is_dir())?;
-    match work_tree::origin_url(&folder) {
-        Some(url) if !is_local(&url) => Some(url),
+    let address = match work_tree::origin_url(&folder) {
+        Some(url) if !is_local(&url) => url,
         origin => workspace
             .harness()
             .spell_folder(&folder.join(origin.unwrap_or_default()))
-            .ok(),
-    }
+            .ok()?,
+    };
+    Source::parse(&address).ok()
 }
 
-struct Placer<'a> {
+/// One row, with what upstream and this machine have of it.
+struct RowImporter<'a> {
     workspace: &'a Workspace,
     sources: &'a Sources<'a>,
     places: &'a Places,
-}
-
-/// A row's source as it is now, and the versions that its folder has had there.
-struct Trail<'a> {
     row: &'a Row,
     entry: Entry,
     now: Origin,
-    versions: Vec<Version>,
-}
-
-/// A trail, and what this machine has of the row.
-struct Evidence<'a> {
-    row: &'a Row,
-    entry: Entry,
-    now: Origin,
-    live: Option<Tree>,
+    /// Newest first, and never empty.
+    versions: Vec<UpstreamVersion>,
     patch: Result<Option<Patch>>,
-    /// Newest first.
-    versions: Vec<Version>,
+    live: Option<Tree>,
 }
 
-/// The version to lock, and its files.
-struct Base {
-    version: Version,
-    tree: Tree,
-    /// What the folder was copied from, if that is no longer in upstream's history.
-    lost: Option<Tree>,
-    note: Option<&'static str>,
-}
+type Found = (UpstreamVersion, Tree);
 
-impl Placer<'_> {
-    /// The claim, and what the user should know about it.
-    fn place(&self, evidence: Evidence) -> Result<(Claim, Vec<Notice>)> {
-        let (row, base) = (evidence.row, self.base(&evidence)?);
-        let mut remarks = Vec::from_iter(base.note.map(str::to_owned));
-        let copied = base.lost.as_ref().unwrap_or(&base.tree);
-        let mut edited = self.saved_edits(&evidence, copied, &mut remarks)?;
-        let mut notes: Vec<Notice> = remarks
-            .into_iter()
-            .map(|text| Notice::BaselineNote { text })
-            .collect();
-        // The script's snapshots took every file, and our patches are meant to be committed.
-        let private = copied
-            .changes(&edited)
-            .into_iter()
-            .filter(|it| it.after.is_some() && crate::content::secrets::is_private(it));
-        for file in Vec::from_iter(private.map(|change| change.path.to_owned())) {
-            edited.set(&file, copied.get(&file).cloned());
-            notes.push(Notice::LeftOut {
-                file,
-                why: Exclusion::Secret,
-            });
-        }
-        let added: Vec<&str> = edited
-            .paths()
-            .filter(|file| !copied.contains(file))
-            .collect();
-        notes.extend((!added.is_empty()).then(|| Notice::PatchAdds {
-            files: added.iter().map(ToString::to_string).collect(),
-        }));
-        let built = match &base.lost {
-            Some(lost) => edits::carried(lost, &edited, &base.tree).ok_or_else(|| {
-                adopt_instead(
-                    &evidence,
-                    "its baseline is gone from upstream, and its patch conflicts with what is there",
-                )
-            })?,
-            None => edited.clone(),
-        };
-        let mut claim = Claim::new(&row.name, evidence.entry, base.version.pin());
-        let is_flagged = evidence.live.as_ref().is_some_and(flag::is_set);
-        if is_flagged && !flag::is_set(&base.tree) && flag::set(&base.tree).is_some() {
-            claim
-                .entry
-                .frontmatter
-                .insert(MANUAL_ONLY.to_owned(), true.into());
-        }
-        if built != base.tree {
-            claim
-                .patches
-                .push(Patch::create(1, REASON, &base.tree, &built)?);
-        }
-        claim.stale = base
-            .lost
-            .map(|_| flag::set(&edited).filter(|_| is_flagged).unwrap_or(edited));
-        claim.marketplace = marketplace_of(row)
-            .and_then(|name| Some((name.clone(), self.sources.marketplace(&name).ok()?)));
-        claim.leaves_unsaved = true;
-        Ok((claim, notes))
-    }
-
-    fn trace<'a>(&self, row: &'a Row) -> Result<Trail<'a>> {
-        let (manifest, harness) = (&self.workspace.manifest, self.workspace.harness());
+impl<'a> RowImporter<'a> {
+    fn new(
+        workspace: &'a Workspace,
+        sources: &'a Sources<'a>,
+        places: &'a Places,
+        row: &'a Row,
+    ) -> Result<Self> {
+        let harness = workspace.harness();
         let mut entry = Entry {
-            dest: destination(self.workspace, row)?,
+            dest: destination(workspace, row)?,
             ..row.entry()?
         };
         if is_local(&entry.source) {
             entry.source = Source::parse(&harness.spell_folder(entry.source.as_ref())?)?;
         }
-        if let Some(other) = manifest
-            .skills
-            .get(&row.name)
-            .filter(|other| other.source != entry.source)
+        if let Some(other) = workspace.manifest.skills.get(&row.name)
+            && other.source != entry.source
         {
             return Err(
                 Error::failed(format!("the manifest has it from {}", other.source))
                     .hint("take it out of the manifest or the inventory"),
             );
         }
-        let now = self
-            .sources
+        let now = sources
             .require(&entry.source, entry.reference.as_deref())?
             .origin
             .clone();
-        let versions = versions::list(
-            self.sources,
-            &now,
-            entry.path.as_deref().unwrap_or_default(),
-        )?;
+        let versions = versions::list(sources, &now, entry.path.as_deref().unwrap_or_default())?;
         if versions.is_empty() {
             return Err(
                 Error::failed(format!("its source has nothing at `{}`", row.path))
-                    .run(&["add", "--list", "SOURCE"], "shows what a source holds"),
+                    .run(&["add", "--list", &entry.source], "shows what it holds"),
             );
         }
-        Ok(Trail {
+        let patch = edits::read(&places.patch(&row.name), harness.platform());
+        Ok(Self {
+            workspace,
+            sources,
+            places,
             row,
             entry,
             now,
             versions,
+            patch,
+            live: None,
         })
     }
 
-    fn gather<'a>(
-        &self,
-        Trail {
-            row,
-            entry,
-            now,
-            versions,
-        }: Trail<'a>,
-    ) -> Result<Evidence<'a>> {
-        let harness = self.workspace.harness();
+    fn place(mut self) -> Result<Takeover> {
+        self.live = self.read_live()?;
+        let mut notices = Vec::new();
+        let ((version, base), lost) = self.base(&mut notices)?;
+        let copied = lost.as_ref().unwrap_or(&base);
+        let patched = self.saved_edits(copied, &mut notices)?;
+        // The script's snapshots took every file, and our patches are meant to be committed.
+        let mut edited = patched.clone();
+        for change in copied.changes(&patched) {
+            if let Some(why) = secrets::withheld(&change) {
+                edited.set(change.path, change.before.cloned());
+                notices.push(Notice::LeftOut {
+                    file: change.path.to_owned(),
+                    why: why.into(),
+                });
+            }
+        }
+        let only_in = |tree: &Tree, known: [&Tree; 2]| {
+            let paths = tree
+                .paths()
+                .filter(|file| !known.iter().any(|known| known.contains(file)));
+            Vec::from_iter(paths.map(str::to_owned))
+        };
+        let files = only_in(&edited, [copied, copied]);
+        if !files.is_empty() {
+            notices.push(Notice::PatchAdds { files });
+        }
+        let files = self
+            .live
+            .as_ref()
+            .map(|live| only_in(live, [&patched, &base]))
+            .unwrap_or_default();
+        if !files.is_empty() {
+            notices.push(Notice::AddedFilesLeft {
+                files,
+                folder: None,
+            });
+        }
+
+        let mut takeover = Takeover::new(
+            self.workspace,
+            &self.row.name,
+            self.entry.clone(),
+            version.pin(),
+        );
+        takeover.notices = notices;
+        let is_flagged = self.live.as_ref().is_some_and(flag::is_set);
+        if is_flagged && !flag::is_set(&base) && flag::set(&base).is_some() {
+            takeover
+                .entry
+                .frontmatter
+                .entry(MANUAL_ONLY.to_owned())
+                .or_insert(true.into());
+        }
+        if let Some(lost) = &lost {
+            let flagged = if is_flagged { flag::set(&edited) } else { None };
+            takeover.stale = Some(flagged.unwrap_or(edited.clone()));
+            let why =
+                "its baseline is gone from upstream, and its patch conflicts with what is there";
+            edited = edits::carried(lost, &edited, &base).ok_or_else(|| self.unplaced(why))?;
+        }
+        if edited != base {
+            takeover
+                .patches
+                .push(Patch::create(1, REASON, &base, &edited)?);
+        }
+        Ok(takeover)
+    }
+
+    fn read_live(&self) -> Result<Option<Tree>> {
         let location = self
             .workspace
             .manifest
-            .location(&row.name, entry.dest.as_deref());
-        harness.confine(&harness.path(&location))?;
-        let patch = edits::read(&self.places.patch(&row.name), harness.platform());
+            .location(&self.row.name, self.entry.dest.as_deref());
         // Files that look like litter count if upstream ships them or the patch adds them.
-        let shipped = versions::read(self.sources, Some(&entry), &versions[..1])
-            .find_map(|(_, tree)| tree.ok());
-        let tracked = Tracked::of(&shipped).and(patch.iter().flatten().flat_map(Patch::paths));
-        let live = match live::read(&harness.path(&location), &tracked, harness.platform())?
-            .map(|scan| scan.content)
+        let shipped = self.versions[0].read(self.sources, Some(&self.entry));
+        let tracked = Tracked::of(&shipped).and(self.patch.iter().flatten().flat_map(Patch::paths));
+        match LiveFiles::read(self.workspace.harness(), &location, tracked)?
+            .map(|files| files.content)
         {
-            Some(Content::File(_)) => {
-                return Err(Error::failed(format!(
-                    "{location} is a file, where a folder belongs"
-                )));
-            }
-            content => content.map(|content| content.to_tree("")),
-        };
-        Ok(Evidence {
-            row,
-            entry,
-            now,
-            live,
-            patch,
-            versions,
-        })
+            Some(Content::File(_)) => Err(Error::failed(format!(
+                "{location} is a file, where a folder belongs"
+            ))),
+            content => Ok(content.map(|content| content.to_tree(""))),
+        }
     }
 
-    fn base(&self, evidence: &Evidence) -> Result<Base> {
-        let base = |(version, tree): (Version, Tree), note| Base {
-            version,
-            tree,
-            lost: None,
-            note,
-        };
-        let current = || self.current(evidence);
-        let is_live = |tree: &Tree| self.is_live(evidence, tree);
-        let Some(baseline) = &evidence.row.baseline else {
-            if evidence.live.is_none() {
-                return Ok(base(current()?, None));
+    /// The version to lock. If upstream's history has lost the one that was copied, also that one's files.
+    fn base(&self, notices: &mut Vec<Notice>) -> Result<(Found, Option<Tree>)> {
+        let is_live = |tree: &Tree| self.is_live(tree);
+        let Some(baseline) = &self.row.baseline else {
+            if self.live.is_none() {
+                return Ok((self.current()?, None));
             }
-            let found = self
-                .find(evidence, &evidence.versions, is_live)?
-                .map(|found| base(found, None));
-            return found.ok_or_else(|| {
-                adopt_instead(
-                    evidence,
-                    "it has no baseline, and its folder is no copy of any upstream version",
-                )
-            });
+            let why = "it has no baseline, and its folder is no copy of any upstream version";
+            let found = self.find(&self.versions, is_live)?;
+            return Ok((found.ok_or_else(|| self.unplaced(why))?, None));
         };
-        if let Some((version, tree)) = self.with_hash(evidence, baseline)? {
+        if let Some((version, tree)) = self.with_hash(baseline)? {
             // The script wrote baselines last, so a run that was cut short left newer copies under old ones.
-            let newer = &evidence.versions[..evidence
+            let newer = self
                 .versions
                 .iter()
-                .position(|it| *it == version)
-                .unwrap_or(0)];
-            let ahead = if evidence.live.is_none() || is_live(&tree) {
-                None
-            } else {
-                self.find(evidence, newer, is_live)?
-            };
-            let note = Some("it is a copy of a later version than its baseline");
-            return Ok(ahead.map_or_else(|| base((version, tree), None), |found| base(found, note)));
-        }
-        if let Some(found) = self.find(evidence, &evidence.versions, is_live)? {
-            return Ok(base(
-                found,
-                Some("no version has its baseline, so it was placed by its content"),
-            ));
-        }
-        let gone = || {
-            adopt_instead(
-                evidence,
-                &format!("no version in upstream's history has the baseline {baseline}"),
-            )
-        };
-        let (lost, (version, tree)) = (
-            self.lost_version(evidence, baseline).ok_or_else(gone)?,
-            current()?,
-        );
-        let note = Some(
-            "its baseline is gone from upstream, so the next sync moves it to the current version",
-        );
-        Ok(Base {
-            lost: Some(merge::align(&lost, &tree)),
-            version,
-            tree,
-            note,
-        })
-    }
-
-    fn current(&self, evidence: &Evidence) -> Result<(Version, Tree)> {
-        let newest =
-            versions::read(self.sources, Some(&evidence.entry), &evidence.versions[..1]).next();
-        match newest.filter(|(version, _)| version.origin == evidence.now) {
-            Some((version, tree)) => Ok((version.clone(), tree?)),
-            None => Err(Error::failed(format!(
-                "its source no longer has `{}`",
-                evidence.row.path
-            ))),
-        }
-    }
-
-    fn with_hash(&self, evidence: &Evidence, baseline: &str) -> Result<Option<(Version, Tree)>> {
-        for is_it in [hash::matches, hash::matches_mixed] {
-            if let Some(found) =
-                self.find(evidence, &evidence.versions, |tree| is_it(tree, baseline))?
+                .position(|other| *other == version)
+                .unwrap_or(0);
+            if self.live.is_some()
+                && !is_live(&tree)
+                && let Ok(Some(found)) = self.find(&self.versions[..newer], is_live)
             {
+                notices.push(Notice::LaterThanBaseline);
+                return Ok((found, None));
+            }
+            return Ok(((version, tree), None));
+        }
+        if let Some(found) = self.find(&self.versions, is_live)? {
+            notices.push(Notice::PlacedByContent);
+            return Ok((found, None));
+        }
+        let why = format!("no version in upstream's history has the baseline {baseline}");
+        let lost = self
+            .lost_version(baseline)
+            .ok_or_else(|| self.unplaced(&why))?;
+        let current = self.current()?;
+        let lost = merge::align(&lost, &current.1);
+        notices.push(Notice::BaselineGone);
+        Ok((current, Some(lost)))
+    }
+
+    fn current(&self) -> Result<Found> {
+        let newest = &self.versions[0];
+        if newest.origin != self.now {
+            return Err(Error::failed(format!(
+                "its source no longer has `{}`",
+                self.row.path
+            )));
+        }
+        Ok((
+            newest.clone(),
+            newest.read(self.sources, Some(&self.entry))?,
+        ))
+    }
+
+    fn with_hash(&self, baseline: &str) -> Result<Option<Found>> {
+        for matches in [hash::matches, hash::matches_mixed] {
+            if let Some(found) = self.find(&self.versions, |tree| matches(tree, baseline))? {
                 return Ok(Some(found));
             }
         }
         // The script may have read a branch that the catalog's pin is behind, or a folder that is a clone.
-        let head = self
-            .sources
-            .repository(&evidence.now.repository)
-            .and_then(|repository| repository.resolve(None));
-        let Some(head) = head.ok().filter(|head| evidence.now.commit() != Some(head)) else {
-            return Ok(None);
-        };
-        let origin = Origin {
-            revision: crate::source::Revision::Commit(head),
-            ..evidence.now.clone()
+        let repository = self.sources.repository(&self.now.repository);
+        let head = match repository.and_then(|repository| repository.resolve(None)) {
+            Ok(head) if self.now.commit() != Some(&head) => self.now.at(Revision::Commit(head)),
+            _ => return Ok(None),
         };
         let versions = versions::list(
             self.sources,
-            &origin,
-            evidence.entry.path.as_deref().unwrap_or_default(),
+            &head,
+            self.entry.path.as_deref().unwrap_or_default(),
         )?;
-        self.find(evidence, &versions, |tree| hash::matches(tree, baseline))
+        self.find(&versions, |tree| hash::matches(tree, baseline))
     }
 
-    /// The first version that fits. One that cannot be vendored is passed over, but not one that cannot be reached.
     fn find(
         &self,
-        evidence: &Evidence,
-        among: &[Version],
-        fits: impl Fn(&Tree) -> bool,
-    ) -> Result<Option<(Version, Tree)>> {
-        let (mut failure, mut has_read) = (None, false);
-        for (version, tree) in versions::read(self.sources, Some(&evidence.entry), among) {
-            match tree {
-                Ok(tree) if fits(&tree) => return Ok(Some((version.clone(), tree))),
-                Ok(_) => has_read = true,
-                Err(error) if error.kind == ErrorKind::Unreachable => return Err(error),
-                Err(error) => failure = failure.or(Some(error)),
-            }
-        }
-        failure
-            .filter(|_| !has_read && among.len() == evidence.versions.len())
-            .map_or(Ok(None), Err)
+        among: &[UpstreamVersion],
+        test: impl Fn(&Tree) -> bool,
+    ) -> Result<Option<Found>> {
+        versions::find(self.sources, Some(&self.entry), among, |_, tree| test(tree))
     }
 
     /// Whether the live folder is this version, with or without the patch.
-    fn is_live(&self, evidence: &Evidence, version: &Tree) -> bool {
-        let is = |tree: &Tree| {
-            evidence
-                .live
-                .iter()
-                .any(|live| edits::is_copy(live, tree, self.workspace.harness().platform()))
-        };
-        is(version)
-            || evidence
-                .patch
-                .iter()
-                .flatten()
-                .any(|patch| edits::patched(patch, version).is_ok_and(|tree| is(&tree)))
+    fn is_live(&self, version: &Tree) -> bool {
+        let Some(live) = &self.live else { return false };
+        let is_copy = |tree: &Tree| edits::is_copy(live, tree, self.workspace.harness().platform());
+        let mut patch = self.patch.iter().flatten();
+        is_copy(version)
+            || patch.any(|patch| edits::patched(patch, version).is_ok_and(|tree| is_copy(&tree)))
     }
 
     /// The baseline's files, if the live folder or one of the script's copies still has them.
-    fn lost_version(&self, evidence: &Evidence, baseline: &str) -> Option<Tree> {
-        let (live, path) = (evidence.live.as_ref()?, evidence.entry.path.as_deref()?);
-        let copies = self
-            .places
-            .copies(evidence.row)
+    fn lost_version(&self, baseline: &str) -> Option<Tree> {
+        let live = self.live.as_ref()?;
+        let path = self.entry.path.as_deref()?;
+        let platform = self.workspace.harness().platform();
+        let copies = self.places.copies(self.row).into_iter().filter_map(|copy| {
+            let scan = live::read(&copy.join(path), &Tracked::of([live]), platform).ok()??;
+            Some(scan.content.to_tree(""))
+        });
+        let mut trees = [live.clone(), flag::removed(live)]
             .into_iter()
-            .filter_map(|copy| {
-                Some(
-                    live::read(
-                        &copy.join(path),
-                        &Tracked::of([live]),
-                        self.workspace.harness().platform(),
-                    )
-                    .ok()??
-                    .content
-                    .to_tree(""),
-                )
-            });
-        [live.clone(), flag::removed(live)]
-            .into_iter()
-            .chain(copies)
-            .find(|tree| hash::matches(tree, baseline))
+            .chain(copies);
+        trees.find(|tree| hash::matches(tree, baseline))
     }
 
-    /// `base` with those of the patch's edits that are still wanted.
-    fn saved_edits(
-        &self,
-        evidence: &Evidence,
-        base: &Tree,
-        notes: &mut Vec<String>,
-    ) -> Result<Tree> {
-        let patched = evidence.patch.clone().and_then(|patch| {
-            let Some(patch) = patch else {
-                return Ok(base.clone());
-            };
-            // The script never rewrote a patch when it moved on, and the older one replayed it with fuzz.
-            let from_older = || {
-                versions::read(self.sources, Some(&evidence.entry), &evidence.versions).find_map(
-                    |(_, older)| {
-                        let older = older.ok()?;
-                        Some(edits::carried(
-                            &older,
-                            &edits::patched(&patch, &older).ok()?,
-                            base,
-                        ))
-                    },
-                )?
-            };
-            edits::patched(&patch, base).or_else(|error| from_older().ok_or(error))
-        });
-        match (patched, &evidence.live) {
+    /// `base` with those of the patch's edits that the live folder still has.
+    fn saved_edits(&self, base: &Tree, notices: &mut Vec<Notice>) -> Result<Tree> {
+        match (self.patched(base), &self.live) {
             (Ok(patched), Some(live)) => {
                 let kept =
                     edits::unreverted(base, &patched, live, self.workspace.harness().platform());
-                let reverted: Vec<&str> = kept
-                    .changes(&patched)
-                    .iter()
-                    .map(|change| change.path)
-                    .collect();
-                if !reverted.is_empty() {
-                    notes.push(format!(
-                        "its patch's edits to {} were reverted, and stay so",
-                        reverted.join(", ")
-                    ));
+                let files = Vec::from_iter(
+                    kept.changes(&patched)
+                        .iter()
+                        .map(|change| change.path.to_owned()),
+                );
+                if !files.is_empty() {
+                    notices.push(Notice::PatchReverted { files });
                 }
                 Ok(kept)
             }
             (Err(error), Some(_)) => {
-                notes.push(format!(
-                    "its edits are kept as unsaved ones, since its patch does not apply ({error})"
-                ));
+                notices.push(Notice::PatchUnusable { error });
                 Ok(base.clone())
             }
             (patched, None) => {
@@ -628,18 +468,28 @@ impl Placer<'_> {
             }
         }
     }
-}
 
-fn adopt_instead(evidence: &Evidence, why: &str) -> Error {
-    let (name, source) = (
-        shell_word(&evidence.row.name),
-        evidence.entry.source.to_string(),
-    );
-    Error::failed(why).hint(match evidence.live {
-        Some(_) => format!(
-            "`skills adopt {name} --from {}` looks for the closest version",
-            shell_word(&source)
-        ),
-        None => "write `-` as its baseline to take the current version".to_owned(),
-    })
+    fn patched(&self, base: &Tree) -> Result<Tree> {
+        let Some(patch) = self.patch.clone()? else {
+            return Ok(base.clone());
+        };
+        // The script never rewrote a patch when it moved on, and the older one replayed it with fuzz.
+        let from_older = || {
+            let applies = |older: &Tree| edits::patched(&patch, older).is_ok();
+            let (_, older) = self.find(&self.versions, applies).ok()??;
+            edits::carried(&older, &edits::patched(&patch, &older).ok()?, base)
+        };
+        edits::patched(&patch, base).or_else(|error| from_older().ok_or(error))
+    }
+
+    fn unplaced(&self, why: &str) -> Error {
+        let error = Error::failed(why);
+        match self.live {
+            Some(_) => error.run(
+                &["adopt", &self.row.name, "--from", &self.entry.source],
+                "looks for the closest version",
+            ),
+            None => error.hint("write `-` as its baseline to take the current version"),
+        }
+    }
 }

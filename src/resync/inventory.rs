@@ -10,8 +10,6 @@ use crate::source::Source;
 use crate::source::{Address, Place, is_local};
 use crate::{Error, Result};
 
-pub const FILE_NAME: &str = "inventory.tsv";
-
 #[derive(Debug, Default, PartialEq)]
 pub struct Inventory {
     pub rows: Vec<Row>,

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::SKILL_NAME;
-use super::inventory::{FILE_NAME, Row};
+use super::inventory::Row;
 use crate::base::document;
 use crate::base::fs;
+use crate::ops::import::INVENTORY;
 
 #[derive(Clone, Debug)]
 pub struct Places {
@@ -40,7 +41,7 @@ impl Places {
         let found = || {
             homes
                 .into_iter()
-                .map(|home| home.join(FILE_NAME))
+                .map(|home| home.join(INVENTORY))
                 .find(|file| fs::exists(file))
         };
         let plugin_cache = variable("PLUGIN_CACHE").unwrap_or_else(|| plugins_dir.join("cache"));
@@ -93,12 +94,12 @@ impl Places {
         let (skill, scripts) = (self.skills_dir.join(SKILL_NAME), self.scripts());
         let strays = [
             skill.join("resync.sh"),
-            skill.join(FILE_NAME),
+            skill.join(INVENTORY),
             scripts.join("scripts"),
         ]
         .into_iter();
         strays
-            .filter(|stray| scripts.join(FILE_NAME).exists() && fs::exists(stray))
+            .filter(|stray| scripts.join(INVENTORY).exists() && fs::exists(stray))
             .collect()
     }
 

@@ -131,14 +131,17 @@ pub fn take_up(
         is_first_use || has_folder(row) || (row.baseline.is_none() && applying.contains(&row.name))
     };
     let (mut shown, mut waiting) = (ReviewedPins::read(workspace), BTreeMap::new());
-    let mut claimed = import::claim_rows(workspace, git, places, &rows, |row, claim| {
+    let mut planned = import::take_over(workspace, git, places, &rows, |row, takeover| {
         if !is_wanted(row) {
-            waiting.insert(row.name.clone(), (claim.entry.clone(), claim.pin.clone()));
+            waiting.insert(
+                row.name.clone(),
+                (takeover.entry.clone(), takeover.pin.clone()),
+            );
         } else if let Some(pin) = shown
-            .pin(workspace, &row.name, &claim.entry)
-            .filter(|_| !has_folder(row) && claim.patches.is_empty())
+            .pin(workspace, &row.name, &takeover.entry)
+            .filter(|_| !has_folder(row) && takeover.patches.is_empty())
         {
-            claim.pin = pin.clone();
+            takeover.pin = pin.clone();
         }
         is_wanted(row)
     })?;
@@ -150,7 +153,7 @@ pub fn take_up(
             .first_paths
             .entry(row.name.clone())
             .or_insert_with(|| row.path.clone());
-        claimed
+        planned
             .plan
             .warnings
             .extend(import::disagreement(workspace, row, Some(first_path)));
@@ -158,11 +161,11 @@ pub fn take_up(
     Ok((
         Rows {
             rows,
-            unplaced: claimed.refused,
+            unplaced: planned.refused,
             waiting,
             shown,
         },
-        claimed.plan,
+        planned.plan,
     ))
 }
 

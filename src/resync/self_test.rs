@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::inventory::{FILE_NAME, Inventory};
+use super::inventory::Inventory;
 use super::survey::State;
 use super::{Places, hash};
 use crate::base::platform::Platform;
 use crate::harness::transaction::{Faults, Waiting};
 use crate::harness::workspace::{Access, HarnessLock, Workspace};
 use crate::harness::{Choice, Harness, Machine};
+use crate::ops::import::INVENTORY;
 use crate::plan::Plan;
 use crate::resync::run::{Batch, Resync};
 use crate::source::git::{Git, Settings};
@@ -109,7 +110,7 @@ impl Scratch {
             write(&format!("{folder}/old.md"), "Old notes.\n")?;
         }
         let baseline = hash::of_folder(&root.join(UPSTREAM))?.unwrap_or_default();
-        write(FILE_NAME, &format!("demo\tkit@shop\tdemo\t{baseline}\n"))?;
+        write(INVENTORY, &format!("demo\tkit@shop\tdemo\t{baseline}\n"))?;
         let git = Git::new(Settings {
             cache_dir: root.join("cache"),
             offline: true,
@@ -160,7 +161,7 @@ impl Scratch {
     }
 
     fn with_resync<T>(&self, work: impl FnOnce(&Resync) -> Result<T>) -> Result<T> {
-        let rows = Inventory::read(&self.root.join(FILE_NAME))?.rows;
+        let rows = Inventory::read(&self.root.join(INVENTORY))?.rows;
         let (rows, plan) = super::run::take_up(
             &self.open()?,
             &self.git,

@@ -1,27 +1,26 @@
 //! `skills adopt`.
 
-use anstyle::Style;
 use clap::Args;
 use schemars::JsonSchema;
 use serde::Serialize;
 use skillsync::base::path;
-use skillsync::base::text::{count, shell_word};
+use skillsync::base::text::count;
 use skillsync::content::patch;
 use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::add::SourceArgs;
-use skillsync::ops::adopt::search::Coverage;
-use skillsync::ops::adopt::verdict::Confidence;
-use skillsync::ops::adopt::{self, Adoption, Finding, Match, Outcome as Found, Wanted};
-use skillsync::plan::Item;
+use skillsync::ops::adopt::{
+    self, AdoptOptions, Adoption, Confidence, CopyReport, Coverage, Match, Provenance,
+};
+use skillsync::plan::{Item, Version};
 use skillsync::source::git::Git;
-use skillsync::{Error, Result};
+use skillsync::{Error, Hint, Result};
 
 use crate::cli::apply::{Ending, Messages};
-use crate::cli::environment;
 use crate::cli::output::Exit;
 use crate::cli::plan_document::PlanDocument;
 use crate::cli::session::Session;
 use crate::cli::ui::{BOLD, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW};
+use crate::cli::{environment, wording};
 
 const NAME_COLUMN: usize = 12;
 const SOURCES_SHOWN: usize = 5;
@@ -48,7 +47,7 @@ pub struct Adopt {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Report<'a> {
-    folders: &'a [Finding],
+    folders: &'a [CopyReport],
     #[serde(flatten)]
     coverage: &'a Coverage,
     #[serde(flatten)]
@@ -65,19 +64,19 @@ impl Adopt {
             ..SourceArgs::default()
         });
         let state_home = environment::path_variable("XDG_STATE_HOME");
-        let wanted = Wanted {
+        let options = AdoptOptions {
             names: self.names,
             from: from.collect(),
             everywhere: self.everywhere,
             state_home,
         };
-        let mut adoption = adopt::adopt(&workspace, &git, &wanted)?;
+        let mut adoption = adopt::adopt(&workspace, &git, &options)?;
         show(session, &workspace, &adoption);
 
         let needs_consent =
             adoption.plan.changes() > 0 && !session.global.yes && !session.is_dry_run();
         let unapplied = Ending::unapplied;
-        let outcome = if let Some(error) = sole_failure(&adoption.findings) {
+        let ending = if let Some(error) = sole_failure(&adoption.reports) {
             unapplied(Some(error))
         } else if needs_consent && !session.ui.can_ask() {
             let error = Error::usage("there is no terminal to ask on, so nothing was changed");
@@ -96,7 +95,7 @@ impl Adopt {
         };
         let harness = workspace.harness();
         let nearby = harness.machine.working_dir.join(".claude");
-        if outcome.applied {
+        if ending.applied {
             session.ui.say(session.ui.hint(
                 "their files are untouched; `skills sync` updates them and keeps your edits",
             ));
@@ -108,28 +107,19 @@ impl Adopt {
                 "For the skills of the project that you are in, run `skills adopt --project`",
             ));
         }
-        let Adoption {
-            findings,
-            coverage,
-            plan,
-            ..
-        } = &adoption;
-        Ok(session.finish(
-            outcome.exit(),
-            outcome.error.clone(),
-            Report {
-                folders: findings,
-                coverage,
-                plan: outcome.document(&session.ui, plan, &[]),
-            },
-        ))
+        let report = Report {
+            folders: &adoption.reports,
+            coverage: &adoption.coverage,
+            plan: ending.document(&session.ui, &adoption.plan, &[]),
+        };
+        Ok(session.finish(ending.exit(), ending.error.clone(), report))
     }
 }
 
 /// One folder's failure does not stop the rest, but a run with nothing else to show has failed.
-fn sole_failure(findings: &[Finding]) -> Option<Error> {
-    let errors = findings.iter().map(|finding| match &finding.outcome {
-        Found::Failed { error } => Some(error.clone().about(&finding.name)),
+fn sole_failure(reports: &[CopyReport]) -> Option<Error> {
+    let errors = reports.iter().map(|report| match &report.provenance {
+        Provenance::Failed { error } => Some(error.clone().about(&report.name)),
         _ => None,
     });
     errors.collect::<Option<Vec<Error>>>()?.into_iter().next()
@@ -148,34 +138,13 @@ fn ask(
         );
         match session.ui.ask(&question, "ynds") {
             Some('y') => return Ok(true),
-            Some('d') => {
-                let mut diff = Vec::new();
-                for item in &adoption.plan.items {
-                    if let Some(skillsync::plan::Version { upstream, built }) =
-                        item.build.as_ref().map(|build| &build.new)
-                    {
-                        diff.extend(patch::unified(upstream, built, &item.name)?);
-                    }
-                }
-                session.ui.diff(&if diff.is_empty() {
-                    "None has an edit\n".into()
-                } else {
-                    String::from_utf8_lossy(&diff)
-                });
-            }
+            Some('d') => session.ui.diff(&diff(&adoption.plan.items)?),
             Some('s') => {
-                let names: Vec<String> = adoption
-                    .plan
-                    .items
-                    .iter()
-                    .map(|item| item.name.clone())
-                    .collect();
+                let names =
+                    Vec::from_iter(adoption.plan.items.iter().map(|item| item.name.clone()));
                 if let Some(picked) = session.ui.pick("Which skills?", &names, true) {
-                    adoption.select(
-                        workspace,
-                        git,
-                        &Vec::from_iter(picked.iter().map(|index| names[*index].as_str())),
-                    )?;
+                    let picked = Vec::from_iter(picked.iter().map(|index| names[*index].as_str()));
+                    adoption.select(workspace, git, &picked)?;
                     return Ok(!picked.is_empty());
                 }
             }
@@ -184,266 +153,243 @@ fn ask(
     }
 }
 
+fn diff(items: &[Item]) -> Result<String> {
+    let mut diff = Vec::new();
+    for item in items {
+        if let Some(build) = &item.build {
+            let Version { upstream, built } = &build.new;
+            diff.extend(patch::unified(upstream, built, &item.name)?);
+        }
+    }
+    if diff.is_empty() {
+        return Ok("None has an edit\n".to_owned());
+    }
+    Ok(String::from_utf8_lossy(&diff).into_owned())
+}
+
 fn show(session: &mut Session, workspace: &Workspace, adoption: &Adoption) {
     let Adoption {
-        findings, coverage, ..
+        reports, coverage, ..
     } = adoption;
+    let ui = &mut session.ui;
     for (source, error) in coverage.unreachable.iter().take(SOURCES_SHOWN) {
-        session.ui.warn(format!(
-            "{source} was not searched: {}",
-            error.cause.trim_start_matches(&format!("{source}: "))
-        ));
+        let cause = error.cause.trim_start_matches(&format!("{source}: "));
+        ui.warn(format!("{source} was not searched: {cause}"));
     }
-    if let Some(more) = coverage
-        .unreachable
-        .len()
-        .checked_sub(SOURCES_SHOWN)
-        .filter(|more| *more > 0)
-    {
-        session.ui.warn(format!(
-            "{} could not be searched; --json lists them",
-            count(more, "more source")
-        ));
+    if coverage.unreachable.len() > SOURCES_SHOWN {
+        let more = count(coverage.unreachable.len() - SOURCES_SHOWN, "more source");
+        ui.warn(format!("{more} could not be searched; --json lists them"));
     }
-    if findings.is_empty() {
+    if reports.is_empty() {
         return;
     }
-    let ui = &session.ui;
-    let (folders, sources) = (
-        count(findings.len(), "folder"),
-        count(coverage.searched, "source"),
-    );
+    let folders = count(reports.len(), "folder");
+    let harness = workspace.harness().display();
+    let sources = count(coverage.searched, "source");
     let when = if session.global.offline {
         ", as of the last fetch"
     } else {
         ""
     };
-    let heading = format!(
-        "Compared {folders} in {} with {sources}{when}",
-        workspace.harness().display()
-    );
-    let mut lines = vec![heading.into(), Line::default()];
-    lines.extend(table(ui, adoption));
-    lines.push(Line::default());
-    if findings
+    ui.say(format!(
+        "Compared {folders} in {harness} with {sources}{when}"
+    ));
+    ui.say("");
+    ui.say_all(&table(ui, adoption));
+    ui.say("");
+    if reports
         .iter()
-        .any(|finding| matches!(finding.outcome, Found::Unmatched { .. }))
+        .any(|report| matches!(report.provenance, Provenance::Unmatched { .. }))
     {
-        lines.push(ui.hint(
-            "if an unmatched folder is a copy, `skills adopt NAME --from SOURCE` says of what",
-        ));
+        let from = ui.command(&["adopt", "NAME", "--from", "SOURCE"]);
+        ui.say(ui.hint(format!(
+            "if an unmatched folder is a copy, {from} says of what"
+        )));
         if coverage.plugins_passed_over > 0 {
             let plugins = count(coverage.plugins_passed_over, "marketplace plugin");
-            lines.push(ui.hint(format!(
-                "`skills adopt --everywhere` also searches the {plugins} that nothing pointed at"
-            )));
+            let effect = format!("also searches the {plugins} that nothing pointed at");
+            ui.say(ui.hint(Hint::run(&["adopt", "--everywhere"], effect)));
         }
-        lines.push(Line::default());
+        ui.say("");
     }
-    ui.say_all(&lines);
 }
 
-/// The matches first, then the folders that are left alone.
+/// The matches first, then the copies that are left alone.
 fn table(ui: &Ui, adoption: &Adoption) -> Vec<Line> {
-    let mut findings = Vec::from_iter(&adoption.findings);
-    findings.sort_by_key(|finding| !matches!(finding.outcome, Found::Matched { .. }));
-    let widest = |text: fn(&Finding) -> &str| {
-        findings
-            .iter()
-            .map(|it| Line::from(text(it)).width())
-            .max()
-            .unwrap_or(0)
-    };
-    let detail_column = NAME_COLUMN + widest(|finding| &finding.name) + 2;
-    let source_width = widest(|finding| {
-        if let Found::Matched { origin, .. } = &finding.outcome {
-            &origin.source
-        } else {
-            ""
+    let mut reports = Vec::from_iter(&adoption.reports);
+    reports.sort_by_key(|report| !matches!(report.provenance, Provenance::Matched { .. }));
+    let mut name_width = 0;
+    let mut source_width = 0;
+    for CopyReport { name, provenance } in &reports {
+        name_width = name_width.max(Line::from(name).width());
+        if let Provenance::Matched { origin, .. } = provenance {
+            source_width = source_width.max(Line::from(&origin.source).width());
         }
-    });
-
+    }
     let mut lines = Vec::new();
-    for Finding { name, outcome } in findings {
-        let adopt_from = |origin: &Match, with_path: bool| {
-            let path = if with_path {
-                format!(" --path {}", shell_word(&origin.path))
-            } else {
-                String::new()
-            };
-            ui.aimed(&format!(
-                "`skills adopt {} --from {}{path}`",
-                shell_word(name),
-                shell_word(&origin.source)
-            ))
-        };
-        let (style, word, details): (Style, _, Vec<Line>) = match outcome {
-            Found::Matched {
-                origin,
-                confidence,
-                ties,
-                added_files,
-                ..
-            } => {
-                let item = adoption.plan.item(name);
-                let cells = Line::from(&origin.source)
-                    .pad(source_width + 2)
-                    .join(&version(origin, *confidence));
-                let first = cells.then(PLAIN, item.map(edits).unwrap_or_default());
-                let notes = notes(ui, name, origin, *confidence, *ties, item);
-                let added = added_files
-                    .iter()
-                    .map(|file| Line::of(YELLOW, format!("the patch adds {file}")));
-                let notes = notes.into_iter().map(|note| Line::of(DIM, note));
-                (
-                    GREEN,
-                    "adopt",
-                    [first].into_iter().chain(added).chain(notes).collect(),
-                )
-            }
-            Found::Rivals { origins } => {
-                let is_shared = |origin: &Match| {
-                    origins
-                        .iter()
-                        .filter(|other| other.source == origin.source)
-                        .count()
-                        > 1
-                };
-                let choices = origins
-                    .iter()
-                    .map(|origin| adopt_from(origin, is_shared(origin)).into());
-                let first = format!(
-                    "as close to {} origins, so left alone; choose one:",
-                    origins.len()
-                );
-                (
-                    YELLOW,
-                    "rivals",
-                    [first.into()].into_iter().chain(choices).collect(),
-                )
-            }
-            Found::Unmatched { nearest } => {
-                let first = match adoption.plan.manifest.skills.get(name) {
-                    Some(_) => "not a copy of what the manifest names, so left alone",
-                    None if adoption.coverage.unreachable.is_empty() => {
-                        "taken to be your own, and left alone"
-                    }
-                    None => "left alone; it may be from a source that could not be searched",
-                };
-                let nearest = nearest
-                    .iter()
-                    .filter(|_| !adoption.plan.manifest.skills.contains_key(name))
-                    .map(|near| {
-                        format!(
-                            "{}% like {}; if it is a copy: {}",
-                            near.percent_alike,
-                            near.path,
-                            adopt_from(near, false)
-                        )
-                        .into()
-                    });
-                (
-                    DIM,
-                    "no match",
-                    [first.into()].into_iter().chain(nearest).collect(),
-                )
-            }
-            Found::Managed => (DIM, "managed", vec!["the lock has it already".into()]),
-            Found::Failed { error } => {
-                let hints = error.hints.iter().map(|hint| ui.hint(hint.clone()));
-                (
-                    RED.bold(),
-                    "failed",
-                    [Line::of(RED, &error.to_string())]
-                        .into_iter()
-                        .chain(hints)
-                        .collect(),
-                )
-            }
+    for report in reports {
+        let label = match report.provenance {
+            Provenance::Matched { .. } => Line::of(GREEN, "adopt"),
+            Provenance::Rivals { .. } => Line::of(YELLOW, "rivals"),
+            Provenance::Unmatched { .. } => Line::of(DIM, "no match"),
+            Provenance::Managed => Line::of(DIM, "managed"),
+            Provenance::Failed { .. } => Line::of(RED.bold(), "failed"),
         };
         let mut start = Line::from("  ")
-            .then(style, word)
+            .join(&label)
             .pad(NAME_COLUMN)
-            .then(BOLD, name);
-        lines.extend(
-            details
-                .iter()
-                .map(|detail| std::mem::take(&mut start).pad(detail_column).join(detail)),
-        );
+            .then(BOLD, &report.name);
+        for detail in details(ui, adoption, report, source_width) {
+            lines.push(
+                std::mem::take(&mut start)
+                    .pad(NAME_COLUMN + name_width + 2)
+                    .join(&detail),
+            );
+        }
+    }
+    lines
+}
+
+fn details(ui: &Ui, adoption: &Adoption, report: &CopyReport, source_width: usize) -> Vec<Line> {
+    let name = report.name.as_str();
+    let mut lines = Vec::new();
+    match &report.provenance {
+        Provenance::Matched {
+            origin,
+            confidence,
+            ties,
+            added_files,
+            ..
+        } => {
+            let Some(item) = adoption.plan.item(name) else {
+                return lines;
+            };
+            let source = Line::from(&origin.source).pad(source_width + 2);
+            lines.push(
+                source
+                    .join(&version(origin, *confidence))
+                    .then(PLAIN, edits(item)),
+            );
+            for file in added_files {
+                lines.push(Line::of(YELLOW, format!("the patch adds {file}")));
+            }
+            let notes = notes(ui, item, origin, *confidence, *ties);
+            lines.extend(notes.into_iter().map(|note| Line::of(DIM, note)));
+        }
+        Provenance::Rivals { origins } => {
+            lines.push(
+                format!(
+                    "as close to {} origins, so left alone; choose one:",
+                    origins.len()
+                )
+                .into(),
+            );
+            for origin in origins {
+                let mut command = vec!["adopt", name, "--from", &origin.source];
+                if origins
+                    .iter()
+                    .filter(|other| other.source == origin.source)
+                    .count()
+                    > 1
+                {
+                    command.extend(["--path", &origin.path]);
+                }
+                lines.push(ui.command(&command).into());
+            }
+        }
+        Provenance::Unmatched { .. } if adoption.plan.manifest.skills.contains_key(name) => {
+            lines.push("not a copy of what the manifest names, so left alone".into());
+        }
+        Provenance::Unmatched { nearest } => {
+            if adoption.coverage.unreachable.is_empty() {
+                lines.push("taken to be your own, and left alone".into());
+            } else {
+                lines.push("left alone; it may be from a source that could not be searched".into());
+            }
+            if let Some(Match {
+                source,
+                path,
+                percent_alike,
+                ..
+            }) = nearest
+            {
+                let command = ui.command(&["adopt", name, "--from", source]);
+                lines.push(
+                    format!("{percent_alike}% like {path}; if it is a copy: {command}").into(),
+                );
+            }
+        }
+        Provenance::Managed => lines.push("the lock has it already".into()),
+        Provenance::Failed { error } => {
+            lines.push(Line::of(RED, error));
+            lines.extend(error.hints.iter().map(|hint| ui.hint(hint.clone())));
+        }
     }
     lines
 }
 
 fn version(origin: &Match, confidence: Confidence) -> Line {
-    let style = if confidence == Confidence::Uncertain {
-        YELLOW.bold()
-    } else {
-        PLAIN
-    };
     let date = Line::from(origin.date.as_deref().unwrap_or("no history")).pad(12);
-    date.then(style, format!("{confidence:?}").to_lowercase())
-        .pad(23)
+    let line = match confidence {
+        Confidence::Exact => date.then(PLAIN, "exact"),
+        Confidence::High => date.then(PLAIN, "high"),
+        Confidence::Uncertain => date.then(YELLOW.bold(), "uncertain"),
+    };
+    line.pad(23)
 }
 
 /// As in `1 rule, patch +3 -1`.
 fn edits(item: &Item) -> String {
-    let (Some(locked), Some(skillsync::plan::Version { upstream, built })) =
-        (item.locked(), item.build.as_ref().map(|build| &build.new))
-    else {
+    let (Some(locked), Some(build)) = (item.locked(), &item.build) else {
         return String::new();
     };
+    let mut parts = Vec::new();
     let rules = locked.rules.frontmatter.len() + locked.rules.replace.len();
-    let mut parts = Vec::from_iter((rules > 0).then(|| count(rules, "rule")));
-    if let Some(ruled) = locked
-        .rules
-        .apply(upstream)
-        .ok()
-        .filter(|_| !locked.patches.is_empty())
+    if rules > 0 {
+        parts.push(count(rules, "rule"));
+    }
+    if !locked.patches.is_empty()
+        && let Ok(ruled) = locked.rules.apply(&build.new.upstream)
     {
-        let files = patch::stats(&ruled.tree, built);
-        let (added, removed) = files.iter().fold((0, 0), |sum, file| {
-            (sum.0 + file.added, sum.1 + file.removed)
-        });
+        let files = patch::stats(&ruled.tree, &build.new.built);
+        let added: usize = files.iter().map(|file| file.added).sum();
+        let removed: usize = files.iter().map(|file| file.removed).sum();
         parts.push(format!("patch +{added} -{removed}"));
     }
     parts.join(", ")
 }
 
-fn notes(
-    ui: &Ui,
-    name: &str,
-    origin: &Match,
-    confidence: Confidence,
-    ties: usize,
-    item: Option<&Item>,
-) -> Vec<String> {
+fn notes(ui: &Ui, item: &Item, origin: &Match, confidence: Confidence, ties: usize) -> Vec<String> {
     let mut notes = Vec::new();
-    if !["", name].contains(&path::file_name(&origin.path)) {
+    if !["", &item.name].contains(&path::file_name(&origin.path)) {
         notes.push(format!("a copy of {}", origin.path));
     }
-    match (confidence, ties) {
-        (Confidence::Uncertain, _) if origin.commit.is_none() => {
+    if confidence == Confidence::Uncertain {
+        if origin.commit.is_none() {
             notes
                 .push("with no history to search, every difference counts as your edit".to_owned());
+        } else if ties > 0 {
+            notes.push(format!(
+                "{} versions are as close; this is the safest",
+                ties + 1
+            ));
+        } else {
+            notes.push(format!(
+                "only {}% of the wording is shared",
+                origin.percent_alike
+            ));
         }
-        (Confidence::Uncertain, 0) => notes.push(format!(
-            "only {}% of the wording is shared",
-            origin.percent_alike
-        )),
-        (Confidence::Uncertain, _) => notes.push(format!(
-            "{} versions are as close; this is the safest",
-            ties + 1
-        )),
-        _ => {}
     }
-    notes.extend(item.iter().flat_map(|item| {
+    notes.extend(
         item.notices
             .iter()
-            .map(|notice| crate::cli::wording::notice(ui, name, notice))
-    }));
-    let unsaved = item
-        .map(|item| item.unsaved().join(", "))
-        .filter(|files| !files.is_empty());
-    notes.extend(unsaved.map(|files| format!("kept out of the patch, as unsaved edits: {files}")));
+            .map(|notice| wording::notice(ui, &item.name, notice)),
+    );
+    if !item.unsaved().is_empty() {
+        notes.push(format!(
+            "kept out of the patch, as unsaved edits: {}",
+            item.unsaved().join(", ")
+        ));
+    }
     notes
 }

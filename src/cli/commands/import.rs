@@ -8,7 +8,7 @@ use serde::Serialize;
 use skillsync::base::text::count;
 use skillsync::harness::Choice;
 use skillsync::harness::workspace::Access;
-use skillsync::ops::import::{self, Foreign, Format, Imported};
+use skillsync::ops::import::{self, Format, ImportFile, Imported};
 use skillsync::{Error, Result};
 
 use crate::cli::apply::{Ending, Messages};
@@ -36,22 +36,21 @@ pub struct Report<'a> {
 
 impl Import {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let foreign = Foreign::find(&self.path)?;
+        let file = ImportFile::find(&self.path)?;
         let global = &mut session.global;
-        match foreign
-            .harness()
-            .filter(|_| global.manifest.is_none() && !global.user && !global.project)
-        {
-            Some(Choice::Manifest(folder)) => global.manifest = Some(folder),
-            Some(Choice::User) => global.user = true,
-            _ => {}
+        if global.manifest.is_none() && !global.user && !global.project {
+            match file.harness() {
+                Some(Choice::Manifest(folder)) => global.manifest = Some(folder),
+                Some(Choice::User) => global.user = true,
+                _ => {}
+            }
         }
-        let (imported, mut workspace) = match foreign.format {
-            Format::BashEngine => super::resync::import(session, foreign.file)?,
+        let (imported, mut workspace) = match file.format {
+            Format::BashEngine => super::resync::import(session, file.path)?,
             Format::Vercel => {
                 let workspace = session.open(Access::Write)?;
                 (
-                    import::from_vercel(&workspace, &session.git()?, &foreign.file)?,
+                    import::from_vercel(&workspace, &session.git()?, &file.path)?,
                     workspace,
                 )
             }
@@ -89,36 +88,30 @@ impl Import {
                     .map(|hint| Line::default().pad(12).join(&session.ui.hint(hint.clone()))),
             );
         }
-        lines.extend((!lines.is_empty()).then(Line::default));
+        if !lines.is_empty() {
+            lines.push(Line::default());
+        }
         // What was left out is news even under --quiet.
         if session.ui.is_silent() && !session.ui.is_json() {
             session.ui.tell(&lines);
         }
         session.ui.say_all(&lines);
 
-        let outcome = if plan.items.is_empty() && managed.is_empty() && !unplaced.is_empty() {
+        let ending = if plan.items.is_empty() && managed.is_empty() && !unplaced.is_empty() {
             Ending::unapplied(Some(Error::failed(
                 "no row could be placed, so nothing was changed",
             )))
         } else {
-            let idle = "Nothing to import into {harness}";
-            session.apply(
-                &mut workspace,
-                plan,
-                Messages {
-                    verb: ("import", "Imported"),
-                    idle,
-                },
-                false,
-            )
+            let messages = Messages {
+                verb: ("import", "Imported"),
+                idle: "Nothing to import into {harness}",
+            };
+            session.apply(&mut workspace, plan, messages, false)
         };
-        Ok(session.finish(
-            outcome.exit(),
-            outcome.error.clone(),
-            Report {
-                imported: &imported,
-                plan: outcome.document(&session.ui, plan, &assessments),
-            },
-        ))
+        let report = Report {
+            imported: &imported,
+            plan: ending.document(&session.ui, plan, &assessments),
+        };
+        Ok(session.finish(ending.exit(), ending.error.clone(), report))
     }
 }

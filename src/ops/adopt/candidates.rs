@@ -1,4 +1,4 @@
-//! The sources that a folder may have come from.
+//! The sources that a copy may have come from.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -6,16 +6,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::folder::Folder;
+use super::copy::LocalCopy;
+use super::coverage::SearchLog;
+use super::installer::short_source;
 use super::plugins::{self, Clues};
-use super::records::short_source;
-use super::search::Search;
 use crate::Result;
 use crate::base::{parallel, path};
 use crate::content::tree::SKILL_FILE;
-use crate::model::manifest::Manifest;
-use crate::source::Source;
-use crate::source::{BUILT_IN, Resolved, Sources, known_marketplaces};
+use crate::harness::workspace::Workspace;
+use crate::model::manifest::Entry;
+use crate::source::{BUILT_IN, Resolved, Source, Sources, known_marketplaces};
 
 /// A catalog with no more plugins elsewhere than this is searched whole. Of a larger one, this many
 /// are tried on the strength of a clue.
@@ -29,7 +29,7 @@ pub struct Candidate {
     pub resolved: Arc<Resolved>,
     /// The part of the repository to look in, from its top.
     pub scope: String,
-    /// The user or a record named it, so it goes before a source that is merely known.
+    /// The user or a record named this source, so it goes before one that is merely known.
     pub is_named: bool,
 }
 
@@ -39,165 +39,146 @@ impl Candidate {
         let typed = Source::parse(typed)?;
         let found = sources.require(&typed, reference)?;
         let source = match (&found.origin.plugin, &found.origin.marketplace) {
-            (Some(plugin), Some(marketplace)) => format!("{plugin}@{marketplace}"),
-            _ => typed.address().short.clone(),
+            (Some(plugin), Some(marketplace)) => Source::parse(&format!("{plugin}@{marketplace}"))?,
+            _ => Source::parse(&typed.address().short)?,
         };
-        let source = Source::parse(&source)?;
-        let resolved = sources.require(&source, found.reference.as_deref())?;
-        let (reference, scope) = (found.reference.clone(), found.origin.root.clone());
         Ok(Self {
+            resolved: sources.require(&source, found.reference.as_deref())?,
             source,
-            reference,
-            resolved,
-            scope,
+            reference: found.reference.clone(),
+            scope: found.origin.root.clone(),
             is_named: false,
         })
     }
 
-    #[must_use]
-    pub fn named(self) -> Self {
-        Self {
-            is_named: true,
-            ..self
+    pub fn entry(&self) -> Entry {
+        Entry {
+            reference: self.reference.clone(),
+            ..Entry::new(self.source.clone())
         }
     }
 }
 
 /// A plugin whose files are in another repository than its catalog.
-pub(super) struct Remote {
+struct RemotePlugin {
     source: String,
     listing: Value,
 }
 
-impl Search<'_> {
-    /// The manifest's sources, every catalog's own repository, and the plugins that this machine has
-    /// had. Also returns the plugins that were passed over.
-    pub(super) fn known(
-        &self,
-        manifest: &Manifest,
-        machine: &crate::harness::Machine,
-    ) -> (Vec<Candidate>, Vec<Remote>) {
-        let mut names: BTreeSet<String> = manifest
-            .marketplaces
-            .keys()
-            .cloned()
-            .chain([BUILT_IN.0.to_owned()])
-            .collect();
-        names.extend(
-            self.attempt(
-                "Claude Code's marketplaces",
-                known_marketplaces(&machine.plugins_dir),
-            )
-            .unwrap_or_default()
-            .into_keys(),
-        );
-        let names = Vec::from_iter(names);
-        let catalogs = parallel::map(&names, |name| {
-            self.attempt(name, self.sources.catalog(name))
-        });
+pub(super) struct CandidateFinder<'a> {
+    sources: &'a Sources<'a>,
+    log: &'a SearchLog,
+    /// The plugins that nothing has pointed at so far.
+    passed_over: Vec<RemotePlugin>,
+}
 
-        // Another skill's ref is no reason to tie this one to it, so the bare source comes first.
-        let entries = manifest.skills.values();
-        let bare = entries
-            .clone()
-            .map(|entry| (entry.source.as_typed().to_owned(), None));
-        let mut wanted: Vec<_> = bare
-            .chain(
-                entries.map(|entry| (entry.source.as_typed().to_owned(), entry.reference.clone())),
-            )
-            .collect();
-        let (familiar, mut near, mut far) = (plugins::familiar(machine), Vec::new(), Vec::new());
-        for (name, catalog) in names
-            .iter()
-            .zip(&catalogs)
-            .filter_map(|(name, catalog)| Some((name, catalog.as_ref()?)))
-        {
-            let source = |plugin: &str| format!("{plugin}@{name}");
-            let is_familiar = |plugin: &str| {
-                let mut had = familiar
-                    .iter()
-                    .filter_map(|had| had.strip_suffix(&source("")));
-                had.any(|had| catalog.entry(had).is_some_and(|(now, _)| now == plugin))
-            };
-            let usable = catalog
-                .plugins
-                .iter()
-                .filter(|listing| catalog.pointer(listing).is_ok());
-            let usable = usable.filter_map(|listing| Some((listing["name"].as_str()?, listing)));
-            let (here, elsewhere): (Vec<_>, Vec<_>) =
-                usable.partition(|(_, listing)| listing["source"].is_string());
-            wanted.extend(here.iter().map(|(plugin, _)| (source(plugin), None)));
-            wanted.extend(
-                self.sources
-                    .marketplace(name)
-                    .ok()
-                    .map(|address| (address.as_typed().to_owned(), None)),
-            );
-            for (plugin, listing) in &elsewhere {
-                let list = if elsewhere.len() <= FEW_PLUGINS || is_familiar(plugin) {
-                    &mut near
-                } else {
-                    &mut far
-                };
-                list.push(Remote {
-                    source: source(plugin),
-                    listing: (*listing).clone(),
-                });
-            }
+impl<'a> CandidateFinder<'a> {
+    pub fn new(sources: &'a Sources<'a>, log: &'a SearchLog) -> Self {
+        Self {
+            sources,
+            log,
+            passed_over: Vec::new(),
         }
-        let mut seen = BTreeSet::new();
-        wanted.retain(|want| seen.insert(want.clone()));
-        far.retain(|remote| !seen.contains(&(remote.source.clone(), None)));
-        let resolve = |(source, reference): &(String, Option<String>)| {
-            self.attempt(
-                source,
-                Candidate::resolve(self.sources, source, reference.as_deref()),
-            )
-        };
-        let mut candidates: Vec<Candidate> = parallel::map(&wanted, resolve)
-            .into_iter()
-            .flatten()
-            .collect();
-        candidates.extend(self.remotes_with(&near, |_| true));
-        (candidates, far)
     }
 
-    /// Takes from `far` the plugins that these folders point at, or all of them, and keeps those that
-    /// have a skill of one of their names.
-    pub(super) fn guessed(
-        &self,
-        far: &mut Vec<Remote>,
-        folders: &[&Folder],
-        takes_all: bool,
-    ) -> Vec<Candidate> {
-        let clues = Clues::of(folders);
-        let weight = |remote: &Remote| {
-            clues.weigh(
-                remote.listing["name"].as_str().unwrap_or_default(),
-                &remote.listing,
+    /// The manifest's sources, every catalog's own repository, and the plugins that this machine has had.
+    pub fn known(&mut self, workspace: &Workspace) -> Vec<Candidate> {
+        let (sources, log) = (self.sources, self.log);
+        let machine = &workspace.harness().machine;
+        let registered = known_marketplaces(&machine.plugins_dir);
+        let registered = log.attempt("Claude Code's marketplaces", registered);
+        let mut names = BTreeSet::from_iter(registered.unwrap_or_default().into_keys());
+        names.extend(workspace.manifest.marketplaces.keys().cloned());
+        names.insert(BUILT_IN.0.to_owned());
+        let names = Vec::from_iter(names);
+        let catalogs = parallel::map(&names, |name| log.attempt(name, sources.catalog(name)));
+
+        let mut specs = Vec::new();
+        for entry in workspace.manifest.skills.values() {
+            specs.push((entry.source.as_typed().to_owned(), None));
+            specs.push((entry.source.as_typed().to_owned(), entry.reference.clone()));
+        }
+        // Another skill's ref is no reason to tie a copy to that ref, so bare sources come first.
+        specs.sort_by_key(|(_, reference)| reference.is_some());
+        let familiar = plugins::familiar(machine);
+        let mut likely = Vec::new();
+        for (name, catalog) in names.iter().zip(catalogs) {
+            let Some(catalog) = catalog else { continue };
+            let suffix = format!("@{name}");
+            // The catalog follows renames of its plugins.
+            let had = familiar
+                .iter()
+                .filter_map(|had| catalog.entry(had.strip_suffix(&suffix)?));
+            let had = BTreeSet::from_iter(had.map(|(plugin, _)| format!("{plugin}{suffix}")));
+            let mut remotes = Vec::new();
+            for listing in &catalog.plugins {
+                let (Some(plugin), Ok(_)) = (listing["name"].as_str(), catalog.pointer(listing))
+                else {
+                    continue;
+                };
+                let source = format!("{plugin}{suffix}");
+                if listing["source"].is_string() {
+                    specs.push((source, None));
+                } else {
+                    remotes.push(RemotePlugin {
+                        source,
+                        listing: listing.clone(),
+                    });
+                }
+            }
+            if let Ok(address) = sources.marketplace(name) {
+                specs.push((address.as_typed().to_owned(), None));
+            }
+            let is_small = remotes.len() <= FEW_PLUGINS;
+            likely
+                .extend(remotes.extract_if(.., |remote| is_small || had.contains(&remote.source)));
+            self.passed_over.extend(remotes);
+        }
+        let mut seen = BTreeSet::new();
+        specs.retain(|spec| seen.insert(spec.clone()));
+        self.passed_over
+            .retain(|remote| !seen.contains(&(remote.source.clone(), None)));
+        let resolved = parallel::map(&specs, |(source, reference)| {
+            log.attempt(
+                source,
+                Candidate::resolve(sources, source, reference.as_deref()),
             )
-        };
-        far.sort_by_cached_key(|remote| Reverse(weight(remote)));
-        let hinted = far
-            .iter()
-            .take(FEW_PLUGINS)
-            .take_while(|remote| weight(remote) > 0)
+        });
+        let remote = self.holding(&likely, |_| true);
+        resolved.into_iter().flatten().chain(remote).collect()
+    }
+
+    /// The plugins passed over that these copies point at.
+    pub fn guessed(&mut self, copies: &[&LocalCopy]) -> Vec<Candidate> {
+        let clues = Clues::of(copies);
+        self.passed_over
+            .sort_by_cached_key(|remote| Reverse(clues.weigh(&remote.listing)));
+        let likeliest = self.passed_over.iter().take(FEW_PLUGINS);
+        let count = likeliest
+            .take_while(|remote| clues.weigh(&remote.listing) > 0)
             .count();
-        let taken: Vec<Remote> = far
-            .drain(..if takes_all { far.len() } else { hinted })
-            .collect();
-        self.remotes_with(&taken, |name| {
-            name.is_empty() || folders.iter().any(|folder| folder.is_called(name))
+        self.take(count, copies)
+    }
+
+    pub fn all_others(&mut self, copies: &[&LocalCopy]) -> Vec<Candidate> {
+        self.take(self.passed_over.len(), copies)
+    }
+
+    fn take(&mut self, count: usize, copies: &[&LocalCopy]) -> Vec<Candidate> {
+        let taken = Vec::from_iter(self.passed_over.drain(..count));
+        self.log.coverage().plugins_passed_over = self.passed_over.len();
+        self.holding(&taken, |name| {
+            name.is_empty() || copies.iter().any(|copy| copy.is_called(name))
         })
     }
 
     /// One commit's listing shows whether a plugin has such a skill, and so whether to fetch its history.
-    fn remotes_with(
+    fn holding(
         &self,
-        remotes: &[Remote],
+        remotes: &[RemotePlugin],
         is_wanted: impl Fn(&str) -> bool + Sync,
     ) -> Vec<Candidate> {
-        let open = |remote: &Remote| -> Result<Vec<Candidate>> {
+        let open = |remote: &RemotePlugin| -> Result<Vec<Candidate>> {
             let plugin = Candidate::resolve(self.sources, &remote.source, None)?;
             let origin = &plugin.resolved.origin;
             let nodes = self.sources.snapshot(origin)?.list(&origin.root)?;
@@ -208,17 +189,17 @@ impl Search<'_> {
                 return Ok(Vec::new());
             }
             // The copy may be newer than the catalog's pin, or a skill that the plugin leaves out.
-            let head = Candidate::resolve(self.sources, &short_source(&origin.repository), None);
-            let head = head.ok().map(|head| Candidate {
-                scope: plugin.scope.clone(),
-                ..head
-            });
-            Ok([plugin].into_iter().chain(head).collect())
+            let Ok(mut head) =
+                Candidate::resolve(self.sources, &short_source(&origin.repository), None)
+            else {
+                return Ok(vec![plugin]);
+            };
+            head.scope.clone_from(&plugin.scope);
+            Ok(vec![plugin, head])
         };
-        parallel::map(remotes, |remote| self.attempt(&remote.source, open(remote)))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .collect()
+        let opened = parallel::map(remotes, |remote| {
+            self.log.attempt(&remote.source, open(remote))
+        });
+        opened.into_iter().flatten().flatten().collect()
     }
 }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::iter::{Sum, once};
 
 use crate::content::frontmatter::Document;
-use crate::content::similarity::pairs as word_pairs;
-use crate::content::tree::{Change, File, Tree};
+use crate::content::similarity::{self, Fingerprint};
+use crate::content::tree::{Change, File, SKILL_FILE, Tree};
 
 /// The weights are in words. Anyone might delete a passage, however long, but nobody types upstream's
 /// sentence by chance. So text that a version lacks counts word by word, and a cut counts once.
@@ -14,6 +14,12 @@ pub const CUT: usize = 2;
 const MODE: usize = 1;
 const FILE_NAME: usize = 4;
 const BINARY: usize = 50;
+
+/// Two texts written apart on one subject stay well under this likeness.
+const RELATED_AT: f64 = 0.3;
+/// A copy may also be cut down or much extended: it then holds this much of the original, or the reverse.
+const CONTAINED_AT: f64 = 0.8;
+pub const SENTENCE_PAIRS: usize = 10;
 
 /// The lesser is the likelier base.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -122,59 +128,33 @@ fn unshared<T: std::hash::Hash + Eq + Clone>(
     (side(1), side(-1))
 }
 
-/// The pairs of consecutive words in a skill's description and body. Its other files do not count,
-/// since unrelated skills share licences and scripts. Each is a short hash, and they are sorted, since
-/// thousands of wordings may be held at once.
-#[derive(Clone, Debug, Default)]
-pub struct Wording(pub Box<[u32]>);
+/// The pairs of consecutive words in a skill's description and body.
+pub fn wording(text: &str) -> Fingerprint {
+    let Some(document) = Document::parse(text) else {
+        return Fingerprint::new(similarity::pairs(text));
+    };
+    let description = document.string("description").unwrap_or_default();
+    Fingerprint::new(similarity::pairs(&description).chain(similarity::pairs(document.body)))
+}
 
-impl FromIterator<u32> for Wording {
-    fn from_iter<I: IntoIterator<Item = u32>>(pairs: I) -> Self {
-        let mut pairs = Vec::from_iter(pairs);
-        pairs.sort_unstable();
-        pairs.dedup();
-        Self(pairs.into())
+/// The file by which a skill is known, since unrelated skills share licences and scripts. An agent or
+/// a command is its only file.
+pub fn main_text(tree: &Tree) -> Option<&str> {
+    match tree.paths().next() {
+        Some(only) if tree.len() == 1 => tree.text(only),
+        _ => tree.text(SKILL_FILE),
     }
 }
 
-impl Wording {
-    pub fn of(text: &str) -> Self {
-        let shorten = |hash: u64| (hash ^ hash >> 32) as u32;
-        let Some(document) = Document::parse(text) else {
-            return word_pairs(text).map(shorten).collect();
-        };
-        let description = document.string("description").unwrap_or_default();
-        word_pairs(&description)
-            .chain(word_pairs(document.body))
-            .map(shorten)
-            .collect()
-    }
-
-    /// A tree that is not a skill counts whole.
-    pub fn of_tree(tree: &Tree) -> Self {
-        let of_file = |file: &File| {
-            file.text()
-                .map_or_else(|| Self::of(&file.digest().to_string()), Self::of)
-        };
-        match tree.get(crate::content::tree::SKILL_FILE) {
-            Some(file) => of_file(file),
-            None => tree.iter().flat_map(|(_, file)| of_file(file).0).collect(),
-        }
-    }
-
-    pub fn overlap(&self, other: &Self) -> Overlap {
-        let shared = self
-            .0
-            .iter()
-            .filter(|pair| other.0.binary_search(pair).is_ok())
-            .count();
-        Overlap {
-            shared,
-            sizes: [self.0.len(), other.0.len()],
-        }
-    }
+/// A folder that is not a skill counts whole.
+pub fn wording_of_tree(tree: &Tree) -> Fingerprint {
+    main_text(tree).map_or_else(
+        || Fingerprint::of(tree.iter().map(|(_, file)| file)),
+        wording,
+    )
 }
 
+/// How many word pairs two wordings share, and how many each has.
 #[derive(Clone, Copy, Debug)]
 pub struct Overlap {
     pub shared: usize,
@@ -182,14 +162,25 @@ pub struct Overlap {
 }
 
 impl Overlap {
+    pub fn between(a: &Fingerprint, b: &Fingerprint) -> Self {
+        Self {
+            shared: a.shared(b),
+            sizes: [a.size(), b.size()],
+        }
+    }
+
     /// From 0 to 1.
     pub fn likeness(self) -> f64 {
         2.0 * self.shared as f64 / (self.sizes[0] + self.sizes[1]).max(1) as f64
     }
 
-    /// How much of the shorter text is in the longer, from 0 to 1.
-    pub fn containment(self) -> f64 {
-        self.shared as f64 / self.sizes[0].min(self.sizes[1]).max(1) as f64
+    /// Whether most of the shorter text is in the longer.
+    pub fn is_contained(self) -> bool {
+        self.shared as f64 >= CONTAINED_AT * self.sizes[0].min(self.sizes[1]) as f64
+    }
+
+    pub fn is_related(self) -> bool {
+        self.likeness() >= RELATED_AT || (self.shared >= SENTENCE_PAIRS && self.is_contained())
     }
 }
 

@@ -1,291 +1,306 @@
-//! Every skill that a repository has ever held, and which of them some folders resemble.
+//! Every skill that a repository has ever held, and which of them some copies resemble.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
 use super::candidates::Candidate;
-use super::distance::{Overlap, Wording};
-use super::folder::Folder;
-use super::verdict::{self, Lead, Standing};
-use super::versions::{self, Version};
+use super::copy::LocalCopy;
+use super::distance::{self, Overlap};
+use super::versions::{self, UpstreamVersion};
 use crate::Result;
-use crate::base::fs;
-use crate::base::{limits, path};
+use crate::base::{fs, limits, path};
 use crate::content::tree::SKILL_FILE;
 use crate::source::git::{Kind, ObjectId};
-use crate::source::{Component, Node, Origin, Snapshot, Sources};
+use crate::source::{Node, Origin, Snapshot, Sources};
 
 /// A history with more versions of SKILL.md than this is sampled: each skill's newest, and all of a namesake's.
 const READ_WHOLE: usize = 3_000;
 /// The most versions of one skill whose other files are fetched, likeliest first.
 const COMPARED: usize = 200;
 
-struct Skill {
+/// A skill that a copy may have been made from.
+#[derive(Clone)]
+pub(super) struct Lead {
+    pub candidate: Candidate,
+    pub preference: Preference,
+    pub versions: Vec<UpstreamVersion>,
+}
+
+/// Orders the ways to reach a skill in one repository. The greatest is taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Preference {
+    pub is_named: bool,
+    is_held_by_plugin: bool,
+    is_direct: bool,
+    is_current: bool,
+    /// Repositories often mirror their skills into `.claude` or `.agents`.
+    is_outside_dot_folders: bool,
+}
+
+/// One version of one skill.
+struct Indexed {
     /// From the top of the repository.
-    version: Version,
+    version: UpstreamVersion,
     file: Node,
     is_current: bool,
 }
 
-/// For each folder, the skills worth a closer look. `candidates` lead to one commit of one repository.
+impl Indexed {
+    /// Equal for versions that have the same SKILL.md.
+    fn key(&self) -> &str {
+        self.file
+            .id
+            .as_ref()
+            .map_or(&self.file.path, ObjectId::as_str)
+    }
+}
+
+/// The versions at each path, newest first.
+type Places = BTreeMap<String, Vec<Indexed>>;
+
+/// For each copy, the skills worth a closer look. `candidates` lead to one commit of one repository.
 pub(super) fn leads(
     sources: &Sources,
     candidates: &[&Candidate],
-    folders: &[&Folder],
+    copies: &[&LocalCopy],
 ) -> Result<Vec<Vec<Lead>>> {
-    let site = Origin {
+    let top = Origin {
         plugin: None,
         marketplace: None,
         root: String::new(),
         ..candidates[0].resolved.origin.clone()
     };
-    let skills = skills(sources, &site)?;
-    let mut places: BTreeMap<&str, Vec<&Skill>> = BTreeMap::new();
-    skills
-        .iter()
-        .for_each(|skill| places.entry(&skill.version.path).or_default().push(skill));
-    let doors = Doors {
-        sources,
-        candidates,
-        places: &places,
-        moved_from: moved_from(sources, &site, candidates, &places),
-    };
+    let places = places(sources, &top)?;
+    let is_sampled = places.values().map(Vec::len).sum::<usize>() > READ_WHOLE;
+    let mut sample = Vec::new();
+    for versions in places.values() {
+        let name = versions[0].version.name();
+        if is_sampled && !copies.iter().any(|copy| copy.is_called(&name)) {
+            sample.push(&versions[0]);
+        } else {
+            sample.extend(versions);
+        }
+    }
+    let overlaps = overlaps(sources, &top, &sample, copies)?;
 
-    let is_sampled = skills.len() > READ_WHOLE;
-    let sample = places.values().flat_map(|versions| {
-        let is_namesake = folders
-            .iter()
-            .any(|folder| folder.is_called(&versions[0].version.name()));
-        versions
-            .iter()
-            .copied()
-            .take(if is_sampled && !is_namesake {
-                1
-            } else {
-                usize::MAX
-            })
-    });
-    let overlaps = overlaps(sources, &site, &Vec::from_iter(sample), folders)?;
-
-    let mut leads: Vec<Vec<Lead>> = folders.iter().map(|_| Vec::new()).collect();
+    let routes = Routes::new(sources, &top, candidates, &places);
     let folder = sources
-        .local_path(&site.repository)
+        .local_path(&top.repository)
         .map(|folder| fs::real_path(&folder))
         .transpose()?;
+    let mut leads = vec![Vec::new(); copies.len()];
     for (place, versions) in &places {
         let resembling = versions
             .iter()
-            .filter_map(|skill| overlaps.get(&key(skill)))
-            .flat_map(BTreeMap::keys);
-        for &index in BTreeSet::from_iter(resembling) {
-            let overlap = |skill: &Skill| overlaps.get(&key(skill))?.get(&index).copied();
-            if folder
+            .filter_map(|skill| overlaps.get(skill.key()));
+        for &index in BTreeSet::from_iter(resembling.flat_map(BTreeMap::keys)) {
+            let is_itself = folder
                 .as_ref()
-                .is_some_and(|folder| folder.join(place) == folders[index].path)
-            {
-                continue;
-            }
-            let Some((candidate, standing)) = doors.to(place) else {
+                .is_some_and(|folder| folder.join(place) == copies[index].path);
+            let (Some((candidate, preference)), false) = (routes.to(place), is_itself) else {
                 continue;
             };
-            let mut versions = versions.clone();
-            let likeness = |skill: &Skill| overlap(skill).map_or(0.0, Overlap::likeness);
-            versions.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
-            let versions = versions
-                .iter()
-                .take(COMPARED)
-                .map(|skill| skill.version.through(&candidate.resolved.origin));
+            let likeness = |skill: &Indexed| {
+                let overlap = overlaps.get(skill.key()).and_then(|of| of.get(&index));
+                overlap.map_or(0.0, |overlap| overlap.likeness())
+            };
+            let mut likeliest = Vec::from_iter(versions);
+            likeliest.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
+            likeliest.truncate(COMPARED);
+            let origin = &candidate.resolved.origin;
             leads[index].push(Lead {
                 candidate: candidate.clone(),
-                standing,
-                versions: versions.collect(),
+                preference,
+                versions: likeliest
+                    .iter()
+                    .map(|skill| skill.version.through(origin))
+                    .collect(),
             });
         }
     }
     Ok(leads)
 }
 
-/// Newest first.
-fn skills(sources: &Sources, site: &Origin) -> Result<Vec<Skill>> {
-    let mut skills = Vec::new();
-    if site.commit().is_none() {
-        let files = sources
-            .snapshot(site)?
-            .list("")?
-            .into_iter()
-            .filter(|node| path::file_name(&node.path) == SKILL_FILE);
-        skills.extend(files.map(|file| Skill {
-            version: Version::unversioned(site, path::parent(&file.path)),
+fn places(sources: &Sources, top: &Origin) -> Result<Places> {
+    let mut places = Places::new();
+    let mut add = |version: UpstreamVersion, file, is_current| {
+        let versions = places.entry(version.path.clone()).or_default();
+        versions.push(Indexed {
+            version,
             file,
-            is_current: true,
-        }));
+            is_current,
+        });
+    };
+    if top.commit().is_none() {
+        for file in sources.snapshot(top)?.list("")? {
+            if path::file_name(&file.path) == SKILL_FILE {
+                add(
+                    UpstreamVersion::unversioned(top, path::parent(&file.path)),
+                    file,
+                    true,
+                );
+            }
+        }
     }
-    if let Some(tip) = versions::tip(sources, site) {
+    if let Some(tip) = versions::tip(sources, top) {
         let survey = sources
-            .repository(&site.repository)?
+            .repository(&top.repository)?
             .folders_holding(&tip, SKILL_FILE)?;
-        skills.extend(survey.folders.iter().cloned().map(|found| Skill {
-            version: Version::at(
-                site,
-                &survey.history,
-                (found.last, found.first),
-                &found.path,
-                found.id,
-            ),
-            file: Node {
+        for found in &survey.found {
+            let file = Node {
                 path: path::join(&found.path, SKILL_FILE),
                 kind: Kind::File,
-                id: Some(found.marker),
-            },
-            is_current: found.last == 0,
-        }));
+                id: Some(found.marker.clone()),
+            };
+            add(
+                UpstreamVersion::at(top, &survey.history, found),
+                file,
+                found.last == 0,
+            );
+        }
     }
-    Ok(skills)
+    Ok(places)
 }
 
-fn key(skill: &Skill) -> &str {
-    skill
-        .file
-        .id
-        .as_ref()
-        .map_or(&skill.file.path, ObjectId::as_str)
-}
-
-/// For each distinct SKILL.md, the folders worth a look, by index. One table of all the folders' words
+/// For each distinct SKILL.md, the related copies, by index. One table of all the copies' word pairs
 /// makes that a single pass.
 fn overlaps<'a>(
     sources: &Sources,
-    site: &Origin,
-    skills: &[&'a Skill],
-    folders: &[&Folder],
+    top: &Origin,
+    skills: &[&'a Indexed],
+    copies: &[&LocalCopy],
 ) -> Result<HashMap<&'a str, BTreeMap<usize, Overlap>>> {
-    let numbered = folders.iter().zip(0u32..);
-    let mut holders = Vec::from_iter(
-        numbered
-            .flat_map(|(folder, index)| folder.wording.0.iter().map(move |pair| (*pair, index))),
-    );
+    let mut holders = Vec::new();
+    for (index, copy) in copies.iter().enumerate() {
+        holders.extend(copy.wording.hashes().iter().map(|pair| (*pair, index)));
+    }
     holders.par_sort_unstable();
-    let now = sources.snapshot(site)?;
+    let now = sources.snapshot(top)?;
     let past = match skills
         .iter()
-        .find_map(|skill| skill.version.origin.commit().cloned())
+        .find_map(|skill| skill.version.origin.commit())
     {
-        Some(commit) => Snapshot::Commit(sources.repository(&site.repository)?, commit),
+        Some(commit) => Snapshot::Commit(sources.repository(&top.repository)?, commit.clone()),
         None => now.clone(),
     };
     past.fetch(skills.iter().map(|skill| &skill.file))?;
     let distinct: HashMap<&str, &Node> = skills
         .iter()
-        .map(|skill| (key(skill), &skill.file))
+        .map(|skill| (skill.key(), &skill.file))
         .collect();
     let compare = |(key, file): (&'a str, &Node)| {
         let snapshot = if file.id.is_some() { &past } else { &now };
-        snapshot
-            .size(file)
-            .ok()
-            .filter(|size| *size <= limits::DOCUMENT_BYTES)?;
-        let wording = Wording::of(&String::from_utf8_lossy(&snapshot.bytes(file).ok()?));
-        let mut shared = vec![0; folders.len()];
-        for pair in &wording.0 {
-            let from_first = holders[holders.partition_point(|(other, _)| other < pair)..].iter();
-            from_first
-                .take_while(|(other, _)| other == pair)
-                .for_each(|(_, index)| shared[*index as usize] += 1);
+        if snapshot.size(file).ok()? > limits::DOCUMENT_BYTES {
+            return None;
         }
-        let overlap = |(folder, shared): (&&Folder, usize)| Overlap {
+        let wording = distance::wording(&String::from_utf8_lossy(&snapshot.bytes(file).ok()?));
+        let mut shared = vec![0; copies.len()];
+        for pair in wording.hashes() {
+            let start = holders.partition_point(|(other, _)| other < pair);
+            for (_, index) in holders[start..]
+                .iter()
+                .take_while(|(other, _)| other == pair)
+            {
+                shared[*index] += 1;
+            }
+        }
+        let overlaps = copies.iter().zip(shared).map(|(copy, shared)| Overlap {
             shared,
-            sizes: [folder.wording.0.len(), wording.0.len()],
-        };
-        let overlaps = folders.iter().zip(shared).map(overlap).enumerate();
+            sizes: [copy.wording.size(), wording.size()],
+        });
         Some((
             key,
             overlaps
-                .filter(|(_, overlap)| verdict::is_worth_a_look(*overlap))
+                .enumerate()
+                .filter(|(_, overlap)| overlap.is_related())
                 .collect(),
         ))
     };
     Ok(distinct.into_par_iter().filter_map(compare).collect())
 }
 
-/// The earlier places of each skill that a candidate names on its own.
-fn moved_from(
-    sources: &Sources,
-    site: &Origin,
-    candidates: &[&Candidate],
-    places: &Places,
-) -> BTreeSet<(String, String)> {
-    let scopes = candidates.iter().map(|candidate| candidate.scope.as_str());
-    let skills = scopes.filter(|scope| !scope.is_empty() && places.contains_key(scope));
-    let earlier = |scope: &str| {
-        let versions = versions::list(sources, site, scope).unwrap_or_default();
-        versions
-            .iter()
-            .map(|version| (scope.to_owned(), version.place()))
-            .collect::<Vec<_>>()
-    };
-    skills.flat_map(earlier).collect()
-}
-
-type Places<'a> = BTreeMap<&'a str, Vec<&'a Skill>>;
-
-/// The ways into one repository.
-struct Doors<'a> {
+/// The sources that lead into one repository.
+struct Routes<'a> {
     sources: &'a Sources<'a>,
     candidates: &'a [&'a Candidate],
-    places: &'a Places<'a>,
-    moved_from: BTreeSet<(String, String)>,
+    places: &'a Places,
+    /// Each skill that a candidate names on its own, paired with each of that skill's earlier places.
+    moves: BTreeSet<(&'a str, String)>,
 }
 
-impl Doors<'_> {
+impl<'a> Routes<'a> {
+    fn new(
+        sources: &'a Sources<'a>,
+        top: &Origin,
+        candidates: &'a [&'a Candidate],
+        places: &'a Places,
+    ) -> Self {
+        let mut moves = BTreeSet::new();
+        for Candidate { scope, .. } in candidates {
+            if !scope.is_empty() && places.contains_key(scope) {
+                let versions = versions::list(sources, top, scope).unwrap_or_default();
+                moves.extend(
+                    versions
+                        .iter()
+                        .map(|version| (scope.as_str(), version.place())),
+                );
+            }
+        }
+        Self {
+            sources,
+            candidates,
+            places,
+            moves,
+        }
+    }
+
     /// The best source for a skill at `place`, now or in the past.
-    fn to(&self, place: &str) -> Option<(&Candidate, Standing)> {
+    fn to(&self, place: &str) -> Option<(&Candidate, Preference)> {
         let is_current = |place: &str| self.places[place].iter().any(|skill| skill.is_current);
         let is_gone = !is_current(place);
-        let heirs = self.places.keys().copied().filter(|other| {
-            *other == place
-                || (is_gone
-                    && path::file_name(other) == path::file_name(place)
-                    && is_current(other))
-        });
-        let heirs: Vec<&str> = heirs.collect();
+        let mut successors = vec![place];
+        if is_gone {
+            let others = self.places.keys().map(String::as_str);
+            successors.extend(others.filter(|other| {
+                path::file_name(other) == path::file_name(place) && is_current(other)
+            }));
+        }
         let reaches = |candidate: &&Candidate| {
-            heirs
+            successors
                 .iter()
-                .any(|heir| path::strip(heir, &candidate.scope).is_some())
-                || self
-                    .moved_from
-                    .contains(&(candidate.scope.clone(), place.to_owned()))
+                .any(|now| path::strip(now, &candidate.scope).is_some())
+                || self.moves.contains(&(&candidate.scope, place.to_owned()))
         };
-        let open: Vec<&Candidate> = self.candidates.iter().copied().filter(reaches).collect();
-        let plugins: BTreeSet<_> = open
-            .iter()
-            .filter_map(|candidate| candidate.resolved.origin.plugin.as_ref())
-            .collect();
+        let reaching = Vec::from_iter(self.candidates.iter().copied().filter(reaches));
+        let plugins = BTreeSet::from_iter(
+            reaching
+                .iter()
+                .filter_map(|candidate| candidate.resolved.origin.plugin.as_ref()),
+        );
         let offers = |candidate: &Candidate| {
-            let contents = self.sources.contents(&candidate.resolved);
-            let skills = contents
+            let contents = self
+                .sources
+                .contents(&candidate.resolved)
+                .unwrap_or_default();
+            let root = &candidate.resolved.origin.root;
+            contents
+                .offers
                 .iter()
-                .flat_map(|contents| &contents.offers)
-                .filter(|offer| offer.kind == Component::Skill);
-            skills
-                .map(|offer| path::join(&candidate.resolved.origin.root, &offer.path))
-                .any(|path| heirs.contains(&&*path))
+                .any(|offer| successors.contains(&&*path::join(root, &offer.path)))
         };
-        let standing = |candidate: &Candidate| {
+        let ranked = reaching.into_iter().rev().map(|candidate| {
             let is_plugin = candidate.resolved.origin.plugin.is_some();
-            let is_held = is_plugin && ((is_gone && plugins.len() == 1) || offers(candidate));
-            Standing {
+            let preference = Preference {
                 is_named: candidate.is_named,
-                is_held_by_plugin: is_held,
+                is_held_by_plugin: is_plugin
+                    && ((is_gone && plugins.len() == 1) || offers(candidate)),
                 is_direct: !is_plugin,
                 is_current: !is_gone,
-                is_in_plain_sight: !place.split('/').any(|part| part.starts_with('.')),
-            }
-        };
-        open.into_iter()
-            .rev()
-            .map(|candidate| (candidate, standing(candidate)))
-            .max_by_key(|(_, standing)| *standing)
+                is_outside_dot_folders: !place.split('/').any(|part| part.starts_with('.')),
+            };
+            (candidate, preference)
+        });
+        ranked.max_by_key(|(_, preference)| *preference)
     }
 }

@@ -1,15 +1,18 @@
-//! What other installers do to a skill as they copy it. None of that is the user's edit.
+//! What another installer recorded of a copy. A record is a hint for the content to confirm.
 
-use std::sync::LazyLock;
+use std::path::Path;
 
-use regex::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
+use sha2::{Digest as _, Sha256};
 
+use super::versions::UpstreamVersion;
+use crate::Result;
 use crate::base::path;
-use crate::content::frontmatter::{Document, Field};
-use crate::content::tree::{Mode, SKILL_FILE, Tree};
+use crate::content::tree::Tree;
+use crate::harness::Harness;
+use crate::source::Sources;
+use crate::source::git::ObjectId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -21,122 +24,107 @@ pub enum Installer {
     Git,
 }
 
-impl Installer {
-    /// The copy as it would be had the installer left `upstream` alone.
-    pub fn undo(self, copy: &Tree, upstream: &Tree) -> Tree {
-        let mut tree = copy.clone();
-        for (name, original) in upstream.iter() {
-            let restored = match (self, copy.get(name)) {
-                (Self::Vercel, None) if is_omitted_by_vercel(name) => original.clone(),
-                (_, None) => continue,
-                (_, Some(file)) => {
-                    let text = file
-                        .text()
-                        .zip(original.text())
-                        .and_then(|(text, original)| match self {
-                            Self::Gh if name == SKILL_FILE => {
-                                without_gh_frontmatter(text, original)
-                            }
-                            Self::Apm if path::is_markdown(name) => {
-                                Some(without_apm_links(text, original))
-                            }
-                            _ => None,
-                        });
-                    // Vercel's tool drops the bit too, where it takes files from its own server.
-                    let lost_its_bit = matches!(self, Self::Vercel | Self::Gh)
-                        && (file.mode, original.mode) == (Mode::Plain, Mode::Executable);
-                    let file = text.map_or_else(|| file.clone(), |text| file.with_bytes(text));
-                    if lost_its_bit {
-                        file.with_mode(Mode::Executable)
-                    } else {
-                        file
-                    }
-                }
-            };
-            tree.insert(name, restored);
+#[derive(Clone, Debug)]
+pub struct InstallerRecord {
+    pub installer: Installer,
+    /// As the manifest would spell it, or why it cannot be vendored.
+    pub source: Result<String>,
+    /// The ref that the user chose to follow.
+    pub reference: Option<String>,
+    /// The skill's folder in the source.
+    pub path: Option<String>,
+    /// The ref or commit that was installed, which may lie off the history that is followed.
+    pub seen_at: Option<String>,
+    pub proof: Option<Proof>,
+}
+
+/// What identifies the installed version.
+#[derive(Clone, Debug)]
+pub enum Proof {
+    Tree(ObjectId),
+    Commit(ObjectId),
+    VercelHash(String),
+}
+
+impl InstallerRecord {
+    pub fn new(installer: Installer, source: Result<String>) -> Self {
+        Self {
+            installer,
+            source,
+            reference: None,
+            path: None,
+            seen_at: None,
+            proof: None,
         }
-        tree
     }
 }
 
-fn is_omitted_by_vercel(file: &str) -> bool {
-    path::file_name(file) == "metadata.json"
-        || path::ancestors(file)
-            .any(|folder| matches!(path::file_name(folder), "__pycache__" | "__pypackages__"))
-}
-
-fn is_gh_key(key: &str) -> bool {
-    let own = ["repo", "ref", "tree-sha", "path", "pinned", "owner", "sha"];
-    key == "local-path"
-        || key
-            .strip_prefix("github-")
-            .is_some_and(|rest| own.contains(&rest))
-}
-
-/// `gh skill` adds keys under `metadata`, writes the YAML anew, and trims the top of the body.
-/// A field that still means what upstream's does gets upstream's text back.
-fn without_gh_frontmatter(copy: &str, original: &str) -> Option<String> {
-    let (copy, Some(original)) = (Document::parse(copy)?, Document::parse(original)) else {
-        return None;
-    };
-    let meaning = |field: &Field| match field.value() {
-        Value::Object(mut map) if field.key == "metadata" => {
-            map.retain(|key, _| !is_gh_key(key));
-            (!map.is_empty()).then_some(Value::Object(map))
+impl Proof {
+    pub fn identifies(&self, sources: &Sources, version: &UpstreamVersion, tree: &Tree) -> bool {
+        match self {
+            // For a skill at the top of its repository, Vercel's tool may give the commit.
+            Self::Tree(id) => [version.id.as_ref(), version.origin.commit()].contains(&Some(id)),
+            Self::Commit(commit) => {
+                let repository = sources.repository(&version.origin.repository);
+                let id = repository.and_then(|it| it.id_at(commit, &version.place()));
+                id.is_ok_and(|id| id.is_some() && id == version.id)
+            }
+            Self::VercelHash(hash) => vercel_hash(tree) == *hash,
         }
-        Value::Null if field.key == "metadata" => None,
-        // Whether a block scalar at the end of the frontmatter keeps its last line break varies by reader.
-        Value::String(text) => Some(text.trim_end().into()),
-        other => Some(other),
-    };
-    let own_text = |field: &Field| -> String {
-        let is_gh_line = |line: &str| {
-            line.split_once(':')
-                .is_some_and(|(key, _)| is_gh_key(key.trim()))
-        };
-        field
-            .text
-            .split_inclusive('\n')
-            .filter(|line| field.key != "metadata" || !is_gh_line(line))
-            .collect()
-    };
-    let kept = original
-        .fields
-        .iter()
-        .filter_map(|old| match copy.field(old.key)? {
-            new if meaning(new) == meaning(old) => Some(old.text.to_owned()),
-            new => meaning(new).map(|_| own_text(new)),
-        });
-    let added = copy
-        .fields
-        .iter()
-        .filter(|new| original.field(new.key).is_none() && meaning(new).is_some());
-    let gap = &original.body
-        [..original.body.len() - original.body.trim_start_matches(['\r', '\n']).len()];
-    let body = format!("{gap}{}", copy.body.trim_start_matches(['\r', '\n']));
-    let mut restored = original.clone();
-    restored.body = &body;
-    Some(restored.with_fields(kept.chain(added.map(own_text))))
+    }
 }
 
-/// apm points a link that leaves the skill at its own copy of the package.
-fn without_apm_links(copy: &str, original: &str) -> String {
-    static TARGET: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\]\(([^)\s]+)\)").expect("a valid pattern"));
-    let leaving: Vec<&str> = TARGET
-        .captures_iter(original)
-        .filter_map(|link| Some(link.get(1)?.as_str()).filter(|target| target.contains("../")))
-        .collect();
-    let restore = |link: &regex::Captures| {
-        let is_it = |old: &&&str| {
-            link[1].ends_with(&format!("/{}", old.rsplit("../").next().unwrap_or(old)))
-        };
-        let old = leaving
-            .iter()
-            .filter(is_it)
-            .max_by_key(|old| old.len())
-            .filter(|_| link[1].contains("apm_modules/"));
-        format!("]({})", old.copied().unwrap_or(&link[1]))
+/// GitHub's repositories go by `owner/repo`.
+pub(crate) fn short_source(url: &str) -> String {
+    let name = url
+        .strip_prefix("https://github.com/")
+        .map(|name| name.trim_end_matches('/').trim_end_matches(".git"));
+    name.filter(|name| name.matches('/').count() == 1)
+        .unwrap_or(url)
+        .to_owned()
+}
+
+/// A folder that a record names, from `base`.
+pub(super) fn local_source(harness: &Harness, base: &Path, folder: &str) -> Result<String> {
+    harness.spell_folder(&harness.machine.expand(folder, base))
+}
+
+/// Each path and its bytes, in the order of JavaScript's `localeCompare`.
+fn vercel_hash(tree: &Tree) -> String {
+    const SIGNS: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
+    let weight = |c: char| {
+        SIGNS
+            .find(c)
+            .unwrap_or(SIGNS.len() + c.to_ascii_lowercase() as usize)
     };
-    TARGET.replace_all(copy, restore).into_owned()
+    let mut files: Vec<_> = tree
+        .iter()
+        .filter(|(file, _)| !path::ancestors(file).any(|up| path::file_name(up) == "node_modules"))
+        .collect();
+    files.sort_by_cached_key(|(file, _)| {
+        (
+            file.chars().map(weight).collect::<Vec<_>>(),
+            file.chars().map(char::is_uppercase).collect::<Vec<_>>(),
+        )
+    });
+    let mut hasher = Sha256::new();
+    for (name, file) in files {
+        hasher.update(name);
+        hasher.update(file.bytes());
+    }
+    hex::encode(hasher.finalize())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_folder_hash_sorts_as_a_locale_does() {
+        let tree = Tree::from([("SKILL.md", "hi\n"), ("notes/a.txt", "x\n")]);
+        assert_eq!(
+            vercel_hash(&tree),
+            "bffce4673845eeaa54b771432614765f0ce34c6d5d821597b62d432c91c3bbcc"
+        );
+    }
 }

@@ -1,22 +1,30 @@
-//! Takes over folders that are already there: finds the upstream version that each was copied from,
-//! and keeps the difference as rules and a patch. No byte of a live skill changes.
+//! Takes over copies that are already there: finds the upstream version that each was made from, and
+//! keeps the difference as rules and a patch. No byte of a live skill changes.
 //!
-//! `candidates` says where to look, `index` and `versions` what was there, `distance` how far a
-//! `folder` is from each version, and `verdict` which one it came from. `search` runs those steps,
-//! and `claim` turns the answers into a plan.
+//! `candidates` says where to look, `index` and `versions` what was there, `distance` how far a `copy`
+//! is from each version, and `verdict` which one it came from. `search` runs those steps. `edits` turns
+//! an answer into a `takeover`, and that into a plan.
 
-pub mod candidates;
-pub mod claim;
+pub(crate) mod candidates;
+pub(crate) mod copy;
+mod coverage;
 mod distance;
-pub mod folder;
+pub(crate) mod edits;
 mod index;
-pub mod installer;
+pub(crate) mod installer;
 mod plugins;
-pub mod records;
+mod records;
+mod report;
 mod run;
-pub mod search;
-pub mod vercel;
-pub mod verdict;
-pub mod versions;
+pub(crate) mod search;
+pub(crate) mod takeover;
+mod undo;
+pub(crate) mod unmanaged;
+pub(crate) mod vercel;
+pub(crate) mod verdict;
+pub(crate) mod versions;
 
-pub use self::run::*;
+pub use self::coverage::Coverage;
+pub use self::report::{CopyReport, Match, Provenance};
+pub use self::run::{AdoptOptions, Adoption, adopt};
+pub use self::verdict::Confidence;

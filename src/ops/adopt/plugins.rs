@@ -4,9 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::folder::Folder;
-use crate::base::fs;
-use crate::base::{document, path};
+use super::copy::LocalCopy;
+use crate::base::{document, fs, path};
 use crate::harness::Machine;
 use crate::source::BUILT_IN;
 
@@ -21,27 +20,17 @@ pub fn familiar(machine: &Machine) -> BTreeSet<String> {
         .iter()
         .map(|name| format!("{name}@{}", BUILT_IN.0))
         .collect();
-    for (file, key) in [
-        (
-            machine.plugins_dir.join("installed_plugins.json"),
-            "plugins",
-        ),
-        (
-            machine.plugins_dir.join("installed_plugins_v2.json"),
-            "plugins",
-        ),
-        (machine.config_dir.join("settings.json"), "enabledPlugins"),
-    ] {
-        let record = document::read_json::<Value>(&file)
-            .ok()
-            .flatten()
-            .unwrap_or_default();
-        names.extend(
-            record[key]
-                .as_object()
-                .into_iter()
-                .flat_map(|plugins| plugins.keys().cloned()),
-        );
+    let files = [
+        (&machine.plugins_dir, "installed_plugins.json", "plugins"),
+        (&machine.plugins_dir, "installed_plugins_v2.json", "plugins"),
+        (&machine.config_dir, "settings.json", "enabledPlugins"),
+    ];
+    for (folder, file, key) in files {
+        if let Ok(Some(record)) = document::read_json::<Value>(&folder.join(file))
+            && let Some(plugins) = record[key].as_object()
+        {
+            names.extend(plugins.keys().cloned());
+        }
     }
     for (marketplace, folder) in
         fs::children(&machine.plugins_dir.join("cache")).unwrap_or_default()
@@ -56,58 +45,50 @@ pub fn familiar(machine: &Machine) -> BTreeSet<String> {
     names
 }
 
-/// What some folders say of where they are from.
+/// What some copies say of where they are from.
 pub struct Clues<'a> {
-    folders: &'a [&'a Folder],
+    copies: &'a [&'a LocalCopy],
     /// The `plugin` of each `plugin:skill` in their text.
     prefixes: HashSet<&'a str>,
 }
 
 impl<'a> Clues<'a> {
-    pub fn of(folders: &'a [&'a Folder]) -> Self {
-        let texts = folders.iter().filter_map(|folder| folder.skill_file());
-        let words =
-            texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"-_:".contains(c)));
-        let prefixes = words.filter_map(|word| {
-            Some(
-                word.split_once(':')
-                    .filter(|(_, skill)| !skill.is_empty())?
-                    .0,
-            )
-        });
+    pub fn of(copies: &'a [&'a LocalCopy]) -> Self {
+        let is_separator = |c: char| !c.is_alphanumeric() && !"-_:".contains(c);
+        let words = copies.iter().flat_map(|copy| copy.text.split(is_separator));
+        let qualified = words
+            .filter_map(|word| word.split_once(':'))
+            .filter(|(_, skill)| !skill.is_empty());
         Self {
-            folders,
-            prefixes: prefixes.collect(),
+            copies,
+            prefixes: qualified.map(|(plugin, _)| plugin).collect(),
         }
     }
 
-    /// How strongly they point at a catalog's entry; 0 for not at all.
-    pub fn weigh(&self, plugin: &str, listing: &Value) -> usize {
-        let listed = listing["skills"]
+    /// How strongly the copies point at a catalog's entry; 0 for not at all.
+    pub fn weigh(&self, listing: &Value) -> usize {
+        let plugin = listing["name"].as_str().unwrap_or_default();
+        let paths = listing["skills"]
             .as_array()
             .into_iter()
             .flatten()
             .filter_map(Value::as_str);
-        let listed: Vec<&str> = listed
-            .map(|skill| path::file_name(skill.trim_end_matches('/')))
-            .collect();
-        let description = listing["description"]
-            .as_str()
-            .unwrap_or_default()
-            .to_lowercase()
-            .replace('-', " ");
+        let skills =
+            Vec::from_iter(paths.map(|skill| path::file_name(skill.trim_end_matches('/'))));
+        let description = listing["description"].as_str().unwrap_or_default();
+        let description = description.to_lowercase().replace('-', " ");
         let product = plugin
             .trim_end_matches("-skills")
             .trim_end_matches("-plugin");
-        let of_folder = |folder: &&Folder| {
+        let of_copy = |copy: &&LocalCopy| {
             let is_named =
-                folder.is_called(plugin) || listed.iter().any(|skill| folder.is_called(skill));
-            let has_product = format!("-{}-", folder.name).contains(&format!("-{product}-"));
+                copy.is_called(plugin) || skills.iter().any(|skill| copy.is_called(skill));
+            let has_product = format!("-{}-", copy.name).contains(&format!("-{product}-"));
             let is_described =
-                folder.name.contains('-') && description.contains(&folder.name.replace('-', " "));
+                copy.name.contains('-') && description.contains(&copy.name.replace('-', " "));
             4 * usize::from(is_named) + 2 * usize::from(has_product) + usize::from(is_described)
         };
-        4 * usize::from(self.prefixes.contains(plugin))
-            + self.folders.iter().map(of_folder).max().unwrap_or(0)
+        let strongest = self.copies.iter().map(of_copy).max().unwrap_or(0);
+        4 * usize::from(self.prefixes.contains(plugin)) + strongest
     }
 }

@@ -1,11 +1,11 @@
-//! Where other installers say that a folder came from. Each record is a hint for content to confirm.
+//! Reads other installers' records: lock files, frontmatter, and a clone's own remote.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
 
-use super::installer::Installer;
+use super::installer::{Installer, InstallerRecord, Proof, local_source, short_source};
 use super::vercel;
 use crate::base::{document, path, text};
 use crate::content::frontmatter::Document;
@@ -14,34 +14,12 @@ use crate::source::git::{ObjectId, work_tree};
 use crate::source::is_local;
 use crate::{Error, Result};
 
-#[derive(Clone, Debug)]
-pub struct Record {
-    pub installer: Installer,
-    /// As the manifest would spell it, or why it cannot be vendored.
-    pub source: Result<String>,
-    /// The ref that the user chose to follow.
-    pub reference: Option<String>,
-    /// The skill's folder in the source.
-    pub path: Option<String>,
-    /// The ref or commit that was installed, which may lie off the history that is followed.
-    pub seen_at: Option<String>,
-    pub proof: Option<Proof>,
-}
-
-/// What identifies the installed version.
-#[derive(Clone, Debug)]
-pub enum Proof {
-    Tree(ObjectId),
-    Commit(ObjectId),
-    VercelHash(String),
-}
-
 /// The records in the lock files that belong with this harness, by folder name, and the files that
 /// could not be read. `state_home` is `$XDG_STATE_HOME`.
 pub fn read(
     harness: &Harness,
     state_home: Option<&Path>,
-) -> (BTreeMap<String, Record>, Vec<Error>) {
+) -> (BTreeMap<String, InstallerRecord>, Vec<Error>) {
     let home = &harness.machine.home;
     let (apm_folder, vercel_locks) = match &harness.project {
         Some(project) => (project.clone(), vec![project.join(vercel::PROJECT_LOCK)]),
@@ -72,22 +50,7 @@ pub fn read(
     (records, errors)
 }
 
-/// GitHub's repositories go by `owner/repo`.
-pub(crate) fn short_source(url: &str) -> String {
-    let name = url
-        .strip_prefix("https://github.com/")
-        .map(|name| name.trim_end_matches('/').trim_end_matches(".git"));
-    name.filter(|name| name.matches('/').count() == 1)
-        .unwrap_or(url)
-        .to_owned()
-}
-
-/// A folder that a record names, from `base`.
-pub(super) fn local_source(harness: &Harness, base: &Path, folder: &str) -> Result<String> {
-    harness.spell_folder(&harness.machine.expand(folder, base))
-}
-
-impl Record {
+impl InstallerRecord {
     /// A folder that is itself a clone is a copy of the top of its `origin`.
     pub(super) fn of_clone(harness: &Harness, folder: &Path) -> Option<Self> {
         let url = work_tree::origin_url(folder)?;
@@ -96,14 +59,9 @@ impl Record {
         } else {
             Ok(short_source(&url))
         };
-        let path = Some(String::new());
         Some(Self {
-            installer: Installer::Git,
-            source,
-            reference: None,
-            path,
-            seen_at: None,
-            proof: None,
+            path: Some(String::new()),
+            ..Self::new(Installer::Git, source)
         })
     }
 
@@ -124,14 +82,13 @@ impl Record {
             (None, _, folder) => local_source(harness, &harness.root, folder?),
         };
         Some(Self {
-            installer: Installer::Gh,
-            source,
             reference: key("github-pinned").map(str::to_owned),
             path: key("github-path").and_then(|folder| path::clean(folder).ok()),
             seen_at: key("github-ref").map(str::to_owned),
             proof: key("github-tree-sha")
                 .and_then(|id| id.parse().ok())
                 .map(Proof::Tree),
+            ..Self::new(Installer::Gh, source)
         })
     }
 }
@@ -151,7 +108,7 @@ struct ApmDependency {
     deployed_files: Vec<String>,
 }
 
-fn read_apm(harness: &Harness, lock: &Path) -> Result<Vec<(String, Record)>> {
+fn read_apm(harness: &Harness, lock: &Path) -> Result<Vec<(String, InstallerRecord)>> {
     #[derive(Deserialize)]
     struct Lock {
         #[serde(default)]
@@ -177,7 +134,7 @@ fn read_apm(harness: &Harness, lock: &Path) -> Result<Vec<(String, Record)>> {
 }
 
 impl ApmDependency {
-    fn record(&self, harness: &Harness, base: &Path) -> Record {
+    fn record(&self, harness: &Harness, base: &Path) -> InstallerRecord {
         let source = match (
             self.source.as_deref(),
             &self.local_path,
@@ -197,9 +154,7 @@ impl ApmDependency {
         // Any other kind of package holds several skills, at paths that the lock does not give.
         let is_one_skill = self.package_type.as_deref() == Some("claude_skill");
         let commit: Option<ObjectId> = self.resolved_commit.as_ref().and_then(|id| id.parse().ok());
-        Record {
-            installer: Installer::Apm,
-            source,
+        InstallerRecord {
             // apm writes the default branch's name here too.
             reference: self
                 .resolved_ref
@@ -210,6 +165,7 @@ impl ApmDependency {
                 .filter(|_| is_one_skill),
             seen_at: commit.as_ref().map(ObjectId::to_string),
             proof: commit.map(Proof::Commit),
+            ..InstallerRecord::new(Installer::Apm, source)
         }
     }
 }

@@ -1,32 +1,31 @@
-//! `skills adopt`: finds where the unmanaged folders came from, and plans to take them over.
+//! `skills adopt`: finds where the unmanaged copies came from, and plans to take them over.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use super::records;
-use crate::base::fs::{self, real_path};
+use super::candidates::Candidate;
+use super::copy::LocalCopy;
+use super::coverage::Coverage;
+use super::edits::{self, AddedFiles};
+use super::report::{CopyReport, Match, Provenance};
+use super::search::{Reach, Search};
+use super::takeover::{self, Takeover, TakeoverPlan};
+use super::verdict::Verdict;
+use super::{records, unmanaged};
+use crate::Result;
+use crate::base::fs::real_path;
 use crate::base::{parallel, path};
 use crate::harness::workspace::Workspace;
-use crate::model::manifest::Entry;
 use crate::ops::add::{OpenedSource, SourceArgs};
-use crate::ops::adopt::candidates::Candidate;
-use crate::ops::adopt::claim::{self, Claim, Claimed};
-use crate::ops::adopt::folder::Folder;
-use crate::ops::adopt::installer::Installer;
-use crate::ops::adopt::search::{Coverage, Reach, Search};
-use crate::ops::adopt::verdict::{Confidence, Fit, Verdict};
-use crate::plan::Plan;
-use crate::source::git::{Git, ObjectId};
-use crate::source::{Sources, known_marketplaces};
-use crate::{Error, Result};
+use crate::plan::{Notice, Plan};
+use crate::source::git::Git;
+use crate::source::{Sources, is_local, known_marketplaces};
 
 #[derive(Clone, Debug, Default)]
-pub struct Wanted {
-    /// The default is every folder that the lock does not have.
+pub struct AdoptOptions {
+    /// The default is every copy that the lock does not have.
     pub names: Vec<String>,
     pub from: Vec<SourceArgs>,
     pub everywhere: bool,
@@ -34,360 +33,179 @@ pub struct Wanted {
     pub state_home: Option<PathBuf>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Finding {
-    pub name: String,
-    #[serde(flatten)]
-    pub outcome: Outcome,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[serde(tag = "outcome", rename_all = "kebab-case")]
-pub enum Outcome {
-    Matched {
-        origin: Match,
-        confidence: Confidence,
-        /// How many later versions are just as close.
-        ties: usize,
-        /// The tool that installed it.
-        installer: Option<Installer>,
-        /// The files that upstream lacks and its patches would hold.
-        added_files: Vec<String>,
-    },
-    /// It is as close to each of these, so it is left alone.
-    Rivals {
-        origins: Vec<Match>,
-    },
-    /// It is a copy of nothing that was searched.
-    Unmatched {
-        nearest: Option<Match>,
-    },
-    /// The lock has it already.
-    Managed,
-    Failed {
-        error: Error,
-    },
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Match {
-    pub source: String,
-    /// Within the source, at that commit.
-    pub path: String,
-    pub commit: Option<ObjectId>,
-    /// The day, in UTC, on which this version appeared.
-    pub date: Option<String>,
-    /// Of the wording of SKILL.md, rounded down.
-    pub percent_alike: u8,
-}
-
-impl From<&Fit> for Match {
-    fn from(fit: &Fit) -> Self {
-        let time = fit
-            .version
-            .time
-            .and_then(|time| jiff::Timestamp::from_second(time).ok());
-        Self {
-            source: fit.candidate.source.to_string(),
-            path: fit.version.path.clone(),
-            commit: fit.version.origin.commit().cloned(),
-            date: time.map(|time| time.strftime("%F").to_string()),
-            percent_alike: (fit.likeness() * 100.0) as u8,
-        }
-    }
-}
-
 pub struct Adoption {
     /// In name order.
-    pub findings: Vec<Finding>,
+    pub reports: Vec<CopyReport>,
     pub coverage: Coverage,
     pub plan: Plan,
-    claims: Vec<Claim>,
+    takeovers: Vec<Takeover>,
+    /// The local sources that may be read even from a project.
     trusted: BTreeSet<PathBuf>,
 }
 
-pub fn adopt(workspace: &Workspace, git: &Git, wanted: &Wanted) -> Result<Adoption> {
-    let (mut outcomes, names) = choose(workspace, &wanted.names)?;
-    let (records, damaged) = records::read(workspace.harness(), wanted.state_home.as_deref());
-    let folders = read_folders(workspace, &names, &records, &mut outcomes);
+pub fn adopt(workspace: &Workspace, git: &Git, options: &AdoptOptions) -> Result<Adoption> {
+    let (records, damaged) = records::read(workspace.harness(), options.state_home.as_deref());
+    let (copies, mut provenances) = unmanaged::read(workspace, &options.names, &records)?;
 
-    let opened_sources = parallel::map(&wanted.from, |typed| {
+    let opened = parallel::map(&options.from, |typed| {
         OpenedSource::open(workspace, git, typed)
     });
-    if let Some(Err(error)) = opened_sources
-        .first()
-        .filter(|_| opened_sources.iter().all(Result::is_err))
+    if let Some(Err(error)) = opened.first()
+        && opened.iter().all(Result::is_err)
     {
         return Err(error.clone());
     }
     let mut trusted = local_marketplaces(workspace, git);
     trusted.extend(
-        opened_sources
+        opened
             .iter()
             .flatten()
-            .flat_map(|opened| opened.trusted.clone()),
+            .flat_map(|source| source.trusted.clone()),
     );
     let sources = sources_trusting(workspace, git, &trusted);
     let search = Search::new(&sources);
-    let mut named = Vec::new();
-    for (typed, opened) in wanted.from.iter().zip(&opened_sources) {
-        named.extend(
-            search
-                .attempt(&typed.source, opened.as_ref().map_err(Clone::clone))
-                .map(|opened| Candidate {
-                    source: opened.source.clone(),
-                    reference: opened.reference.clone(),
-                    scope: path::join(
-                        &opened.resolved.origin.root,
-                        opened.scope.as_deref().unwrap_or_default(),
-                    ),
-                    resolved: opened.resolved.clone(),
-                    is_named: true,
-                }),
-        );
-    }
-    let reach = match wanted {
-        Wanted {
-            everywhere: true, ..
-        } => Reach::Everywhere,
-        Wanted { names, from, .. } if !names.is_empty() && !from.is_empty() => Reach::Named,
-        _ => Reach::Likely,
-    };
-    let verdicts = search.run(workspace, &Vec::from_iter(&folders), &named, reach);
-
-    let mut claims = Vec::new();
-    for (folder, verdict) in folders.into_iter().zip(verdicts) {
-        let installer = folder.record.as_ref().map(|record| record.installer);
-        let outcome = match verdict {
-            Verdict::Copy {
-                fit,
-                confidence,
-                ties,
-            } => {
-                let origin = Match::from(&*fit);
-                claims.push(Claim {
-                    installer,
-                    takes_added_files: true,
-                    ..claim_to(&sources, &folder.name, &fit.candidate, fit.version.pin())
-                });
-                Outcome::Matched {
-                    origin,
-                    confidence,
-                    ties,
-                    installer,
-                    added_files: Vec::new(),
-                }
-            }
-            Verdict::Rivals(fits) => Outcome::Rivals {
-                origins: fits.iter().map(Match::from).collect(),
-            },
-            Verdict::Unmatched(nearest) => Outcome::Unmatched {
-                nearest: nearest.as_deref().map(Match::from),
-            },
-            Verdict::Failed(error) => Outcome::Failed { error },
-        };
-        outcomes.insert(folder.name.clone(), outcome);
-    }
-    let Claimed { mut plan, refused } = plan_trusting(workspace, &sources, &claims, &trusted)?;
-    outcomes.extend(
-        refused
-            .into_iter()
-            .map(|(name, error)| (name, Outcome::Failed { error })),
+    let opened = options.from.iter().zip(opened);
+    let opened = Vec::from_iter(
+        opened.filter_map(|(typed, source)| search.log.attempt(&typed.source, source)),
     );
+    let named = Vec::from_iter(opened.iter().map(|from| Candidate {
+        source: from.source.clone(),
+        reference: from.reference.clone(),
+        scope: path::join(
+            &from.resolved.origin.root,
+            from.scope.as_deref().unwrap_or_default(),
+        ),
+        resolved: from.resolved.clone(),
+        is_named: true,
+    }));
+    let reach = if options.everywhere {
+        Reach::Everywhere
+    } else if options.names.is_empty() || options.from.is_empty() {
+        Reach::Likely
+    } else {
+        Reach::Named
+    };
+    let verdicts = search.run(workspace, &copies, &named, reach);
+
+    // Each copy's files leave memory here, before the planner reads its own.
+    let judged = copies.into_par_iter().zip(verdicts).map(|(copy, verdict)| {
+        let taken = take_over(workspace, &sources, &copy, verdict);
+        (
+            copy.name,
+            taken.unwrap_or_else(|error| (Provenance::Failed { error }, None)),
+        )
+    });
+    let mut takeovers = Vec::new();
+    for (name, (provenance, takeover)) in judged.collect::<Vec<_>>() {
+        provenances.insert(name, provenance);
+        takeovers.extend(takeover);
+    }
+    let TakeoverPlan { mut plan, refused } =
+        plan_trusting(workspace, &sources, &takeovers, &trusted)?;
+    for (name, error) in refused {
+        provenances.insert(name, Provenance::Failed { error });
+    }
     for item in &plan.items {
-        if let (Some(Outcome::Matched { added_files, .. }), Some(build)) =
-            (outcomes.get_mut(&item.name), &item.build)
+        if let (Some(Provenance::Matched { added_files, .. }), Some(build)) =
+            (provenances.get_mut(&item.name), &item.build)
         {
-            let crate::plan::Version { upstream, built } = &build.new;
-            added_files.extend(
-                built
-                    .paths()
-                    .filter(|file| !upstream.contains(file))
-                    .map(str::to_owned),
-            );
+            let added = build
+                .new
+                .built
+                .paths()
+                .filter(|file| !build.new.upstream.contains(file));
+            added_files.extend(added.map(str::to_owned));
         }
     }
     plan.warnings.extend(
         damaged
-            .iter()
-            .map(|error| crate::plan::Notice::RecordUnread {
-                error: error.clone(),
-            }),
+            .into_iter()
+            .map(|error| Notice::RecordUnread { error }),
     );
-    let is_used = |opened: &&OpenedSource| {
-        claims
+    for from in opened {
+        if takeovers
             .iter()
-            .any(|claim| claim.entry.source == opened.source)
-    };
-    plan.warnings.extend(
-        opened_sources
-            .iter()
-            .flatten()
-            .filter(is_used)
-            .flat_map(|opened| opened.warnings.clone()),
-    );
-    let findings = outcomes
+            .any(|takeover| takeover.entry.source == from.source)
+        {
+            plan.warnings.extend(from.warnings);
+        }
+    }
+    let reports = provenances
         .into_iter()
-        .map(|(name, outcome)| Finding { name, outcome })
-        .collect();
+        .map(|(name, provenance)| CopyReport { name, provenance });
+    let coverage = search.log.coverage().clone();
     Ok(Adoption {
-        findings,
-        coverage: search.coverage(),
+        reports: reports.collect(),
+        coverage,
         plan,
-        claims,
+        takeovers,
         trusted,
     })
 }
 
 impl Adoption {
-    /// Plans again, for these folders alone.
+    /// Plans again, for these copies alone.
     pub fn select(&mut self, workspace: &Workspace, git: &Git, names: &[&str]) -> Result<()> {
-        self.claims
-            .retain(|claim| names.contains(&claim.name.as_str()));
+        self.takeovers
+            .retain(|takeover| names.contains(&takeover.name.as_str()));
         let sources = sources_trusting(workspace, git, &self.trusted);
-        let plan = plan_trusting(workspace, &sources, &self.claims, &self.trusted)?.plan;
+        let plan = plan_trusting(workspace, &sources, &self.takeovers, &self.trusted)?.plan;
         self.plan.warnings = std::mem::replace(&mut self.plan, plan).warnings;
         Ok(())
     }
 }
 
-pub(crate) fn claim_to(
+fn take_over(
+    workspace: &Workspace,
     sources: &Sources,
-    name: &str,
-    candidate: &Candidate,
-    pin: crate::plan::Pin,
-) -> Claim {
-    let entry = Entry {
-        reference: candidate.reference.clone(),
-        ..Entry::new(candidate.source.clone())
-    };
-    let marketplace = pin
-        .origin
-        .marketplace
-        .clone()
-        .and_then(|name| Some((name.clone(), sources.marketplace(&name).ok()?)));
-    Claim {
-        marketplace,
-        ..Claim::new(name, entry, pin)
-    }
-}
-
-pub(crate) fn is_managed(workspace: &Workspace, name: &str) -> bool {
-    workspace.manifest.skills.contains_key(name)
-        && (workspace.lock.skills.contains_key(name) || workspace.state.installs.contains_key(name))
-}
-
-pub(crate) fn folder_of(workspace: &Workspace, name: &str) -> PathBuf {
-    let dest = workspace
-        .manifest
-        .skills
-        .get(name)
-        .and_then(|entry| entry.dest.as_deref());
-    workspace
-        .harness()
-        .path(&workspace.manifest.location(name, dest))
-}
-
-/// The named folders that are managed already, and those to look for.
-fn choose(
-    workspace: &Workspace,
-    names: &[String],
-) -> Result<(BTreeMap<String, Outcome>, BTreeSet<String>)> {
-    let unlocked = workspace
-        .manifest
-        .skills
-        .keys()
-        .filter(|name| !is_managed(workspace, name));
-    let mut open: BTreeSet<String> = unlocked
-        .filter(|name| fs::exists(&folder_of(workspace, name)))
-        .cloned()
-        .collect();
-    open.extend(crate::ops::status::unmanaged(workspace)?);
-    // A shell completes a folder's name with a slash.
-    let names: BTreeSet<&str> = names
-        .iter()
-        .map(|name| name.trim_end_matches(['/', '\\']))
-        .collect();
-    if let Some(name) = names
-        .iter()
-        .find(|name| !open.contains(**name) && !is_managed(workspace, name))
-    {
-        let skills = workspace
-            .harness()
-            .machine
-            .abbreviate(&workspace.harness().path(workspace.manifest.skills_dir()));
-        return Err(Error::failed(format!(
-            "there is no skill named `{name}` to adopt in {skills}"
-        ))
-        .suggest(name, open.iter().map(String::as_str))
-        .run(&["adopt", "--dry-run"], "lists the folders"));
-    }
-    let managed = names.iter().filter(|name| is_managed(workspace, name));
-    let managed = managed
-        .map(|name| ((*name).to_owned(), Outcome::Managed))
-        .collect();
-    open.retain(|name| names.is_empty() || names.contains(name.as_str()));
-    Ok((managed, open))
-}
-
-fn read_folders(
-    workspace: &Workspace,
-    names: &BTreeSet<String>,
-    records: &BTreeMap<String, records::Record>,
-    outcomes: &mut BTreeMap<String, Outcome>,
-) -> Vec<Folder> {
-    // A symlink must not become a second entry for one folder, so real folders go first.
-    let mut names = Vec::from_iter(names);
-    names.sort_by_cached_key(|name| folder_of(workspace, name).is_symlink());
-    let read = |name: &&String| {
-        Folder::read(
-            workspace,
-            name,
-            &folder_of(workspace, name),
-            records.get(*name).cloned(),
-        )
-    };
-    let managed = workspace
-        .manifest
-        .skills
-        .keys()
-        .filter(|name| is_managed(workspace, name));
-    let mut owners: BTreeMap<PathBuf, &String> = managed
-        .filter_map(|name| Some((real_path(&folder_of(workspace, name)).ok()?, name)))
-        .collect();
-    let mut folders = Vec::new();
-    for (name, folder) in names
-        .iter()
-        .zip(names.par_iter().map(read).collect::<Vec<_>>())
-    {
-        let folder =
-            folder.and_then(
-                |folder| match *owners.entry(folder.path.clone()).or_insert(name) {
-                    owner if owner == *name => Ok(folder),
-                    owner => Err(Error::failed(format!(
-                        "it is a link to the same folder as {owner}"
-                    ))),
-                },
+    copy: &LocalCopy,
+    verdict: Verdict,
+) -> Result<(Provenance, Option<Takeover>)> {
+    let left_alone = match verdict {
+        Verdict::Matched {
+            fit,
+            confidence,
+            ties,
+        } => {
+            let mut takeover = Takeover::new(
+                workspace,
+                &copy.name,
+                fit.candidate.entry(),
+                fit.version.pin(),
             );
-        match folder {
-            Ok(folder) => folders.push(folder),
-            Err(error) => drop(outcomes.insert((*name).clone(), Outcome::Failed { error })),
+            edits::save(workspace, sources, &mut takeover, copy, AddedFiles::Save)?;
+            let provenance = Provenance::Matched {
+                origin: Match::of(&fit),
+                confidence,
+                ties,
+                installer: copy.record.as_ref().map(|record| record.installer),
+                added_files: Vec::new(),
+            };
+            return Ok((provenance, Some(takeover)));
         }
-    }
-    folders
+        Verdict::Rivals(fits) => Provenance::Rivals {
+            origins: fits.iter().map(Match::of).collect(),
+        },
+        Verdict::Unmatched(nearest) => Provenance::Unmatched {
+            nearest: nearest.as_deref().map(Match::of),
+        },
+        Verdict::Failed(error) => return Err(error),
+    };
+    Ok((left_alone, None))
 }
 
 /// The user gave these to Claude Code, so a project may read them too.
 fn local_marketplaces(workspace: &Workspace, git: &Git) -> BTreeSet<PathBuf> {
-    let addresses = known_marketplaces(&workspace.harness().machine.plugins_dir)
-        .unwrap_or_default()
+    let harness = workspace.harness();
+    let known = known_marketplaces(&harness.machine.plugins_dir).unwrap_or_default();
+    let local = known
         .into_values()
-        .flatten();
-    let local = addresses.filter(|address| crate::source::is_local(address));
+        .flatten()
+        .filter(|address| is_local(address));
     let folders =
         local.filter_map(|address| real_path(&workspace.sources(git).local_path(&address)?).ok());
     folders
-        .filter(|folder| workspace.harness().confine(folder).is_err())
+        .filter(|folder| harness.confine(folder).is_err())
         .collect()
 }
 
@@ -396,12 +214,7 @@ fn sources_trusting<'a>(
     git: &'a Git,
     trusted: &BTreeSet<PathBuf>,
 ) -> Sources<'a> {
-    let trusted = workspace
-        .state
-        .trusted_sources
-        .union(trusted)
-        .cloned()
-        .collect();
+    let trusted = &workspace.state.trusted_sources | trusted;
     Sources::new(
         git,
         workspace.harness(),
@@ -414,24 +227,25 @@ fn sources_trusting<'a>(
 fn plan_trusting(
     workspace: &Workspace,
     sources: &Sources,
-    claims: &[Claim],
+    takeovers: &[Takeover],
     trusted: &BTreeSet<PathBuf>,
-) -> Result<Claimed> {
-    let mut claimed = claim::plan(workspace, sources, claims)?;
-    let places = claims.iter().flat_map(|claim| {
-        claim
-            .marketplace
-            .iter()
-            .map(|(_, at)| &**at)
-            .chain([&*claim.pin.origin.repository])
-    });
-    let read: Vec<PathBuf> = places
-        .filter_map(|place| real_path(&sources.local_path(place)?).ok())
-        .collect();
-    claimed.plan.trusted_sources = trusted
-        .iter()
-        .filter(|folder| read.iter().any(|place| place.starts_with(folder)))
-        .cloned()
-        .collect();
-    Ok(claimed)
+) -> Result<TakeoverPlan> {
+    let mut planned = takeover::plan(workspace, sources, takeovers)?;
+    for takeover in takeovers {
+        let marketplace = takeover.marketplace(sources).map(|(_, address)| address);
+        for place in marketplace
+            .as_deref()
+            .into_iter()
+            .chain([&*takeover.pin.origin.repository])
+        {
+            if let Some(read) = sources
+                .local_path(place)
+                .and_then(|folder| real_path(&folder).ok())
+            {
+                let around = trusted.iter().filter(|folder| read.starts_with(folder));
+                planned.plan.trusted_sources.extend(around.cloned());
+            }
+        }
+    }
+    Ok(planned)
 }

@@ -1,396 +1,250 @@
-//! Looks for each folder's origin, in the likeliest places first.
-
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, PoisonError};
+//! Looks for each copy's origin, in the likeliest places first.
 
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use super::candidates::Candidate;
-use super::distance::Wording;
-use super::folder::Folder;
-use super::records::{Proof, Record};
-use super::verdict::{self, Confidence, Fit, Lead, Standing, Verdict};
-use super::versions::{self, Version};
-use super::{index, vercel};
+use super::candidates::{Candidate, CandidateFinder};
+use super::copy::LocalCopy;
+use super::coverage::SearchLog;
+use super::index::{self, Lead, Preference};
+use super::verdict::{self, Fit, Verdict};
+use super::versions;
 use crate::base::error::ErrorKind;
 use crate::base::parallel;
-use crate::content::tree::Tree;
 use crate::harness::workspace::Workspace;
 use crate::source::Sources;
-use crate::source::git::without_credentials;
 use crate::{Error, Result};
 
-/// How far to look for a folder that its own entry or record does not place.
+/// How far to look for a copy that its own entry or record does not place.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reach {
-    /// Only in the named sources, which the user gave for these very folders.
+    /// Only in the named sources, which the user gave for these very copies.
     Named,
     Likely,
     /// In every plugin of every catalog too.
     Everywhere,
 }
 
-/// What a search did not see.
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
-pub struct Coverage {
-    /// How many repositories and folders were searched.
-    pub searched: usize,
-    /// The sources that could not be searched, and why.
-    pub unreachable: BTreeMap<String, Error>,
-    /// How many plugins in other repositories were not fetched, since nothing pointed at them.
-    pub plugins_passed_over: usize,
-}
-
 pub struct Search<'a> {
-    pub(super) sources: &'a Sources<'a>,
-    log: Mutex<Log>,
+    sources: &'a Sources<'a>,
+    pub(super) log: SearchLog,
 }
 
-#[derive(Default)]
-struct Log {
-    searched: BTreeSet<String>,
-    coverage: Coverage,
-}
-
-/// The measurements of one folder so far.
-#[derive(Default)]
-struct Evidence {
+/// What has been measured of one copy so far.
+struct Evidence<'a> {
+    copy: &'a LocalCopy,
     fits: Vec<Fit>,
     /// Why a likely version could not be read.
     error: Option<Error>,
+    verdict: Verdict,
+}
+
+impl<'a> Evidence<'a> {
+    fn new(copy: &'a LocalCopy) -> Self {
+        Self {
+            copy,
+            fits: Vec::new(),
+            error: None,
+            verdict: Verdict::Unmatched(None),
+        }
+    }
+
+    /// A version that could not be fetched may be the right one, so no other is taken in its place.
+    fn judge(&mut self, sources: &Sources, is_vouched: bool) {
+        self.verdict = verdict::decide(sources, &self.fits, is_vouched);
+        if let Some(error) = &self.error
+            && !self.verdict.is_exact()
+            && (error.kind == ErrorKind::Unreachable || self.verdict.is_unmatched())
+        {
+            self.verdict = Verdict::Failed(error.clone());
+        }
+    }
 }
 
 impl<'a> Search<'a> {
     pub fn new(sources: &'a Sources<'a>) -> Self {
         Self {
             sources,
-            log: Mutex::default(),
+            log: SearchLog::default(),
         }
     }
 
-    fn log(&self) -> std::sync::MutexGuard<'_, Log> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn coverage(&self) -> Coverage {
-        let log = self.log();
-        Coverage {
-            searched: log.searched.len(),
-            ..log.coverage.clone()
-        }
-    }
-
-    /// A source that fails is noted, and the search goes on without it.
-    pub fn attempt<T>(&self, source: &str, outcome: Result<T>) -> Option<T> {
-        outcome
-            .map_err(|error| {
-                self.log()
-                    .coverage
-                    .unreachable
-                    .insert(without_credentials(source), error)
-            })
-            .ok()
-    }
-
-    /// A verdict for each folder, in order.
+    /// A verdict for each copy, in order.
     pub fn run(
         &self,
         workspace: &Workspace,
-        folders: &[&Folder],
+        copies: &[LocalCopy],
         named: &[Candidate],
         reach: Reach,
     ) -> Vec<Verdict> {
+        let mut all = Vec::from_iter(copies.iter().map(Evidence::new));
         // A record gives way to the user's word, and counts for nothing if the content belies it.
-        let is_claimed = |folder: &Folder| {
-            folder.entry.is_some()
-                || (reach != Reach::Named
-                    && folder.record.as_ref().is_some_and(|it| it.source.is_ok()))
-        };
-        let mut own = self
-            .in_own_sources(
-                &folders
-                    .iter()
-                    .copied()
-                    .filter(|it| is_claimed(it))
-                    .collect::<Vec<_>>(),
-            )
-            .into_iter();
-        let mut verdicts: Vec<Verdict> = Vec::new();
-        let mut open: Vec<(usize, Evidence)> = Vec::new();
-        for (index, folder) in folders.iter().enumerate() {
-            let verdict = is_claimed(folder)
-                .then(|| own.next())
-                .flatten()
-                .unwrap_or(Verdict::Unmatched(None));
-            if folder.entry.is_none() && matches!(verdict, Verdict::Unmatched(_)) {
-                open.push((index, Evidence::default()));
+        let (mut recorded, mut open): (Vec<_>, Vec<_>) = all.iter_mut().partition(|evidence| {
+            let LocalCopy { entry, record, .. } = evidence.copy;
+            let has_source = record.as_ref().is_some_and(|record| record.source.is_ok());
+            entry.is_some() || (has_source && reach != Reach::Named)
+        });
+        self.try_own_sources(&mut recorded);
+        for evidence in recorded {
+            if evidence.copy.entry.is_none() && evidence.verdict.is_unmatched() {
+                *evidence = Evidence::new(evidence.copy);
+                open.push(evidence);
             }
-            verdicts.push(verdict);
         }
 
-        let subjects = |open: &[(usize, Evidence)]| {
-            open.iter()
-                .map(|(index, _)| folders[*index])
-                .collect::<Vec<_>>()
-        };
-        let mut round = |open: &mut Vec<(usize, Evidence)>,
-                         candidates: &[Candidate],
-                         stays: fn(&Verdict) -> bool| {
-            let subjects = subjects(open);
-            let found = self.measure(&subjects, &self.leads(candidates, &subjects));
-            for ((index, evidence), more) in open.iter_mut().zip(found) {
-                evidence.fits.extend(more.fits);
-                evidence.error = evidence.error.take().or(more.error);
-                verdicts[*index] = self.judge(folders[*index], evidence, reach == Reach::Named);
+        self.try_candidates(&mut open, named, reach == Reach::Named);
+        open.retain(|evidence| !evidence.verdict.is_exact());
+        if reach != Reach::Named && !open.is_empty() {
+            let mut finder = CandidateFinder::new(self.sources, &self.log);
+            let mut known = finder.known(workspace);
+            if reach == Reach::Everywhere {
+                known.extend(finder.all_others(&copies_of(&open)));
             }
-            open.retain(|(index, _)| stays(&verdicts[*index]));
-        };
-        round(&mut open, named, |verdict| {
-            !matches!(
-                verdict,
-                Verdict::Copy {
-                    confidence: Confidence::Exact,
-                    ..
-                }
-            )
-        });
-        if reach == Reach::Named || open.is_empty() {
-            return verdicts;
+            self.try_candidates(&mut open, &known, false);
+            open.retain(|evidence| evidence.verdict.is_unmatched());
+            let guessed = finder.guessed(&copies_of(&open));
+            self.try_candidates(&mut open, &guessed, false);
         }
-        let (mut known, mut far) = self.known(&workspace.manifest, &workspace.harness().machine);
-        if reach == Reach::Everywhere {
-            known.extend(self.guessed(&mut far, &subjects(&open), true));
-        }
-        round(&mut open, &known, |verdict| {
-            matches!(verdict, Verdict::Unmatched(_))
-        });
-        let guessed = self.guessed(&mut far, &subjects(&open), false);
-        round(&mut open, &guessed, |_| false);
-        self.log().coverage.plugins_passed_over = far.len();
-        verdicts
+        all.into_iter().map(|evidence| evidence.verdict).collect()
     }
 
-    /// Looks for each folder only where its entry or, failing that, its record says.
-    pub fn in_own_sources(&self, folders: &[&Folder]) -> Vec<Verdict> {
-        let leads = parallel::map(folders, |folder| match (&folder.entry, &folder.record) {
-            (Some(entry), _) => {
-                let candidate =
-                    Candidate::resolve(self.sources, &entry.source, entry.reference.as_deref())?;
-                // The entry's own spelling may hold a folder, from which its path starts.
-                let resolved = self
-                    .sources
-                    .require(&entry.source, entry.reference.as_deref())?;
-                self.leads_in(
-                    folder,
-                    Candidate {
-                        resolved,
-                        ..candidate
-                    }
-                    .named(),
-                    entry.path.as_deref(),
-                    None,
-                )
-            }
-            (None, Some(record)) => self.leads_in(
-                folder,
-                self.recorded(record)?,
-                record.path.as_deref(),
-                record.seen_at.as_deref(),
-            ),
-            (None, None) => Ok(Vec::new()),
-        });
-        let (leads, errors): (Vec<_>, Vec<_>) = leads
-            .into_iter()
-            .map(|leads| leads.map_or_else(|error| (Vec::new(), Some(error)), |it| (it, None)))
-            .unzip();
-        let measured = folders
-            .iter()
-            .zip(self.measure(folders, &leads))
-            .zip(errors);
-        let verdict = |((folder, evidence), error): ((&&Folder, Evidence), Option<Error>)| {
-            error.map_or_else(|| self.judge(folder, &evidence, true), Verdict::Failed)
-        };
-        measured.map(verdict).collect()
+    /// Looks only where each copy's entry or, failing that, its record says.
+    pub fn in_own_sources(&self, copies: &[LocalCopy]) -> Vec<Verdict> {
+        let mut all = Vec::from_iter(copies.iter().map(Evidence::new));
+        self.try_own_sources(&mut Vec::from_iter(&mut all));
+        all.into_iter().map(|evidence| evidence.verdict).collect()
     }
 
-    pub fn recorded(&self, record: &Record) -> Result<Candidate> {
-        Ok(Candidate::resolve(
+    fn try_own_sources(&self, open: &mut [&mut Evidence]) {
+        let mut leads = Vec::new();
+        let found = parallel::map(&copies_of(open), |copy| self.own_leads(copy));
+        for (evidence, found) in open.iter_mut().zip(found) {
+            evidence.error = found.as_ref().err().cloned();
+            leads.push(found.unwrap_or_default());
+        }
+        self.measure(open, &leads, true);
+    }
+
+    fn own_leads(&self, copy: &LocalCopy) -> Result<Vec<Lead>> {
+        if let Some(entry) = &copy.entry {
+            let reference = entry.reference.as_deref();
+            let mut candidate =
+                Candidate::resolve(self.sources, entry.source.as_typed(), reference)?;
+            // The entry's own spelling may hold a folder, from which its path starts.
+            candidate.resolved = self.sources.require(&entry.source, reference)?;
+            return self.leads_at(copy, &candidate, entry.path.as_deref());
+        }
+        let Some(record) = &copy.record else {
+            return Ok(Vec::new());
+        };
+        let path = record.path.as_deref();
+        let mut candidate = Candidate::resolve(
             self.sources,
             &record.source.clone()?,
             record.reference.as_deref(),
-        )?
-        .named())
-    }
-
-    /// Whether `record` identifies this version.
-    pub fn proves(&self, record: &Record, version: &Version, tree: &Tree) -> bool {
-        let is_at = |commit| {
-            let id = self
-                .sources
-                .repository(&version.origin.repository)
-                .and_then(|it| it.id_at(commit, &version.place()));
-            version.id.is_some() && id.is_ok_and(|id| id == version.id)
-        };
-        match &record.proof {
-            // For a skill at the top of its repository, Vercel's tool may give the commit.
-            Some(Proof::Tree(id)) => {
-                [version.id.as_ref(), version.origin.commit()].contains(&Some(id))
-            }
-            Some(Proof::Commit(commit)) => is_at(commit),
-            Some(Proof::VercelHash(hash)) => vercel::folder_hash(tree) == *hash,
-            None => false,
-        }
-    }
-
-    fn leads_in(
-        &self,
-        folder: &Folder,
-        candidate: Candidate,
-        path: Option<&str>,
-        seen_at: Option<&str>,
-    ) -> Result<Vec<Lead>> {
-        let installed =
-            seen_at.and_then(|seen_at| self.sources.require(&candidate.source, Some(seen_at)).ok());
-        let installed = installed.map(|resolved| Candidate {
-            resolved,
-            ..candidate.clone()
-        });
-        let look = |candidate: &Candidate| {
-            let origin = &candidate.resolved.origin;
-            let versions = path
-                .map(|path| versions::list(self.sources, origin, path))
-                .transpose()?
-                .unwrap_or_default();
-            self.log().searched.insert(origin.repository.to_string());
-            if versions.is_empty() {
-                return Ok(index::leads(self.sources, &[candidate], &[folder])?
-                    .into_iter()
-                    .flatten()
-                    .collect());
-            }
-            Ok(vec![Lead {
-                candidate: candidate.clone(),
-                standing: Standing::default(),
-                versions,
-            }])
-        };
-        let mut leads: Vec<Lead> = look(&candidate)?;
+        )?;
+        let mut leads = self.leads_at(copy, &candidate, path)?;
         // What was installed may be gone, which leaves the content to decide.
-        let elsewhere =
-            installed.filter(|installed| installed.resolved.origin != candidate.resolved.origin);
-        let elsewhere: Result<Vec<Lead>> = elsewhere.as_ref().map_or(Ok(Vec::new()), look);
-        leads.extend(elsewhere.unwrap_or_default());
+        if let Some(seen_at) = &record.seen_at
+            && let Ok(installed) = self.sources.require(&candidate.source, Some(seen_at))
+            && installed.origin != candidate.resolved.origin
+        {
+            candidate.resolved = installed;
+            leads.extend(self.leads_at(copy, &candidate, path).unwrap_or_default());
+        }
         Ok(leads)
     }
 
-    /// Reads each commit of each repository once, however many candidates lead to it.
-    fn leads(&self, candidates: &[Candidate], folders: &[&Folder]) -> Vec<Vec<Lead>> {
-        let mut sites: Vec<Vec<&Candidate>> = Vec::new();
-        let site = |candidate: &Candidate| {
-            (
-                candidate.resolved.origin.repository.clone(),
-                candidate.resolved.origin.commit().cloned(),
-            )
+    fn leads_at(
+        &self,
+        copy: &LocalCopy,
+        candidate: &Candidate,
+        path: Option<&str>,
+    ) -> Result<Vec<Lead>> {
+        let origin = &candidate.resolved.origin;
+        let versions = match path {
+            Some(path) => versions::list(self.sources, origin, path)?,
+            None => Vec::new(),
         };
-        for candidate in candidates.iter().filter(|_| !folders.is_empty()) {
-            match sites
-                .iter_mut()
-                .find(|others| site(others[0]) == site(candidate))
-            {
-                Some(others) => others.push(candidate),
-                None => sites.push(vec![candidate]),
+        self.log.searched(&origin.repository);
+        if versions.is_empty() {
+            return Ok(index::leads(self.sources, &[candidate], &[copy])?.remove(0));
+        }
+        Ok(vec![Lead {
+            candidate: candidate.clone(),
+            preference: Preference::default(),
+            versions,
+        }])
+    }
+
+    /// Reads each commit of each repository once, however many candidates lead to it.
+    fn try_candidates(
+        &self,
+        open: &mut [&mut Evidence],
+        candidates: &[Candidate],
+        is_vouched: bool,
+    ) {
+        if open.is_empty() {
+            return;
+        }
+        let mut groups: Vec<Vec<&Candidate>> = Vec::new();
+        for candidate in candidates {
+            let origin = &candidate.resolved.origin;
+            let is_same_commit = |group: &&mut Vec<&Candidate>| {
+                let other = &group[0].resolved.origin;
+                other.repository == origin.repository && other.revision == origin.revision
+            };
+            match groups.iter_mut().find(is_same_commit) {
+                Some(group) => group.push(candidate),
+                None => groups.push(vec![candidate]),
             }
         }
-        let found = parallel::map(&sites, |candidates| {
-            let leads = self.attempt(
-                &candidates[0].source,
-                index::leads(self.sources, candidates, folders),
-            )?;
-            self.log()
-                .searched
-                .insert(site(candidates[0]).0.to_string());
+        let copies = copies_of(open);
+        let found = parallel::map(&groups, |group| {
+            let leads = index::leads(self.sources, group, &copies);
+            let leads = self.log.attempt(&group[0].source, leads)?;
+            self.log.searched(&group[0].resolved.origin.repository);
             Some(leads)
         });
-        let mut all: Vec<Vec<Lead>> = folders.iter().map(|_| Vec::new()).collect();
-        for of_site in found.into_iter().flatten() {
-            all.iter_mut()
-                .zip(of_site)
-                .for_each(|(all, leads)| all.extend(leads));
+        let mut leads = vec![Vec::new(); copies.len()];
+        for of_group in found.into_iter().flatten() {
+            for (leads, more) in leads.iter_mut().zip(of_group) {
+                leads.extend(more);
+            }
         }
-        all
+        self.measure(open, &leads, is_vouched);
     }
 
-    /// Fetches the files of all the leads at once, and compares each version with its folder.
-    fn measure(&self, folders: &[&Folder], leads: &[Vec<Lead>]) -> Vec<Evidence> {
-        let entries: Vec<_> = folders.iter().map(|folder| folder.entry.as_ref()).collect();
-        let wanted = entries.iter().zip(leads).flat_map(|(entry, leads)| {
+    /// Fetches the files of all the leads at once, compares each version with its copy, and judges anew.
+    fn measure(&self, open: &mut [&mut Evidence], leads: &[Vec<Lead>], is_vouched: bool) {
+        let sources = self.sources;
+        let of_copies = open.iter().zip(leads).flat_map(|(evidence, leads)| {
             let versions = leads.iter().flat_map(|lead| &lead.versions);
-            versions.map(|version| {
-                (
-                    version.origin.clone(),
-                    super::versions::selection(*entry, &version.path),
-                )
-            })
+            versions.map(|version| (evidence.copy.entry.as_ref(), version))
         });
-        self.sources.prefetch(&Vec::from_iter(wanted));
-        let measure = |((folder, entry), leads): ((&&Folder, &Option<_>), &Vec<Lead>)| {
-            let mut evidence = Evidence::default();
-            for (lead, version) in leads
-                .iter()
-                .flat_map(|lead| lead.versions.iter().map(move |version| (lead, version)))
-            {
-                match versions::tree(self.sources, *entry, &version.origin, &version.path) {
-                    Ok(tree) => evidence.fits.push(Fit {
-                        candidate: lead.candidate.clone(),
-                        version: version.clone(),
-                        standing: lead.standing,
-                        distance: folder.distance_from(&tree),
-                        overlap: folder.wording.overlap(&Wording::of_tree(&tree)),
-                        is_proven: folder
-                            .record
-                            .as_ref()
-                            .is_some_and(|record| self.proves(record, version, &tree)),
-                    }),
-                    Err(error)
-                        if evidence.error.is_none() || error.kind == ErrorKind::Unreachable =>
-                    {
-                        evidence.error = Some(error.about(&lead.candidate.source));
-                    }
-                    Err(_) => {}
-                }
-            }
-            evidence
-        };
-        folders
-            .par_iter()
-            .zip(&entries)
+        versions::prefetch(sources, of_copies);
+        open.par_iter_mut()
             .zip(leads)
-            .map(measure)
-            .collect()
+            .for_each(|(evidence, leads)| {
+                let copy = evidence.copy;
+                for lead in leads {
+                    for version in &lead.versions {
+                        match Fit::new(sources, copy, lead, version) {
+                            Ok(fit) => evidence.fits.push(fit),
+                            Err(error)
+                                if evidence.error.is_none()
+                                    || error.kind == ErrorKind::Unreachable =>
+                            {
+                                evidence.error = Some(error.about(&lead.candidate.source));
+                            }
+                            Err(_) => {}
+                        }
+                    }
+                }
+                evidence.judge(sources, is_vouched);
+            });
     }
+}
 
-    /// A version that could not be fetched may be the right one, so no other is taken in its place.
-    fn judge(&self, folder: &Folder, evidence: &Evidence, is_vouched: bool) -> Verdict {
-        match (
-            verdict::decide(self.sources, folder, &evidence.fits, is_vouched),
-            &evidence.error,
-        ) {
-            (
-                exact @ Verdict::Copy {
-                    confidence: Confidence::Exact,
-                    ..
-                },
-                _,
-            ) => exact,
-            (verdict, Some(error))
-                if error.kind == ErrorKind::Unreachable
-                    || matches!(verdict, Verdict::Unmatched(_)) =>
-            {
-                Verdict::Failed(error.clone())
-            }
-            (verdict, _) => verdict,
-        }
-    }
+fn copies_of<'a>(open: &[&mut Evidence<'a>]) -> Vec<&'a LocalCopy> {
+    open.iter().map(|evidence| evidence.copy).collect()
 }

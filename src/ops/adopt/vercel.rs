@@ -6,10 +6,9 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::installer::Installer;
-use super::records::{Proof, Record, local_source, short_source};
+use super::installer::{Installer, InstallerRecord, Proof, local_source, short_source};
 use crate::base::{document, path};
-use crate::content::tree::{Digest, SKILL_FILE, Tree};
+use crate::content::tree::SKILL_FILE;
 use crate::harness::Harness;
 use crate::{Error, Result};
 
@@ -18,8 +17,13 @@ pub const USER_LOCK: &str = ".skill-lock.json";
 /// Where it keeps the real folders, from the project or the home folder.
 pub const SHARED_FOLDER: &str = ".agents/skills";
 
+pub fn shared_location(harness: &Harness, name: &str) -> String {
+    let top = harness.project.as_ref().unwrap_or(&harness.machine.home);
+    top.join(SHARED_FOLDER).join(name).display().to_string()
+}
+
 /// Every row, under the name of its folder. A row that makes no sense has the reason as its source.
-pub fn read(harness: &Harness, lock: &Path) -> Result<Vec<(String, Record)>> {
+pub fn read(harness: &Harness, lock: &Path) -> Result<Vec<(String, InstallerRecord)>> {
     #[derive(Deserialize)]
     struct Lock {
         skills: BTreeMap<String, Value>,
@@ -35,7 +39,7 @@ pub fn read(harness: &Harness, lock: &Path) -> Result<Vec<(String, Record)>> {
         .collect())
 }
 
-fn record(harness: &Harness, base: &Path, row: &Value) -> Record {
+fn record(harness: &Harness, base: &Path, row: &Value) -> InstallerRecord {
     let key = |key: &str| {
         row[key]
             .as_str()
@@ -66,13 +70,11 @@ fn record(harness: &Harness, base: &Path, row: &Value) -> Record {
             _ => Some(Proof::VercelHash(hash.to_ascii_lowercase())),
         });
     let reference = key("ref").or(key("pinnedRef")).map(str::to_owned);
-    Record {
-        installer: Installer::Vercel,
-        source,
+    InstallerRecord {
         reference,
         path: folder,
-        seen_at: None,
         proof,
+        ..InstallerRecord::new(Installer::Vercel, source)
     }
 }
 
@@ -93,46 +95,9 @@ fn folder_name(name: &str) -> String {
     }
 }
 
-/// Each path and its bytes, in the order of JavaScript's `localeCompare`.
-pub(super) fn folder_hash(tree: &Tree) -> String {
-    const SIGNS: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
-    let weight = |c: char| {
-        SIGNS
-            .find(c)
-            .unwrap_or(SIGNS.len() + c.to_ascii_lowercase() as usize)
-    };
-    let mut files: Vec<_> = tree
-        .iter()
-        .filter(|(file, _)| !path::ancestors(file).any(|up| path::file_name(up) == "node_modules"))
-        .collect();
-    files.sort_by_cached_key(|(file, _)| {
-        (
-            file.chars().map(weight).collect::<Vec<_>>(),
-            file.chars().map(char::is_uppercase).collect::<Vec<_>>(),
-        )
-    });
-    Digest::of(
-        files
-            .iter()
-            .flat_map(|(name, file)| [name.as_bytes(), file.bytes()])
-            .collect::<Vec<_>>()
-            .concat(),
-    )
-    .to_string()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_folder_hash_sorts_as_a_locale_does() {
-        let tree = Tree::from([("SKILL.md", "hi\n"), ("notes/a.txt", "x\n")]);
-        assert_eq!(
-            folder_hash(&tree),
-            "bffce4673845eeaa54b771432614765f0ce34c6d5d821597b62d432c91c3bbcc"
-        );
-    }
 
     #[test]
     fn a_rows_name_gives_its_folder() {

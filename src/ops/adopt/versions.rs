@@ -1,65 +1,47 @@
-//! The versions that a folder or file has had upstream.
-//!
-//! [`list`] finds them from tree ids, and [`read`] gets their files:
-//!
-//! ```text
-//! let versions = versions::list(&sources, &sources.require(source, reference)?.origin, path)?;
-//! let found = versions::read(&sources, &entry, &versions).find(|(_, tree)| tree.as_ref().is_ok_and(is_it));
-//! let pin = found.map(|(version, _)| version.pin());
-//! ```
+//! The one version finder: [`list`] gives the versions that a folder or file has had upstream, from
+//! tree ids alone, and [`find`] reads them until one passes a test.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use crate::base::error::ErrorKind;
 use crate::base::path;
+use crate::content::similarity;
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::model::manifest::Entry;
-use crate::plan::Pin;
-use crate::source::git::{Commit, ObjectId, Repository};
-use crate::source::{Origin, Selection, Sources};
+use crate::model::origin::Pin;
+use crate::source::git::{Commit, Marked, ObjectId, Repository};
+use crate::source::{Origin, Revision, Selection, Sources};
 use crate::{Error, Result};
 
 /// How alike a folder that vanished and one that appeared in the same commit must be to be one.
 const RENAMED_AT: f64 = 0.5;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Version {
+pub struct UpstreamVersion {
     /// At the last commit that had this version.
     pub origin: Origin,
     /// From the origin's root, as it was at that commit.
     pub path: String,
     /// Git's id of the folder or file. A plain folder has none, and no time.
     pub id: Option<ObjectId>,
-    /// When it first appeared, in seconds since 1970.
+    /// When the version first appeared, in seconds since 1970.
     pub time: Option<i64>,
     /// Orders the versions of one history, the oldest least, whatever the clocks said.
     pub(super) generation: usize,
 }
 
-impl Version {
-    /// What `now` had at `place`, a path from the top of its repository, between two positions in `history`.
-    pub(super) fn at(
-        now: &Origin,
-        history: &[Commit],
-        (last, first): (usize, usize),
-        place: &str,
-        id: ObjectId,
-    ) -> Self {
-        let origin = Origin {
-            revision: crate::source::Revision::Commit(history[last].id.clone()),
-            root: String::new(),
-            ..now.clone()
+impl UpstreamVersion {
+    pub(super) fn at(now: &Origin, history: &[Commit], found: &Marked) -> Self {
+        let version = Self {
+            origin: top_at(now, &history[found.last].id),
+            path: found.path.clone(),
+            id: Some(found.id.clone()),
+            time: Some(history[found.first].time),
+            generation: history.len() - found.first,
         };
-        let (time, generation) = (Some(history[first].time), history.len() - first);
-        Self {
-            origin,
-            path: place.to_owned(),
-            id: Some(id),
-            time,
-            generation,
-        }
-        .through(now)
+        version.through(now)
     }
 
     pub(super) fn unversioned(now: &Origin, path: &str) -> Self {
@@ -74,28 +56,28 @@ impl Version {
 
     /// The same version, as reached through another source in its repository.
     pub(super) fn through(&self, source: &Origin) -> Self {
+        let mut origin = source.at(self.origin.revision.clone());
         let place = self.place();
         // A plugin's own folder may have been elsewhere then.
-        let (root, path) =
-            path::strip(&place, &source.root).map_or(("", &*place), |path| (&*source.root, path));
-        let origin = Origin {
-            revision: self.origin.revision.clone(),
-            root: root.to_owned(),
-            ..source.clone()
-        };
+        if path::strip(&place, &origin.root).is_none() {
+            origin.root.clear();
+        }
+        let path = path::strip(&place, &origin.root)
+            .unwrap_or(&place)
+            .to_owned();
         Self {
             origin,
-            path: path.to_owned(),
-            ..self.clone()
+            path,
+            id: self.id.clone(),
+            ..*self
         }
     }
 
-    /// What upstream called it.
+    /// The name of the version's folder upstream.
     pub(super) fn name(&self) -> String {
-        if self.path.is_empty() {
-            self.origin.name()
-        } else {
-            path::file_name(&self.path).to_owned()
+        match path::file_name(&self.path) {
+            "" => self.origin.name(),
+            name => name.to_owned(),
         }
     }
 
@@ -107,24 +89,76 @@ impl Version {
         }
     }
 
-    /// Its path from the top of the repository.
+    /// The path from the top of the repository.
     pub fn place(&self) -> String {
         path::join(&self.origin.root, &self.path)
+    }
+
+    /// The files that `entry` selects, before rules. With no entry, all of them.
+    pub fn read(&self, sources: &Sources, entry: Option<&Entry>) -> Result<Tree> {
+        match sources.read(&self.origin, &self.selection(entry))? {
+            Some(upstream) => Ok(upstream.tree),
+            None => Err(Error::failed(format!(
+                "its source has nothing at `{}`",
+                self.path
+            ))),
+        }
+    }
+
+    fn selection(&self, entry: Option<&Entry>) -> Selection {
+        match entry {
+            Some(entry) => Selection::of(entry, &self.path),
+            None => Selection {
+                path: self.path.clone(),
+                ..Selection::default()
+            },
+        }
+    }
+}
+
+/// Fetches the files of these versions, in one request for each repository.
+pub fn prefetch<'a>(
+    sources: &Sources,
+    versions: impl IntoIterator<Item = (Option<&'a Entry>, &'a UpstreamVersion)>,
+) {
+    let selections = versions
+        .into_iter()
+        .map(|(entry, version)| (version.origin.clone(), version.selection(entry)));
+    sources.prefetch(&Vec::from_iter(selections));
+}
+
+/// The first version that passes `test`, with its files. A version that cannot be vendored is passed
+/// over unless all are like that. One that cannot be reached is an error, since it may be the one.
+pub fn find(
+    sources: &Sources,
+    entry: Option<&Entry>,
+    versions: &[UpstreamVersion],
+    test: impl Fn(&UpstreamVersion, &Tree) -> bool,
+) -> Result<Option<(UpstreamVersion, Tree)>> {
+    prefetch(sources, versions.iter().map(|version| (entry, version)));
+    let mut errors = Vec::new();
+    for version in versions {
+        match version.read(sources, entry) {
+            Ok(tree) if test(version, &tree) => return Ok(Some((version.clone(), tree))),
+            Ok(_) => {}
+            Err(error) if error.kind == ErrorKind::Unreachable => return Err(error),
+            Err(error) => errors.push(error),
+        }
+    }
+    match errors.first() {
+        Some(error) if errors.len() == versions.len() => Err(error.clone()),
+        _ => Ok(None),
     }
 }
 
 /// Every distinct version of `path` in the history of `now`, newest first, back through moves and
 /// renames. `path` is from the origin's root, and need not exist any more. Empty if it never did.
-pub fn list(sources: &Sources, now: &Origin, path: &str) -> Result<Vec<Version>> {
+pub fn list(sources: &Sources, now: &Origin, path: &str) -> Result<Vec<UpstreamVersion>> {
     let mut versions = Vec::new();
-    if now.commit().is_none()
-        && !sources
-            .snapshot(now)?
-            .follow(&path::join(&now.root, path), "")?
-            .1
-            .is_empty()
-    {
-        versions.push(Version::unversioned(now, path));
+    let asked = path::join(&now.root, path);
+    let followed = sources.snapshot(now)?.follow(&asked, "");
+    if now.commit().is_none() && !followed.clone()?.1.is_empty() {
+        versions.push(UpstreamVersion::unversioned(now, path));
     }
     let Some(tip) = &tip(sources, now) else {
         return Ok(versions);
@@ -136,131 +170,87 @@ pub fn list(sources: &Sources, now: &Origin, path: &str) -> Result<Vec<Version>>
         Some(survey) => Cow::Borrowed(&survey.history),
         None => Cow::Owned(repository.history(tip)?),
     };
-    let mut start = path::join(&now.root, path);
+    let exists =
+        |commit: &ObjectId, place: &str| matches!(repository.id_at(commit, place), Ok(Some(_)));
     // A plugin may hold only a symlink to its skill, and the link's own id says nothing.
-    let target = sources
-        .snapshot(now)?
-        .follow(&start, "")
-        .ok()
-        .map(|(real, _)| real)
-        .filter(|real| *real != start);
-    let link = target.map(|real| std::mem::replace(&mut start, real));
+    let real = followed.map_or(asked.clone(), |(real, _)| real);
 
-    // For each id: the ranks of the last and the first commit that have it, and its place in the last.
-    let mut spans: HashMap<ObjectId, (usize, usize, String)> = HashMap::new();
-    let (mut pending, mut seen) = (vec![(start.clone(), 0)], BTreeSet::from([start.clone()]));
+    let mut by_id: HashMap<ObjectId, Marked> = HashMap::new();
+    let mut seen = BTreeSet::from([real.clone()]);
+    let mut pending = vec![(real.clone(), 0)];
     while let Some((place, from)) = pending.pop() {
-        let skills = survey
-            .iter()
-            .flat_map(|survey| &survey.folders)
-            .filter(|skill| skill.path == place);
-        let mut found: Vec<_> = skills
-            .map(|skill| (skill.id.clone(), skill.last, skill.first))
-            .collect();
+        let skills = survey.iter().flat_map(|survey| &survey.found);
+        let mut found = Vec::from_iter(skills.filter(|skill| skill.path == place).cloned());
         if found.is_empty() {
-            found = runs(&repository, &commits, &place)?;
+            found = versions_at(&repository, &commits, &place)?;
         }
-        for (id, last, first) in found.into_iter().filter(|(_, _, first)| *first >= from) {
-            let span = spans
-                .entry(id)
-                .or_insert_with(|| (last, first, place.clone()));
-            span.1 = span.1.max(first);
-            if last < span.0 {
-                (span.0, span.2) = (last, place.clone());
+        for version in found.into_iter().filter(|version| version.first >= from) {
+            let commit = &commits[version.first];
+            if !commit.parents.iter().any(|parent| exists(parent, &place)) {
+                for old in earlier_places(sources, &repository, now, commit, &place)? {
+                    if seen.insert(old.clone()) {
+                        pending.push((old, version.first + 1));
+                    }
+                }
             }
-            let commit = &commits[first];
-            if !commit
-                .parents
-                .iter()
-                .any(|parent| matches!(repository.id_at(parent, &place), Ok(Some(_))))
-            {
-                let earlier = earlier_places(sources, &repository, now, commit, &place)?;
-                pending.extend(
-                    earlier
-                        .into_iter()
-                        .filter(|old| seen.insert(old.clone()))
-                        .map(|old| (old, first + 1)),
-                );
+            let known = by_id.entry(version.id.clone()).or_insert(version.clone());
+            known.first = known.first.max(version.first);
+            if version.last < known.last {
+                known.last = version.last;
+                known.path = version.path;
             }
         }
     }
     // An old version lingers on side branches, so its first appearance gives its age.
-    let mut spans = Vec::from_iter(spans);
-    spans.sort_by_key(|(id, (last, first, _))| (*last != 0, *first, Reverse(id.clone())));
-    for (id, (last, first, place)) in spans {
-        let commit = &commits[last].id;
-        let link = link
-            .as_ref()
-            .filter(|link| place == start && matches!(repository.id_at(commit, link), Ok(Some(_))));
-        versions.push(Version::at(
-            now,
-            &commits,
-            (last, first),
-            link.unwrap_or(&place),
-            id,
-        ));
+    let mut found = Vec::from_iter(by_id.into_values());
+    found.sort_by_key(|version| {
+        (
+            version.last != 0,
+            version.first,
+            Reverse(version.id.clone()),
+        )
+    });
+    for mut version in found {
+        if version.path == real && exists(&commits[version.last].id, &asked) {
+            version.path.clone_from(&asked);
+        }
+        versions.push(UpstreamVersion::at(now, &commits, &version));
     }
     Ok(versions)
 }
 
-/// Each id that `place` has had, with the ranks of the last and the first commit that have it.
-fn runs(
-    repository: &Repository,
-    commits: &[Commit],
-    place: &str,
-) -> Result<Vec<(ObjectId, usize, usize)>> {
-    let mut runs = BTreeMap::new();
-    for (rank, commit) in commits.iter().enumerate() {
+/// Asks every commit, for a place that is no skill.
+fn versions_at(repository: &Repository, commits: &[Commit], place: &str) -> Result<Vec<Marked>> {
+    let mut by_id = BTreeMap::new();
+    for (position, commit) in commits.iter().enumerate() {
         if let Some(id) = repository.id_at(&commit.id, place)? {
-            runs.entry(id).or_insert((rank, rank)).1 = rank;
+            let version = by_id.entry(id.clone()).or_insert_with(|| Marked {
+                path: place.to_owned(),
+                marker: id.clone(),
+                id,
+                last: position,
+                first: position,
+            });
+            version.first = position;
         }
     }
-    Ok(runs
-        .into_iter()
-        .map(|(id, (last, first))| (id, last, first))
-        .collect())
+    Ok(by_id.into_values().collect())
 }
 
 /// The commit whose history a source has. A plain folder has one only if it is the top of a clone:
-/// a repository further up, such as the user's dotfiles, is not its origin.
+/// a repository further up, such as the user's dotfiles, is not the folder's origin.
 pub(super) fn tip(sources: &Sources, now: &Origin) -> Option<ObjectId> {
-    now.commit().cloned().or_else(|| {
-        sources
-            .local_path(&now.repository)
-            .filter(|folder| folder.join(".git").exists())?;
-        sources.repository(&now.repository).ok()?.resolve(None).ok()
-    })
+    if now.commit().is_some() || !sources.local_path(&now.repository)?.join(".git").exists() {
+        return now.commit().cloned();
+    }
+    sources.repository(&now.repository).ok()?.resolve(None).ok()
 }
 
-/// The files of each version as `entry` selects them, before rules. One request fetches them all;
-/// each tree is then read as the iterator reaches it, and a version that cannot be vendored fails alone.
-pub fn read<'a>(
-    sources: &'a Sources,
-    entry: Option<&'a Entry>,
-    versions: &'a [Version],
-) -> impl Iterator<Item = (&'a Version, Result<Tree>)> {
-    let wanted = versions
-        .iter()
-        .map(|version| (version.origin.clone(), selection(entry, &version.path)));
-    sources.prefetch(&Vec::from_iter(wanted));
-    versions.iter().map(move |version| {
-        (
-            version,
-            tree(sources, entry, &version.origin, &version.path),
-        )
-    })
-}
-
-pub(super) fn tree(
-    sources: &Sources,
-    entry: Option<&Entry>,
-    origin: &Origin,
-    path: &str,
-) -> Result<Tree> {
-    let upstream = sources.read(origin, &selection(entry, path))?;
-    upstream
-        .map(|upstream| upstream.tree)
-        .ok_or_else(|| Error::failed(format!("its source has nothing at `{path}`")))
+fn top_at(now: &Origin, commit: &ObjectId) -> Origin {
+    Origin {
+        root: String::new(),
+        ..now.at(Revision::Commit(commit.clone()))
+    }
 }
 
 /// Where `place`, which is new in `commit`, was moved from.
@@ -271,21 +261,18 @@ fn earlier_places(
     commit: &Commit,
     place: &str,
 ) -> Result<Vec<String>> {
-    // The parent is absent where the remote is itself a shallow clone.
-    let Some((parent, Ok(before))) = commit
-        .parents
-        .first()
-        .map(|parent| (parent, repository.list(parent, "")))
-    else {
+    let Some(parent) = commit.parents.first() else {
         return Ok(Vec::new());
     };
+    // The parent is absent where the remote is itself a shallow clone.
+    let before = repository.list(parent, "").unwrap_or_default();
     let inside = repository.list(&commit.id, place)?;
     let is_file = inside.first().is_some_and(|first| first.path == place);
     let is_skill = inside
         .iter()
         .any(|file| path::strip(&file.path, place) == Some(SKILL_FILE));
     let files = before.iter().map(|file| file.path.as_str());
-    let alike: BTreeSet<&str> = match (is_file, is_skill) {
+    let of_its_kind: BTreeSet<&str> = match (is_file, is_skill) {
         (true, _) => files.collect(),
         (_, true) => files
             .filter(|file| path::file_name(file) == SKILL_FILE)
@@ -294,14 +281,14 @@ fn earlier_places(
         _ => files.flat_map(path::ancestors).collect(),
     };
     let id = repository.id_at(&commit.id, place)?;
-    let (mut same, mut namesakes, mut others) = (Vec::new(), Vec::new(), Vec::new());
-    for old in alike {
-        let mark = if is_skill {
+    let [mut same, mut namesakes, mut others] = <[Vec<String>; 3]>::default();
+    for old in of_its_kind {
+        let marker = if is_skill {
             path::join(old, SKILL_FILE)
         } else {
             old.to_owned()
         };
-        if repository.id_at(&commit.id, &mark)?.is_some() {
+        if repository.id_at(&commit.id, &marker)?.is_some() {
             continue;
         } else if repository.id_at(parent, old)? == id {
             same.push(old.to_owned());
@@ -311,43 +298,26 @@ fn earlier_places(
             others.push(old.to_owned());
         }
     }
-    if let Some(moved) = [same, namesakes]
-        .into_iter()
-        .find(|found| !found.is_empty() || others.is_empty())
-    {
+    let moved = if same.is_empty() { namesakes } else { same };
+    if !moved.is_empty() || others.is_empty() {
         return Ok(moved);
     }
     // Only a rename that comes with an edit needs any content.
-    let at = |commit: &ObjectId| Origin {
-        revision: crate::source::Revision::Commit(commit.clone()),
-        root: String::new(),
-        ..now.clone()
-    };
-    let (old, new) = (at(parent), at(&commit.id));
-    let wanted = others
+    let new = UpstreamVersion::unversioned(&top_at(now, &commit.id), place);
+    let olds = others
         .iter()
-        .map(|other| (&old, other.as_str()))
-        .chain([(&new, place)]);
-    sources.prefetch(&Vec::from_iter(
-        wanted.map(|(origin, path)| (origin.clone(), selection(None, path))),
-    ));
-    let Ok(after) = tree(sources, None, &new, place) else {
+        .map(|old| UpstreamVersion::unversioned(&top_at(now, parent), old));
+    let mut olds = Vec::from_iter(olds);
+    prefetch(
+        sources,
+        olds.iter().chain([&new]).map(|version| (None, version)),
+    );
+    let Ok(after) = new.read(sources, None) else {
         return Ok(Vec::new());
     };
-    others.retain(|other| {
-        tree(sources, None, &old, other)
-            .is_ok_and(|was| crate::content::similarity::likeness(&was, &after) >= RENAMED_AT)
+    olds.retain(|old| {
+        old.read(sources, None)
+            .is_ok_and(|before| similarity::likeness(&before, &after) >= RENAMED_AT)
     });
-    Ok(others)
-}
-
-/// What `entry` takes at `path`; with no entry, everything there.
-pub fn selection(entry: Option<&Entry>, path: &str) -> Selection {
-    match entry {
-        Some(entry) => Selection::of(entry, path),
-        None => Selection {
-            path: path.to_owned(),
-            ..Selection::default()
-        },
-    }
+    Ok(olds.into_iter().map(|old| old.path).collect())
 }

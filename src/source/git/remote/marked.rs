@@ -24,7 +24,7 @@ pub struct Marked {
 pub struct Survey {
     /// As [`Repository::history`] gives it.
     pub history: Vec<Commit>,
-    pub folders: Vec<Marked>,
+    pub found: Vec<Marked>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,10 +67,7 @@ impl Repository {
                 Ok(found)
             };
             let found = self.read(tip, read, |_| Vec::new())?;
-            Ok(Arc::new(Survey {
-                history,
-                folders: found,
-            }))
+            Ok(Arc::new(Survey { history, found }))
         })
     }
 }
