@@ -82,6 +82,15 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
             ui.command(&["patch", "save", name]),
             files.join(", ")
         ),
+        Notice::EditsLeft { files, folder: Some(folder) } => {
+            format!("its differences stay in {folder}, out of any patch: {}", files.join(", "))
+        }
+        Notice::EditsLeft { files, .. } => format!(
+            "its differences stay unsaved edits until {}: {}",
+            ui.command(&["patch", "save", name]),
+            files.join(", ")
+        ),
+        Notice::HashUnmatched => "no version in its source has the recorded hash".into(),
         Notice::UncertainVersion => "the recorded version was not found, and the closest is uncertain".into(),
         Notice::ReadFromOtherAgent => format!("read from .agents/skills; {} makes its folder here", ui.command(&["install"])),
         Notice::NoFolderYet { is_recorded_version: true } => format!("has no folder yet; {} makes it", ui.command(&["install"])),

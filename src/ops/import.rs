@@ -8,20 +8,22 @@ use serde::Serialize;
 
 use super::adopt::candidates::Candidate;
 use super::adopt::copy::LocalCopy;
-use super::adopt::edits::{self, AddedFiles};
+use super::adopt::edits::{self, Saving};
 use super::adopt::installer::InstallerRecord;
 use super::adopt::search::Search;
 use super::adopt::takeover::{self, Takeover, TakeoverPlan};
 use super::adopt::unmanaged::{is_managed, location_of};
 use super::adopt::verdict::{Confidence, Verdict};
-use super::adopt::{vercel, versions};
-use crate::base::{fs, parallel};
+use super::adopt::versions::{self, UpstreamVersion};
+use super::adopt::{distance, vercel};
+use crate::base::{fs, parallel, path};
+use crate::content::tree::SKILL_FILE;
 use crate::harness::Choice;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest;
 use crate::plan::{Notice, Plan};
+use crate::source::Sources;
 use crate::source::git::Git;
-use crate::source::{Component, Sources};
 use crate::{Error, Hint, Result};
 
 /// The bash engine's record.
@@ -136,11 +138,8 @@ impl ImportFile {
     /// The harness whose skills the file lists, where that shows.
     pub fn harness(&self) -> Option<Choice> {
         let folder = self.path.parent()?;
-        let has_skills = [".claude", vercel::SHARED_FOLDER]
-            .iter()
-            .any(|name| folder.join(name).is_dir());
         match self.path.file_name()?.to_str()? {
-            vercel::PROJECT_LOCK if has_skills => Some(Choice::Manifest(folder.join(".claude"))),
+            vercel::PROJECT_LOCK => Some(Choice::Manifest(folder.join(".claude"))),
             vercel::USER_LOCK => Some(Choice::User),
             _ => None,
         }
@@ -224,7 +223,10 @@ fn of_copy(
         .is_some_and(|record| record.source.is_ok());
     let error = match verdict {
         Verdict::Matched {
-            fit, confidence, ..
+            fit,
+            confidence,
+            is_hash_unmatched,
+            ..
         } => {
             let mut takeover = Takeover::new(
                 workspace,
@@ -232,10 +234,15 @@ fn of_copy(
                 fit.candidate.entry(),
                 fit.version.pin(),
             );
-            if confidence == Confidence::Uncertain {
+            let mut saving = Saving::UpstreamsFiles;
+            if is_hash_unmatched {
+                // The differences may be those of a version that upstream has lost, and nobody is asked.
+                saving = Saving::Nothing;
+                takeover.notices.push(Notice::HashUnmatched);
+            } else if confidence == Confidence::Uncertain {
                 takeover.notices.push(Notice::UncertainVersion);
             }
-            edits::save(workspace, sources, &mut takeover, copy, AddedFiles::Leave)?;
+            edits::save(workspace, sources, &mut takeover, copy, saving)?;
             return Ok(takeover);
         }
         Verdict::Rivals(_) => Error::failed("its source has several skills that are as close"),
@@ -269,43 +276,93 @@ fn of_row(
         &record.source.clone()?,
         record.reference.as_deref(),
     )?;
-    let path = match &record.path {
-        Some(path) => path.clone(),
-        None => path_of(sources, &candidate, name)?,
-    };
-    let all = versions::list(sources, &candidate.resolved.origin, &path)?;
-    let newest = all
-        .first()
-        .ok_or_else(|| Error::failed(format!("{} never had `{path}`", candidate.source)))?;
-    let recorded = versions::find(sources, None, &all, |version, tree| {
-        record
-            .proof
-            .as_ref()
-            .is_some_and(|proof| proof.identifies(sources, version, tree))
-    })?;
-    let version = recorded.as_ref().map_or(newest, |(version, _)| version);
+    let source = &candidate.source;
+    let versions = versions_of_row(sources, &candidate, name, record)?;
+    let mut found = None;
+    if let Some(proof) = &record.proof {
+        found = versions::find(sources, None, &versions, |version, tree| {
+            proof.identifies(sources, version, tree)
+        })?;
+        if found.is_none() && !vercel::may_have_foreign_hash(source) {
+            let error = Error::failed(format!(
+                "no version of it in {source} has the recorded hash"
+            ));
+            return Err(error.run(
+                &["add", source, name],
+                "takes the current version, if that is the right repository",
+            ));
+        }
+    }
+    let is_recorded_version = found.is_some();
+    if found.is_none() {
+        found = versions::find(sources, None, &versions, |version, tree| {
+            tree.text(SKILL_FILE)
+                .is_some_and(|text| is_called(name, &version.name(), text))
+        })?;
+    }
+    let (version, _) = found.ok_or_else(|| no_such_skill(source))?;
     let mut takeover = Takeover::new(workspace, name, candidate.entry(), version.pin());
+    if record.proof.is_some() && !is_recorded_version {
+        takeover.notices.push(Notice::HashUnmatched);
+    }
     takeover.notices.push(Notice::NoFolderYet {
-        is_recorded_version: recorded.is_some(),
+        is_recorded_version,
     });
     edits::replay(workspace, sources, &mut takeover)?;
     Ok(takeover)
 }
 
-fn path_of(sources: &Sources, candidate: &Candidate, name: &str) -> Result<String> {
-    let contents = sources.contents(&candidate.resolved)?;
-    let skills = Vec::from_iter(
-        contents
-            .offers
-            .iter()
-            .filter(|offer| offer.kind == Component::Skill),
-    );
-    let namesakes = Vec::from_iter(skills.iter().filter(|offer| offer.name == name));
-    match (&namesakes[..], &skills[..]) {
-        ([only], _) => Ok(only.path.clone()),
-        (_, [whole]) if whole.path.is_empty() => Ok(String::new()),
-        _ => Err(Error::failed(
-            "its row gives no path, and its source has no single skill of that name",
-        )),
+/// The versions at the row's path or, if there never were any, those of the one skill of its name.
+fn versions_of_row(
+    sources: &Sources,
+    candidate: &Candidate,
+    name: &str,
+    record: &InstallerRecord,
+) -> Result<Vec<UpstreamVersion>> {
+    let origin = &candidate.resolved.origin;
+    if let Some(path) = &record.path {
+        let versions = versions::list(sources, origin, path)?;
+        if !versions.is_empty() {
+            return Ok(versions);
+        }
     }
+    let snapshot = sources.snapshot(origin)?;
+    let mut files = snapshot.list(&origin.root)?;
+    files.retain(|file| path::file_name(&file.path) == SKILL_FILE);
+    snapshot.fetch(&files)?;
+    let mut namesakes = Vec::new();
+    for file in &files {
+        let folder = path::strip(path::parent(&file.path), &origin.root).unwrap_or_default();
+        let text = snapshot.text(&file.path).ok().flatten().unwrap_or_default();
+        let folder_name = if folder.is_empty() {
+            &origin.name()
+        } else {
+            path::file_name(folder)
+        };
+        if is_called(name, folder_name, &text) {
+            namesakes.push(folder);
+        }
+    }
+    // Repositories often mirror their skills into `.claude` or `.agents`.
+    if namesakes.iter().any(|folder| !folder.starts_with('.')) {
+        namesakes.retain(|folder| !folder.starts_with('.'));
+    }
+    match namesakes[..] {
+        [only] => versions::list(sources, origin, only),
+        _ => Err(no_such_skill(&candidate.source)),
+    }
+}
+
+/// Whether the skill in `folder`, whose SKILL.md is `text`, answers to a row's name.
+fn is_called(name: &str, folder: &str, text: &str) -> bool {
+    let names = [Some(folder.to_owned()), distance::declared_name(text)];
+    names
+        .iter()
+        .flatten()
+        .any(|own| vercel::folder_name(own) == name)
+}
+
+fn no_such_skill(source: &str) -> Error {
+    Error::failed(format!("{source} has no single skill of that name"))
+        .run(&["add", "--list", source], "shows what it holds")
 }

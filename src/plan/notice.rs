@@ -95,6 +95,13 @@ pub enum Notice {
         files: Vec<String>,
         folder: Option<String>,
     },
+    /// Differences that are in no patch, since they may not be the user's. They stay as with added files.
+    EditsLeft {
+        files: Vec<String>,
+        folder: Option<String>,
+    },
+    /// No upstream version has the hash that an installer recorded.
+    HashUnmatched,
     UncertainVersion,
     ReadFromOtherAgent,
     NoFolderYet {
@@ -194,6 +201,9 @@ impl Notice {
                 | Self::FolderTooLarge
                 | Self::UnsavedEditsRemoved
                 | Self::AddedFilesLeft { .. }
+                | Self::EditsLeft { .. }
+                | Self::HashUnmatched
+                | Self::PatchUnusable { .. }
                 | Self::UnknownOrigin {
                     has_update: true,
                     ..

@@ -565,6 +565,19 @@ fn added_files_are_named_before_the_question_and_credentials_stay_out_of_the_pat
 }
 
 #[test]
+fn what_is_left_out_is_named_even_when_quiet() {
+    let (world, ..) = kit();
+    world.write("skills/tidy/SKILL.md", edited());
+    world.write("skills/tidy/.env", "KEY=private\n");
+    world.write("skills/mine/SKILL.md", prose("mine", "mining"));
+    let run = world.run("adopt --from acme/kit --yes --quiet").ok();
+    run.says(".env")
+        .says("mine: ")
+        .never_says("private")
+        .never_says("Adopted");
+}
+
+#[test]
 fn a_folder_that_is_a_clone_is_adopted_from_its_origin() {
     let (world, _, _) = kit();
     let solo = world.upstream("acme/solo");

@@ -211,3 +211,100 @@ fn files_that_the_user_added_stay_out_of_the_patch_and_are_named() {
     world.run("sync --yes").ok();
     assert_eq!(world.read("skills/tidy/output/notes.md"), "Mine.\n");
 }
+
+#[test]
+fn a_row_that_has_lost_its_host_is_not_sent_to_github() {
+    let (world, ..) = kit();
+    for kind in ["git", "gitlab"] {
+        let mut row = project_row();
+        row["sourceType"] = kind.into();
+        user_lock(&world, json!({"tidy": row}));
+        world.run(IMPORT).exits(1).says("which host");
+    }
+}
+
+#[test]
+fn a_hash_that_matches_nothing_installs_nothing_and_makes_no_patch() {
+    let (world, ..) = kit();
+    user_lock(
+        &world,
+        json!({"tidy": row("computedHash", &"0".repeat(64))}),
+    );
+    world
+        .run(IMPORT)
+        .exits(1)
+        .says("recorded hash")
+        .says("`skills add acme/kit tidy`");
+    assert!(!world.path("skills.lock").exists());
+
+    world.write("skills/tidy/SKILL.md", edited());
+    world
+        .run(&format!("{IMPORT} --quiet"))
+        .ok()
+        .says("recorded hash");
+    assert!(!world.path("patches").exists());
+    world.run("sync --yes").ok();
+    assert_eq!(
+        world.read("skills/tidy/SKILL.md"),
+        edited().replace("Step 8", "Stage 8")
+    );
+}
+
+#[test]
+fn a_hash_of_a_checkout_with_crlf_is_recognised() {
+    let (world, _, commits) = kit();
+    let hash = Digest::of(format!("SKILL.md{}", copy().replace('\n', "\r\n")));
+    user_lock(
+        &world,
+        json!({"tidy": row("computedHash", &hash.to_string())}),
+    );
+    world.run(IMPORT).ok();
+    assert!(world.read("skills.lock").contains(&commits[1]));
+}
+
+#[test]
+fn a_row_whose_path_is_gone_binds_to_no_other_skill() {
+    let (world, kit, _) = kit();
+    let row = |path| json!({"source": "acme/kit", "sourceType": "github", "skillPath": path});
+    user_lock(&world, json!({"sweep": row("skills/sweep/SKILL.md")}));
+    world.run(IMPORT).exits(1);
+    world.write(
+        "skills/sweep/SKILL.md",
+        edited().replace("name: tidy", "name: sweep"),
+    );
+    world.run(IMPORT).exits(1).says("not a copy");
+
+    // The path is there, and holds another skill by now.
+    user_lock(&world, json!({"brew": row("skills/tidy/SKILL.md")}));
+    world.run(IMPORT).exits(1);
+    kit.write("SKILL.md", crate::adopt::prose("whole", "holding"));
+    kit.git(&["rm", "-rq", "skills"]);
+    kit.commit("Become one skill");
+    user_lock(
+        &world,
+        json!({"brew": {"source": "acme/kit", "sourceType": "github"}}),
+    );
+    world.run(IMPORT).exits(1);
+}
+
+#[test]
+fn a_row_goes_by_the_name_that_its_skill_declares() {
+    let (world, kit, _) = kit();
+    kit.change("tidy", "name: tidy", "name: Acme Tidy");
+    user_lock(
+        &world,
+        json!({"Acme Tidy": {"source": "acme/kit", "sourceType": "github"}}),
+    );
+    world.run(IMPORT).ok();
+    world.run("install").ok();
+    assert!(world.read("skills/acme-tidy/SKILL.md").contains("Stage 8"));
+}
+
+#[test]
+fn a_lock_in_a_fresh_project_stays_out_of_the_users_harness() {
+    let (world, ..) = kit();
+    let lock = json!({"version": 1, "skills": {"tidy": project_row()}});
+    write(&world.cwd.join("skills-lock.json"), lock.to_string());
+    world.run("import skills-lock.json").ok();
+    assert!(world.cwd.join(".claude/skills.toml").exists() && !world.path("skills.toml").exists());
+}

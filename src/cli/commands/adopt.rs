@@ -5,13 +5,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use skillsync::base::path;
 use skillsync::base::text::count;
-use skillsync::content::patch;
+use skillsync::content::{patch, secrets};
 use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::add::SourceArgs;
 use skillsync::ops::adopt::{
     self, AdoptOptions, Adoption, Confidence, CopyReport, Coverage, Match, Provenance,
 };
-use skillsync::plan::{Item, Version};
+use skillsync::plan::{Item, Notice, Version};
 use skillsync::source::git::Git;
 use skillsync::{Error, Hint, Result};
 
@@ -20,7 +20,7 @@ use crate::cli::output::Exit;
 use crate::cli::plan_document::PlanDocument;
 use crate::cli::session::Session;
 use crate::cli::ui::{BOLD, DIM, GREEN, Line, PLAIN, RED, Ui, YELLOW};
-use crate::cli::{environment, wording};
+use crate::cli::{environment, plan_view, wording};
 
 const NAME_COLUMN: usize = 12;
 const SOURCES_SHOWN: usize = 5;
@@ -158,7 +158,8 @@ fn diff(items: &[Item]) -> Result<String> {
     for item in items {
         if let Some(build) = &item.build {
             let Version { upstream, built } = &build.new;
-            diff.extend(patch::unified(upstream, built, &item.name)?);
+            let shown = secrets::redact_tree(built, &[upstream]);
+            diff.extend(patch::unified(upstream, &shown, &item.name)?);
         }
     }
     if diff.is_empty() {
@@ -182,6 +183,9 @@ fn show(session: &mut Session, workspace: &Workspace, adoption: &Adoption) {
     }
     if reports.is_empty() {
         return;
+    }
+    if ui.is_silent() && !ui.is_json() {
+        ui.tell(&left_out(ui, adoption));
     }
     let folders = count(reports.len(), "folder");
     let harness = workspace.harness().display();
@@ -212,6 +216,24 @@ fn show(session: &mut Session, workspace: &Workspace, adoption: &Adoption) {
         }
         ui.say("");
     }
+}
+
+/// What is news even under `--quiet`.
+fn left_out(ui: &Ui, adoption: &Adoption) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for report in &adoption.reports {
+        let texts = match (&report.provenance, adoption.plan.item(&report.name)) {
+            (Provenance::Managed, _) => continue,
+            (_, Some(item)) => plan_view::warnings(ui, item)
+                .into_iter()
+                .map(Line::from)
+                .collect(),
+            _ => details(ui, adoption, report, 0),
+        };
+        let name = Line::from(format!("{}: ", report.name));
+        lines.extend(texts.iter().map(|text| name.clone().join(text)));
+    }
+    lines
 }
 
 /// The matches first, then the copies that are left alone.
@@ -373,7 +395,7 @@ fn notes(ui: &Ui, item: &Item, origin: &Match, confidence: Confidence, ties: usi
                 "{} versions are as close; this is the safest",
                 ties + 1
             ));
-        } else {
+        } else if !item.notices.contains(&Notice::HashUnmatched) {
             notes.push(format!(
                 "only {}% of the wording is shared",
                 origin.percent_alike

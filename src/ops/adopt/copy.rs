@@ -45,10 +45,8 @@ impl LocalCopy {
         let files = files.ok_or_else(|| Error::failed(format!("{location} is gone")))?;
         let tree = files.content.to_tree(SKILL_FILE);
         let text = distance::main_text(&tree).unwrap_or_default();
-        let document = Document::parse(text);
-        let mark = document
-            .as_ref()
-            .and_then(|document| InstallerRecord::of_gh(harness, document));
+        let mark =
+            Document::parse(text).and_then(|document| InstallerRecord::of_gh(harness, &document));
         Ok(Self {
             name: name.to_owned(),
             path: fs::real_path(&files.path)?,
@@ -58,7 +56,7 @@ impl LocalCopy {
                 .or_else(|| InstallerRecord::of_clone(harness, &files.path)),
             text: text.to_owned(),
             wording: distance::wording_of_tree(&tree),
-            declared_name: document.and_then(|document| document.string("name")),
+            declared_name: distance::declared_name(text),
             rules: workspace.manifest.rules(name),
             files,
         })

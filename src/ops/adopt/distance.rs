@@ -146,6 +146,10 @@ pub fn main_text(tree: &Tree) -> Option<&str> {
     }
 }
 
+pub fn declared_name(text: &str) -> Option<String> {
+    Document::parse(text)?.string("name")
+}
+
 /// A folder that is not a skill counts whole.
 pub fn wording_of_tree(tree: &Tree) -> Fingerprint {
     main_text(tree).map_or_else(

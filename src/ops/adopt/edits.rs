@@ -2,6 +2,7 @@
 
 use super::copy::LocalCopy;
 use super::takeover::Takeover;
+use crate::base::path;
 use crate::content::merge::{self, Settlement};
 use crate::content::patch::Patch;
 use crate::content::rules::{self, Rules};
@@ -10,17 +11,19 @@ use crate::content::stack::Stack;
 use crate::content::tree::{Mode, Tree};
 use crate::harness::live::as_edited;
 use crate::harness::workspace::Workspace;
-use crate::plan::Notice;
+use crate::plan::{Exclusion, Notice};
 use crate::source::{Selection, Sources};
 use crate::{Error, Result};
 
 pub const REASON: &str = "Local edits";
 
-/// Whether the user is shown the files that they added and asked, so that those may enter a patch.
+/// Which of a copy's edits may be saved. The others stay unsaved edits.
 #[derive(Clone, Copy, PartialEq)]
-pub enum AddedFiles {
-    Save,
-    Leave,
+pub enum Saving {
+    /// For a user who is shown the files that they added, and asked.
+    Everything,
+    UpstreamsFiles,
+    Nothing,
 }
 
 /// Puts the takeover's patches or, if it has none, the harness's own on its version and rules. They may
@@ -71,7 +74,7 @@ pub fn save(
     sources: &Sources,
     takeover: &mut Takeover,
     copy: &LocalCopy,
-    added_files: AddedFiles,
+    saving: Saving,
 ) -> Result<()> {
     let (upstream, stack) = replay(workspace, sources, takeover)?;
     let built = stack.top();
@@ -81,29 +84,15 @@ pub fn save(
             .manifest
             .location(&takeover.name, takeover.entry.dest.as_deref());
 
-    let live = copy.tree_like(built)?;
-    let mut found = live.clone();
-    let mut files = Vec::new();
-    for change in built.changes(&live) {
-        let Some(file) = change.after else { continue };
-        // A file of upstream's that a patch deletes is not one that the user added.
-        let is_unasked = added_files == AddedFiles::Leave
-            && change.before.is_none()
-            && !upstream.contains(change.path);
-        if is_unasked {
-            files.push(change.path.to_owned());
-        }
-        if is_unasked || file.mode == Mode::Link || secrets::withheld(&change).is_some() {
-            found.set(change.path, change.before.cloned());
-        }
-    }
-    if !files.is_empty() {
-        let folder = (!is_in_harness).then(|| workspace.harness().machine.abbreviate(&copy.path));
-        takeover
-            .notices
-            .push(Notice::AddedFilesLeft { files, folder });
-    }
-
+    let folder = (!is_in_harness).then(|| workspace.harness().machine.abbreviate(&copy.path));
+    let found = admitted(
+        copy,
+        &upstream,
+        built,
+        saving,
+        folder,
+        &mut takeover.notices,
+    )?;
     let mut edited = copy.without_installer(&found, &upstream);
     // The harness's own rules and patches say what is wanted: a copy that lacks them has not undone them.
     if *built != upstream && aligned(&edited, built) != *built {
@@ -149,6 +138,73 @@ pub fn save(
         });
     }
     Ok(())
+}
+
+/// The copy without the edits that stay unsaved, each of which gets a notice. `folder` is where those
+/// stay if the copy is not in the harness.
+fn admitted(
+    copy: &LocalCopy,
+    upstream: &Tree,
+    built: &Tree,
+    saving: Saving,
+    folder: Option<String>,
+    notices: &mut Vec<Notice>,
+) -> Result<Tree> {
+    let live = copy.tree_like(built)?.sharing(built);
+    let edited = as_edited(
+        &copy.without_installer(&live, upstream),
+        built,
+        copy.files.platform,
+    );
+    let mut leave_out = |file: &str, why| {
+        notices.push(Notice::LeftOut {
+            file: file.to_owned(),
+            why,
+        })
+    };
+    let mut admitted = live.clone();
+    let mut added = Vec::new();
+    let mut unsaved = Vec::new();
+    for change in built.changes(&edited) {
+        // A file of upstream's that a patch deletes is not one that the user added.
+        let is_added = change.before.is_none() && !upstream.contains(change.path);
+        if change.after.is_some_and(|file| file.mode == Mode::Link) {
+            leave_out(change.path, Exclusion::Symlink);
+        } else if let Some(why) = secrets::withheld(&change) {
+            leave_out(change.path, why.into());
+        } else if saving == Saving::Nothing {
+            unsaved.push(change.path.to_owned());
+        } else if is_added && saving == Saving::UpstreamsFiles {
+            added.push(change.path.to_owned());
+        } else {
+            continue;
+        }
+        admitted.set(change.path, change.before.cloned());
+    }
+    for extra in copy
+        .files
+        .set_aside
+        .iter()
+        .filter(|extra| !live.contains(extra) && !live.has_folder(extra))
+    {
+        if path::is_secret_like(extra) {
+            leave_out(extra, Exclusion::Secret);
+        } else if copy.path.join(extra).is_symlink() {
+            leave_out(extra, Exclusion::Symlink);
+        }
+    }
+    if !added.is_empty() {
+        notices.push(Notice::AddedFilesLeft {
+            files: added,
+            folder,
+        });
+    } else if !unsaved.is_empty() {
+        notices.push(Notice::EditsLeft {
+            files: unsaved,
+            folder,
+        });
+    }
+    Ok(admitted)
 }
 
 /// The series with `rules` applied beneath it. A patch that the rules make needless is left out.

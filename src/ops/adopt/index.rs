@@ -25,6 +25,8 @@ pub(super) struct Lead {
     pub candidate: Candidate,
     pub preference: Preference,
     pub versions: Vec<UpstreamVersion>,
+    /// The copy's entry or record gives the path of this skill.
+    pub is_at_own_path: bool,
 }
 
 /// Orders the ways to reach a skill in one repository. The greatest is taken.
@@ -112,6 +114,7 @@ pub(super) fn leads(
             leads[index].push(Lead {
                 candidate: candidate.clone(),
                 preference,
+                is_at_own_path: false,
                 versions: likeliest
                     .iter()
                     .map(|skill| skill.version.through(origin))

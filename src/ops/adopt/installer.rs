@@ -69,7 +69,9 @@ impl Proof {
                 let id = repository.and_then(|it| it.id_at(commit, &version.place()));
                 id.is_ok_and(|id| id.is_some() && id == version.id)
             }
-            Self::VercelHash(hash) => vercel_hash(tree) == *hash,
+            Self::VercelHash(hash) => {
+                vercel_hash(tree) == *hash || vercel_hash(&with_crlf(tree)) == *hash
+            }
         }
     }
 }
@@ -87,6 +89,15 @@ pub(crate) fn short_source(url: &str) -> String {
 /// A folder that a record names, from `base`.
 pub(super) fn local_source(harness: &Harness, base: &Path, folder: &str) -> Result<String> {
     harness.spell_folder(&harness.machine.expand(folder, base))
+}
+
+/// As git checks a tree out on Windows.
+fn with_crlf(tree: &Tree) -> Tree {
+    let converted = tree.iter().map(|(name, file)| match file.text() {
+        Some(text) if !text.contains('\r') => (name, file.with_bytes(text.replace('\n', "\r\n"))),
+        _ => (name, file.clone()),
+    });
+    converted.collect()
 }
 
 /// Each path and its bytes, in the order of JavaScript's `localeCompare`.

@@ -8,7 +8,7 @@
 pub(crate) mod candidates;
 pub(crate) mod copy;
 mod coverage;
-mod distance;
+pub(crate) mod distance;
 pub(crate) mod edits;
 mod index;
 pub(crate) mod installer;

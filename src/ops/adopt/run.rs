@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::candidates::Candidate;
 use super::copy::LocalCopy;
 use super::coverage::Coverage;
-use super::edits::{self, AddedFiles};
+use super::edits::{self, Saving};
 use super::report::{CopyReport, Match, Provenance};
 use super::search::{Reach, Search};
 use super::takeover::{self, Takeover, TakeoverPlan};
@@ -166,6 +166,7 @@ fn take_over(
             fit,
             confidence,
             ties,
+            is_hash_unmatched,
         } => {
             let mut takeover = Takeover::new(
                 workspace,
@@ -173,7 +174,10 @@ fn take_over(
                 fit.candidate.entry(),
                 fit.version.pin(),
             );
-            edits::save(workspace, sources, &mut takeover, copy, AddedFiles::Save)?;
+            if is_hash_unmatched {
+                takeover.notices.push(Notice::HashUnmatched);
+            }
+            edits::save(workspace, sources, &mut takeover, copy, Saving::Everything)?;
             let provenance = Provenance::Matched {
                 origin: Match::of(&fit),
                 confidence,

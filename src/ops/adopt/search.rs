@@ -122,6 +122,14 @@ impl<'a> Search<'a> {
             leads.push(found.unwrap_or_default());
         }
         self.measure(open, &leads, true);
+        // A record whose path is gone is still a record of one skill, however alike another is.
+        for evidence in open
+            .iter_mut()
+            .filter(|evidence| evidence.copy.entry.is_none())
+        {
+            evidence.fits.retain(Fit::is_recorded_skill);
+            evidence.judge(self.sources, true);
+        }
     }
 
     fn own_leads(&self, copy: &LocalCopy) -> Result<Vec<Lead>> {
@@ -173,6 +181,7 @@ impl<'a> Search<'a> {
             candidate: candidate.clone(),
             preference: Preference::default(),
             versions,
+            is_at_own_path: true,
         }])
     }
 

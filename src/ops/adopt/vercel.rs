@@ -10,6 +10,7 @@ use super::installer::{Installer, InstallerRecord, Proof, local_source, short_so
 use crate::base::{document, path};
 use crate::content::tree::SKILL_FILE;
 use crate::harness::Harness;
+use crate::source::is_local;
 use crate::{Error, Result};
 
 pub const PROJECT_LOCK: &str = "skills-lock.json";
@@ -49,6 +50,13 @@ fn record(harness: &Harness, base: &Path, row: &Value) -> InstallerRecord {
     let source = match (key("sourceType"), key("sourceUrl").or(key("source"))) {
         (_, None) => Err(Error::failed("its row names no source")),
         (Some("local"), Some(folder)) => local_source(harness, base, folder),
+        // The short form would be read as a repository on github.com, where anyone may own that name.
+        (Some("gitlab" | "git"), Some(short)) if !has_host(short) => {
+            let error = Error::failed(format!("its row does not say which host `{short}` is on"));
+            Err(error.hint(
+                "write the repository's URL as the row's `sourceUrl`, then run the command again",
+            ))
+        }
         (None | Some("github" | "gitlab" | "git"), Some(url)) => Ok(short_source(url)),
         (Some(kind), _) => Err(Error::failed(format!(
             "its source is of the kind `{kind}`, which is not a repository"
@@ -78,7 +86,29 @@ fn record(harness: &Harness, base: &Path, row: &Value) -> InstallerRecord {
     }
 }
 
-fn folder_name(name: &str) -> String {
+fn has_host(source: &str) -> bool {
+    let first = source.split('/').next().unwrap_or_default();
+    is_local(source)
+        || first.contains(':')
+        || (first.contains('.') && source.matches('/').count() > 1)
+}
+
+/// For these publishers Vercel's server supplies the hash, which need not be that of any version.
+pub fn may_have_foreign_hash(source: &str) -> bool {
+    let publishers = [
+        "vercel",
+        "vercel-labs",
+        "heygen-com",
+        "remotion-dev",
+        "zapier/connectors",
+    ];
+    publishers
+        .iter()
+        .any(|publisher| path::strip(source, publisher).is_some())
+}
+
+/// The folder that Vercel's tool makes for a skill that declares this name.
+pub fn folder_name(name: &str) -> String {
     let lowered = name.to_lowercase();
     let words = lowered
         .split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c))

@@ -10,6 +10,7 @@ use super::candidates::Candidate;
 use super::copy::LocalCopy;
 use super::distance::{self, CUT, Distance, Overlap};
 use super::index::{Lead, Preference};
+use super::vercel::folder_name;
 use super::versions::UpstreamVersion;
 use crate::base::path;
 use crate::content::tree::SKILL_FILE;
@@ -36,8 +37,10 @@ pub struct Fit {
     distance: Distance,
     overlap: Overlap,
     is_namesake: bool,
+    is_at_own_path: bool,
     /// An installer's record identifies this version.
     is_recorded: bool,
+    has_hash: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -57,6 +60,8 @@ pub enum Verdict {
         confidence: Confidence,
         /// The other versions that are just as close.
         ties: usize,
+        /// The copy has a record of its version, and no version fits that record.
+        is_hash_unmatched: bool,
     },
     Rivals(Vec<Fit>),
     /// With the nearest miss, if anything came near.
@@ -82,6 +87,7 @@ impl Fit {
         version: &UpstreamVersion,
     ) -> Result<Self> {
         let tree = &version.read(sources, copy.entry.as_ref())?;
+        let declared = distance::main_text(tree).and_then(distance::declared_name);
         let proof = copy
             .record
             .as_ref()
@@ -92,7 +98,10 @@ impl Fit {
             preference: lead.preference,
             distance: copy.distance_from(tree)?,
             overlap: Overlap::between(&copy.wording, &distance::wording_of_tree(tree)),
-            is_namesake: copy.is_called(&version.name()),
+            is_namesake: copy.is_called(&version.name())
+                || declared.is_some_and(|name| copy.is_called(&folder_name(&name))),
+            is_at_own_path: lead.is_at_own_path,
+            has_hash: proof.is_some(),
             is_recorded: proof.is_some_and(|proof| proof.identifies(sources, version, tree)),
         })
     }
@@ -104,6 +113,10 @@ impl Fit {
         } else {
             self.overlap.likeness()
         }
+    }
+
+    pub(super) fn is_recorded_skill(&self) -> bool {
+        self.is_at_own_path || self.is_namesake || self.is_recorded
     }
 
     fn confirms(&self, is_vouched: bool) -> bool {
@@ -163,8 +176,11 @@ pub(super) fn decide(sources: &Sources, fits: &[Fit], is_vouched: bool) -> Verdi
         .iter()
         .filter(|fit| fit.distance.effort == best.distance.effort);
     let tied = BTreeSet::from_iter(tied.filter_map(|fit| fit.version.id.as_ref()));
+    let is_hash_unmatched = best.has_hash && !fits.iter().any(|fit| fit.is_recorded);
     let confidence = if best.distance.is_none() {
         Confidence::Exact
+    } else if is_hash_unmatched {
+        Confidence::Uncertain
     } else if best.is_recorded
         || (tied.len() == 1 && best.likeness() >= SURE_AT && best.version.id.is_some())
     {
@@ -176,6 +192,7 @@ pub(super) fn decide(sources: &Sources, fits: &[Fit], is_vouched: bool) -> Verdi
         fit: Box::new(best.clone()),
         confidence,
         ties: tied.len().saturating_sub(1),
+        is_hash_unmatched,
     }
 }
 

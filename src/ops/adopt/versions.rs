@@ -74,7 +74,7 @@ impl UpstreamVersion {
     }
 
     /// The name of the version's folder upstream.
-    pub(super) fn name(&self) -> String {
+    pub fn name(&self) -> String {
         match path::file_name(&self.path) {
             "" => self.origin.name(),
             name => name.to_owned(),
