@@ -91,6 +91,9 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
             files.join(", ")
         ),
         Notice::HashUnmatched => "no version in its source has the recorded hash".into(),
+        Notice::OlderVersionTaken => {
+            "a later version is a little closer, but would keep some of upstream's work out".into()
+        }
         Notice::UncertainVersion => "the recorded version was not found, and the closest is uncertain".into(),
         Notice::ReadFromOtherAgent => format!("read from .agents/skills; {} makes its folder here", ui.command(&["install"])),
         Notice::NoFolderYet { is_recorded_version: true } => format!("has no folder yet; {} makes it", ui.command(&["install"])),

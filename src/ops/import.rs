@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::adopt::candidates::Candidate;
 use super::adopt::copy::LocalCopy;
-use super::adopt::edits::{self, Saving};
+use super::adopt::edits::{self, RuleHints, Saving};
 use super::adopt::installer::InstallerRecord;
 use super::adopt::search::Search;
 use super::adopt::takeover::{self, Takeover, TakeoverPlan};
@@ -242,7 +242,14 @@ fn of_copy(
             } else if confidence == Confidence::Uncertain {
                 takeover.notices.push(Notice::UncertainVersion);
             }
-            edits::save(workspace, sources, &mut takeover, copy, saving)?;
+            edits::save(
+                workspace,
+                sources,
+                &mut takeover,
+                copy,
+                saving,
+                Some(&RuleHints::of(sources, &fit)),
+            )?;
             return Ok(takeover);
         }
         Verdict::Rivals(_) => Error::failed("its source has several skills that are as close"),

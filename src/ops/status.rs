@@ -102,7 +102,10 @@ pub fn unmanaged(workspace: &Workspace) -> Result<Vec<String>> {
     let taken: BTreeSet<String> = wanted.chain(installed).collect();
     let mut folders = fs::children(&workspace.harness().path(manifest.skills_dir()))?;
     folders.retain(|(name, folder)| {
-        !taken.contains(&manifest.location(name, None)) && folder.join(SKILL_FILE).is_file()
+        let location = manifest.location(name, None);
+        let is_taken =
+            taken.contains(&location) || taken.contains(&format!("{location}/{SKILL_FILE}"));
+        !is_taken && folder.join(SKILL_FILE).is_file()
     });
     Ok(folders.into_iter().map(|(name, _)| name).collect())
 }

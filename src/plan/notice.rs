@@ -102,6 +102,8 @@ pub enum Notice {
     },
     /// No upstream version has the hash that an installer recorded.
     HashUnmatched,
+    /// A later version is nearer to the copy, but would count some of upstream's work as undone by the user.
+    OlderVersionTaken,
     UncertainVersion,
     ReadFromOtherAgent,
     NoFolderYet {

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use super::flag;
-use crate::Result;
 use crate::base::platform::Platform;
 use crate::content::merge::{self, Settlement};
 use crate::content::patch::Patch;
 use crate::content::tree::Tree;
 use crate::harness::live::{self, as_edited};
+use crate::ops::adopt::edits::replay_from_above;
+use crate::{Error, Result};
 
 /// `None` if there is no such file, or nothing in it.
 pub fn read(file: &Path, platform: Platform) -> Result<Option<Patch>> {
@@ -22,9 +23,16 @@ pub fn read(file: &Path, platform: Platform) -> Result<Option<Patch>> {
 /// `base` with the patch's edits and its own flag. The newer script wrote its patches with the flag
 /// taken out of both sides, and the older one with it taken out of the live side.
 pub fn patched(patch: &Patch, base: &Tree) -> Result<Tree> {
-    let result = patch
-        .apply(base)
-        .or_else(|error| patch.apply(&flag::removed(base)).map_err(|_| error))?;
+    // A patch that was made by hand may have the way to the skill before each path.
+    let paths = patch.paths();
+    let folders = Vec::from_iter(paths.iter().take(1).flat_map(|file| file.split('/')));
+    let from_above = || replay_from_above(base.clone(), std::slice::from_ref(patch), &folders);
+    let result = patch.apply(base).or_else(|error| {
+        let other = patch.apply(&flag::removed(base));
+        other
+            .or_else(|_| Ok(from_above()?.top().clone()))
+            .map_err(|_: Error| error)
+    })?;
     let restored = (flag::is_set(base) && !flag::is_set(&result))
         .then(|| flag::set(&result))
         .flatten();

@@ -59,7 +59,7 @@ pub fn edited() -> String {
     copy().replace("Step 5", "My step 5")
 }
 
-fn finding(world: &World, arguments: &str) -> Value {
+pub fn finding(world: &World, arguments: &str) -> Value {
     world
         .run(&format!("adopt {arguments} --dry-run --json"))
         .ok()
@@ -224,7 +224,7 @@ fn rivals_are_listed_and_left_until_one_is_named() {
 }
 
 #[test]
-fn twins_in_one_repository_are_rivals_but_a_hidden_mirror_is_not() {
+fn mirrors_in_one_repository_are_no_rivals_but_twins_of_other_names_are() {
     let (world, kit, _) = kit();
     let newest = copy().replace("Step 8", "Stage 8");
     world.write("skills/tidy/SKILL.md", &newest);
@@ -236,14 +236,24 @@ fn twins_in_one_repository_are_rivals_but_a_hidden_mirror_is_not() {
     );
     kit.write("extras/tidy/SKILL.md", &newest);
     kit.commit("Twin");
-    world
-        .run("adopt --from acme/kit --yes")
-        .ok()
-        .says("--from acme/kit --path extras/tidy");
+    assert_eq!(
+        finding(&world, "--from acme/kit")["origin"]["path"],
+        "skills/tidy"
+    );
     assert_eq!(
         finding(&world, "tidy --from acme/kit --path extras/tidy")["origin"]["path"],
         "extras/tidy"
     );
+    std::fs::remove_dir_all(world.path("skills/tidy")).unwrap();
+    world.write("skills/mine/SKILL.md", prose("mine", "sweeping"));
+    for name in ["mop", "sweep"] {
+        kit.write(&format!("skills/{name}/SKILL.md"), prose(name, "sweeping"));
+    }
+    kit.commit("Add twins");
+    world
+        .run("adopt --from acme/kit --yes")
+        .ok()
+        .says("--from acme/kit --path skills/mop");
 }
 
 /// A catalog that pins `kit` among many plugins whose repositories do not exist.

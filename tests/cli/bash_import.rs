@@ -194,7 +194,7 @@ fn a_secret_that_the_script_snapshotted_stays_out_of_our_patch() {
     script.snapshot("tidy");
     import(&script)
         .ok()
-        .says(".env is left out")
+        .says(".env looks like a secret")
         .never_says("hunter2");
     assert!(script.patches().contains("To begin,") && !script.patches().contains("hunter2"));
     script.kit.change("tidy", "Last,", "Finally,");

@@ -5,6 +5,8 @@ mod world;
 
 mod add;
 mod adopt;
+mod adopt_documents;
+mod adopt_origin;
 mod audit;
 mod bash_import;
 mod concurrency;

@@ -526,7 +526,8 @@ fn an_import_takes_only_the_added_files_that_the_scripts_patch_held() {
         .run("resync --check")
         .ok()
         .says("its patch adds held.md")
-        .says("config.json, later.md");
+        .says("config.json looks like a secret")
+        .says("tidy`: later.md");
     assert!(
         script.patches().contains("held.md")
             && !script.patches().contains("made0up")

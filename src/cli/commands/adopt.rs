@@ -28,10 +28,10 @@ const SOURCES_SHOWN: usize = 5;
 #[derive(Args)]
 #[command(after_help = "Examples:\n  skills adopt\n  skills adopt slides --from acme/skills")]
 pub struct Adopt {
-    /// The default is every folder that is not managed yet
+    /// The default is every skill, agent, command and rule that is not managed yet
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// Every folder that is not managed yet, as when no name is given
+    /// Everything that is not managed yet, as when no name is given
     #[arg(long, conflicts_with = "names")]
     all: bool,
     /// Look in this source too; with a NAME, look nowhere else. May be repeated
@@ -43,6 +43,9 @@ pub struct Adopt {
     /// Also fetch every plugin of every marketplace, which can take minutes
     #[arg(long)]
     everywhere: bool,
+    /// Keep frontmatter values, left-out files and stripped prefixes in the patch, not as rules
+    #[arg(long)]
+    no_rules: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -68,6 +71,7 @@ impl Adopt {
             names: self.names,
             from: from.collect(),
             everywhere: self.everywhere,
+            no_rules: self.no_rules,
             state_home,
         };
         let mut adoption = adopt::adopt(&workspace, &git, &options)?;
@@ -101,7 +105,9 @@ impl Adopt {
             ));
         } else if harness.project.is_none()
             && harness.machine.working_dir != harness.machine.home
-            && nearby.join("skills").is_dir()
+            && ["skills", "agents", "commands"]
+                .iter()
+                .any(|name| nearby.join(name).is_dir())
         {
             session.ui.say(Line::from(
                 "For the skills of the project that you are in, run `skills adopt --project`",
@@ -187,7 +193,7 @@ fn show(session: &mut Session, workspace: &Workspace, adoption: &Adoption) {
     if ui.is_silent() && !ui.is_json() {
         ui.tell(&left_out(ui, adoption));
     }
-    let folders = count(reports.len(), "folder");
+    let items = count(reports.len(), "item");
     let harness = workspace.harness().display();
     let sources = count(coverage.searched, "source");
     let when = if session.global.offline {
@@ -196,7 +202,7 @@ fn show(session: &mut Session, workspace: &Workspace, adoption: &Adoption) {
         ""
     };
     ui.say(format!(
-        "Compared {folders} in {harness} with {sources}{when}"
+        "Compared {items} in {harness} with {sources}{when}"
     ));
     ui.say("");
     ui.say_all(&table(ui, adoption));
@@ -207,7 +213,7 @@ fn show(session: &mut Session, workspace: &Workspace, adoption: &Adoption) {
     {
         let from = ui.command(&["adopt", "NAME", "--from", "SOURCE"]);
         ui.say(ui.hint(format!(
-            "if an unmatched folder is a copy, {from} says of what"
+            "if an unmatched item is a copy, {from} says of what"
         )));
         if coverage.plugins_passed_over > 0 {
             let plugins = count(coverage.plugins_passed_over, "marketplace plugin");
@@ -366,7 +372,9 @@ fn edits(item: &Item) -> String {
         return String::new();
     };
     let mut parts = Vec::new();
-    let rules = locked.rules.frontmatter.len() + locked.rules.replace.len();
+    let rules = locked.rules.frontmatter.len()
+        + locked.rules.replace.len()
+        + locked.selection.exclude.len();
     if rules > 0 {
         parts.push(count(rules, "rule"));
     }
@@ -382,8 +390,12 @@ fn edits(item: &Item) -> String {
 }
 
 fn notes(ui: &Ui, item: &Item, origin: &Match, confidence: Confidence, ties: usize) -> Vec<String> {
+    let says_why =
+        |notice: &Notice| matches!(notice, Notice::HashUnmatched | Notice::OlderVersionTaken);
     let mut notes = Vec::new();
-    if !["", &item.name].contains(&path::file_name(&origin.path)) {
+    let is_in_place =
+        item.location == origin.path || ["", &item.name].contains(&path::file_name(&origin.path));
+    if !is_in_place {
         notes.push(format!("a copy of {}", origin.path));
     }
     if confidence == Confidence::Uncertain {
@@ -395,7 +407,7 @@ fn notes(ui: &Ui, item: &Item, origin: &Match, confidence: Confidence, ties: usi
                 "{} versions are as close; this is the safest",
                 ties + 1
             ));
-        } else if !item.notices.contains(&Notice::HashUnmatched) {
+        } else if !item.notices.iter().any(says_why) {
             notes.push(format!(
                 "only {}% of the wording is shared",
                 origin.percent_alike

@@ -5,6 +5,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::Entry;
 use crate::base::text;
+use crate::content::rules::Replace;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]
@@ -47,6 +48,43 @@ impl ManifestText {
         self.take_trailing_comments();
         self.table(&["skills"])?
             .insert(name, Item::Table(fields.into_table()));
+        Ok(())
+    }
+
+    /// Makes a replace rule apply to these entries: in the table that has the rule, or in a new one.
+    pub fn add_replace(&mut self, rule: &Replace, names: &[&str], reason: &str) -> Result<()> {
+        let mut fields = to_value(rule)?
+            .as_inline_table()
+            .cloned()
+            .unwrap_or_default()
+            .into_table();
+        fields.entry("with").or_insert(toml_edit::value(""));
+        let tables = self.document.entry("replace").or_insert(toml_edit::array());
+        if let Ok(converted) = tables.clone().into_array_of_tables() {
+            *tables = Item::ArrayOfTables(converted);
+        }
+        let tables = tables
+            .as_array_of_tables_mut()
+            .ok_or_else(|| Error::failed("`replace` is not a list of tables"))?;
+        let spelled = |table: &Table, key| Some(table.get(key)?.to_string().trim().to_owned());
+        let is_same = |table: &&mut Table| {
+            let keys = ["find", "with", "regex", "files"];
+            keys.into_iter()
+                .all(|key| spelled(table, key) == spelled(&fields, key))
+        };
+        let listed = tables
+            .iter_mut()
+            .filter(is_same)
+            .find_map(|it| it.get_mut("skills")?.as_array_mut());
+        if let Some(listed) = listed {
+            listed.extend(names.iter().copied());
+            return Ok(());
+        }
+        let mut table = Table::new();
+        table.insert("skills", Item::Value(to_value(&names)?));
+        table.extend(fields);
+        table.insert("reason", toml_edit::value(reason));
+        tables.push(table);
         Ok(())
     }
 

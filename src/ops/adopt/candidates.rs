@@ -10,11 +10,13 @@ use super::copy::LocalCopy;
 use super::coverage::SearchLog;
 use super::installer::short_source;
 use super::plugins::{self, Clues};
+use super::versions::document_name;
 use crate::Result;
 use crate::base::{parallel, path};
 use crate::content::tree::SKILL_FILE;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::Entry;
+use crate::source::collections::{self, Collection};
 use crate::source::{BUILT_IN, Resolved, Source, Sources, known_marketplaces};
 
 /// A catalog with no more plugins elsewhere than this is searched whole. Of a larger one, this many
@@ -29,8 +31,17 @@ pub struct Candidate {
     pub resolved: Arc<Resolved>,
     /// The part of the repository to look in, from its top.
     pub scope: String,
-    /// The user or a record named this source, so it goes before one that is merely known.
-    pub is_named: bool,
+    pub reason: Reason,
+}
+
+/// Why a source is searched. Of repositories that are as near to a copy, the greatest is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    /// A built-in list, a catalog or a copy's own text points at the source.
+    Guessed,
+    /// The manifest or this machine has the source already.
+    InUse,
+    Named,
 }
 
 impl Candidate {
@@ -47,7 +58,7 @@ impl Candidate {
             source,
             reference: found.reference.clone(),
             scope: found.origin.root.clone(),
-            is_named: false,
+            reason: Reason::Guessed,
         })
     }
 
@@ -101,6 +112,7 @@ impl<'a> CandidateFinder<'a> {
         // Another skill's ref is no reason to tie a copy to that ref, so bare sources come first.
         specs.sort_by_key(|(_, reference)| reference.is_some());
         let familiar = plugins::familiar(machine);
+        let mut in_use = BTreeSet::from_iter(specs.iter().map(|(source, _)| source.clone()));
         let mut likely = Vec::new();
         for (name, catalog) in names.iter().zip(catalogs) {
             let Some(catalog) = catalog else { continue };
@@ -117,6 +129,9 @@ impl<'a> CandidateFinder<'a> {
                     continue;
                 };
                 let source = format!("{plugin}{suffix}");
+                if name != BUILT_IN.0 || had.contains(&source) {
+                    in_use.insert(source.clone());
+                }
                 if listing["source"].is_string() {
                     specs.push((source, None));
                 } else {
@@ -128,10 +143,14 @@ impl<'a> CandidateFinder<'a> {
             }
             if let Ok(address) = sources.marketplace(name) {
                 specs.push((address.as_typed().to_owned(), None));
+                if name != BUILT_IN.0 {
+                    in_use.insert(address.as_typed().to_owned());
+                }
             }
             let is_small = remotes.len() <= FEW_PLUGINS;
-            likely
-                .extend(remotes.extract_if(.., |remote| is_small || had.contains(&remote.source)));
+            likely.extend(remotes.extract_if(.., |remote| {
+                is_small || had.contains(&remote.source) || plugins::is_general(&remote.source)
+            }));
             self.passed_over.extend(remotes);
         }
         let mut seen = BTreeSet::new();
@@ -139,13 +158,62 @@ impl<'a> CandidateFinder<'a> {
         self.passed_over
             .retain(|remote| !seen.contains(&(remote.source.clone(), None)));
         let resolved = parallel::map(&specs, |(source, reference)| {
-            log.attempt(
+            let mut candidate = log.attempt(
                 source,
                 Candidate::resolve(sources, source, reference.as_deref()),
-            )
+            )?;
+            if in_use.contains(source) {
+                candidate.reason = Reason::InUse;
+            }
+            Some(candidate)
         });
-        let remote = self.holding(&likely, |_| true);
+        let mut remote = self.holding(&likely, |_| true);
+        for plugin in remote
+            .iter_mut()
+            .filter(|plugin| in_use.contains(&*plugin.source))
+        {
+            plugin.reason = Reason::InUse;
+        }
         resolved.into_iter().flatten().chain(remote).collect()
+    }
+
+    /// The repositories that these copies credit, and the built-in collections that have held one of
+    /// their names. The run can do without any of them.
+    pub fn pointed_at(&self, copies: &[&LocalCopy]) -> Vec<Candidate> {
+        let has_held = |collection: &Collection, copy: &LocalCopy| match copy.is_file() {
+            true => copy.names().any(|name| collection.has_held_document(name)),
+            false => copy.names().any(|name| collection.has_held_skill(name)),
+        };
+        let holding = collections::all()
+            .iter()
+            .filter(|collection| copies.iter().any(|copy| has_held(collection, copy)));
+        let mut names = Vec::from_iter(holding.map(|collection| collection.repository.as_str()));
+        let listed = names.len();
+        for attribution in copies.iter().flat_map(|copy| &copy.attributions) {
+            if !names
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(&attribution.source))
+            {
+                names.push(&attribution.source);
+            }
+        }
+        let open = |name: &str| -> Result<Option<Candidate>> {
+            self.sources
+                .git
+                .optional_repository(Source::parse(name)?.address().place.spelled())?;
+            let candidate = Candidate::resolve(self.sources, name, None)?;
+            if names[..listed].contains(&name) {
+                return Ok(Some(candidate));
+            }
+            // Credit may go to a large project that holds no skill, whose history is not worth a fetch.
+            let files = self.sources.files(&candidate.resolved.origin)?;
+            let is_part = |file: &String| {
+                path::file_name(file) == SKILL_FILE || document_name(file).is_some()
+            };
+            Ok(files.iter().any(is_part).then_some(candidate))
+        };
+        let opened = parallel::map(&names, |name| self.log.attempt(name, open(name)).flatten());
+        opened.into_iter().flatten().collect()
     }
 
     /// The plugins passed over that these copies point at.
@@ -182,10 +250,11 @@ impl<'a> CandidateFinder<'a> {
             let plugin = Candidate::resolve(self.sources, &remote.source, None)?;
             let origin = &plugin.resolved.origin;
             let nodes = self.sources.snapshot(origin)?.list(&origin.root)?;
-            let mut skills = nodes
-                .iter()
-                .filter(|node| path::file_name(&node.path) == SKILL_FILE);
-            if !skills.any(|node| is_wanted(path::file_name(path::parent(&node.path)))) {
+            let is_wanted_part = |file: &str| match path::file_name(file) {
+                SKILL_FILE => is_wanted(path::file_name(path::parent(file))),
+                _ => document_name(file).is_some_and(|name| is_wanted(&name)),
+            };
+            if !nodes.iter().any(|node| is_wanted_part(&node.path)) {
                 return Ok(Vec::new());
             }
             // The copy may be newer than the catalog's pin, or a skill that the plugin leaves out.

@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 
-use super::distance::{self, Distance};
+use super::attribution::{self, Attribution};
+use super::distance::{self, Comparison};
 use super::installer::InstallerRecord;
+use super::rewrites::{self, Rewrites};
 use super::undo::undo;
 use crate::base::fs;
 use crate::content::frontmatter::Document;
-use crate::content::rules::Rules;
+use crate::content::rules::{Replace, Rules};
 use crate::content::similarity::Fingerprint;
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::entry::LiveFiles;
-use crate::harness::live::{Tracked, as_edited};
+use crate::harness::live::{Content, Tracked, as_edited};
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::Entry;
 use crate::{Error, Result};
@@ -21,12 +23,20 @@ pub struct LocalCopy {
     /// Symlinks resolved.
     pub path: PathBuf,
     pub files: LiveFiles,
+    /// The entry's `dest`, for a copy that does not lie in the skills folder under its name.
+    pub dest: Option<String>,
     /// Present if the manifest has the name and the lock does not.
     pub entry: Option<Entry>,
     pub record: Option<InstallerRecord>,
     /// Of SKILL.md, or of the only file.
     pub(super) text: String,
     pub(super) wording: Fingerprint,
+    /// The earlier texts in the user's own repository: the newest first, and the first one last.
+    pub(super) committed: Vec<String>,
+    /// Of the first committed text.
+    pub(super) first_wording: Option<Fingerprint>,
+    pub(super) attributions: Vec<Attribution>,
+    pub(super) rewrites: Rewrites,
     /// The `name` in the frontmatter, which tends to outlast a renaming of the folder.
     declared_name: Option<String>,
     rules: Rules,
@@ -54,6 +64,11 @@ impl LocalCopy {
             record: mark
                 .or(record)
                 .or_else(|| InstallerRecord::of_clone(harness, &files.path)),
+            dest: None,
+            committed: Vec::new(),
+            first_wording: None,
+            attributions: attribution::find(name, text, &tree),
+            rewrites: Rewrites::new(harness),
             text: text.to_owned(),
             wording: distance::wording_of_tree(&tree),
             declared_name: distance::declared_name(text),
@@ -62,9 +77,22 @@ impl LocalCopy {
         })
     }
 
+    /// An agent, a command or a rule.
+    pub(super) fn is_file(&self) -> bool {
+        matches!(self.files.content, Content::File(_))
+    }
+
+    /// The names that upstream may know the copy by.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        let stem = self.path.file_stem().and_then(|stem| stem.to_str());
+        let of_file = stem.filter(|stem| self.is_file() && *stem != "SKILL");
+        [Some(&*self.name), self.declared_name.as_deref(), of_file]
+            .into_iter()
+            .flatten()
+    }
+
     pub(super) fn is_called(&self, name: &str) -> bool {
-        let mut names = self.declared_name.iter().chain([&self.name]);
-        names.any(|own| own.eq_ignore_ascii_case(name))
+        self.names().any(|own| own.eq_ignore_ascii_case(name))
     }
 
     /// The files under the names that they have in `version`. One that looks like litter or a secret is
@@ -78,22 +106,25 @@ impl LocalCopy {
 
     /// `tree` without what the copy's installer did to `version`.
     pub(super) fn without_installer(&self, tree: &Tree, version: &Tree) -> Tree {
-        match &self.record {
-            Some(record) => undo(record.installer, tree, version),
-            None => tree.clone(),
-        }
+        undo(self.record.as_ref(), tree, version)
     }
 
-    /// The copy may have been made with the manifest's rules or without them.
-    pub(super) fn distance_from(&self, version: &Tree) -> Result<Distance> {
+    /// Also returns the rules that an installer applied to `version`. The copy may have been made with the
+    /// manifest's rules or without them.
+    pub(super) fn compare(&self, version: &Tree) -> Result<(Comparison, Vec<Replace>)> {
         let copy = self.without_installer(&self.tree_like(version)?, version);
-        let from = |base: &Tree| {
+        let (rewrites, copy) = self.rewrites.detect(&copy, version);
+        let version = rewrites::applied(rewrites.clone(), version);
+        let with = |base: &Tree| {
             let edited = as_edited(&copy, base, self.files.platform);
-            Distance::between(base, &edited, &self.files.set_aside)
+            Comparison::between(base, &edited, &self.files.set_aside)
         };
-        Ok(match self.rules.apply(version) {
-            Ok(ruled) if ruled.tree != *version => from(&ruled.tree).min(from(version)),
-            _ => from(version),
-        })
+        let mut comparison = with(&version);
+        if let Ok(ruled) = self.rules.apply(&version)
+            && ruled.tree != version
+        {
+            comparison = std::cmp::min_by_key(with(&ruled.tree), comparison, |it| it.distance);
+        }
+        Ok((comparison, rewrites))
     }
 }

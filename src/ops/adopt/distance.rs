@@ -1,8 +1,8 @@
 //! Two measures of a copy against an upstream version: whether it is a copy at all, and how much the
 //! user must have done to it.
 
-use std::collections::HashMap;
-use std::iter::{Sum, once};
+use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
 
 use crate::content::frontmatter::Document;
 use crate::content::similarity::{self, Fingerprint};
@@ -24,108 +24,125 @@ pub const SENTENCE_PAIRS: usize = 10;
 /// The lesser is the likelier base.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Distance {
+    /// Formatting does not count, since a formatter's changes say nothing of the version.
     pub effort: usize,
-    /// The version's lines that the copy lacks. Of two versions otherwise as near, the one with
-    /// fewer is safer: a later addition that was taken for a deletion would stay out for good, unseen.
-    dropped: usize,
+    /// The copy's lines that the version does not have byte for byte.
+    pub new_lines: usize,
+    /// The version's words that the copy lacks. Of two versions otherwise as near, the one with fewer
+    /// is safer: a later addition that was taken for a deletion would stay out for good, unseen.
+    pub dropped_words: usize,
     files: usize,
 }
 
-impl Distance {
+/// A copy against one version.
+#[derive(Clone, Debug, Default)]
+pub struct Comparison {
+    pub distance: Distance,
+    /// Each file that differs, and whether the copy has other text in place of the version's.
+    pub differing: BTreeMap<String, bool>,
+}
+
+impl Comparison {
     /// `unread` are the copy's litter and secret-like files. They are no edit, but one that a version
     /// ships speaks for that version, whatever the user has filled in.
     pub fn between(version: &Tree, copy: &Tree, unread: &[String]) -> Self {
-        let strays = unread.iter().filter(|file| !version.contains(file)).count();
-        let of_change = |change: Change| match Self::of_change(change) {
-            whole if unread.iter().any(|file| file == change.path) => Self {
-                effort: CUT,
-                ..whole
-            },
-            whole => whole,
-        };
-        version
-            .changes(copy)
-            .into_iter()
-            .map(of_change)
-            .chain([Self {
-                effort: FILE_NAME * strays,
-                ..Self::default()
-            }])
-            .sum()
+        let mut all = Self::default();
+        all.distance.effort =
+            FILE_NAME * unread.iter().filter(|file| !version.contains(file)).count();
+        for change in version.changes(copy) {
+            let mut one = Distance::of_change(change);
+            if unread.iter().any(|file| file == change.path) {
+                one.effort = CUT;
+            }
+            all.distance.effort += one.effort;
+            all.distance.new_lines += one.new_lines;
+            all.distance.dropped_words += one.dropped_words;
+            all.distance.files += 1;
+            let is_rewritten = one.new_lines > 0 && one.dropped_words > 0;
+            all.differing.insert(change.path.to_owned(), is_rewritten);
+        }
+        all
     }
+}
 
+impl Distance {
     pub fn is_none(self) -> bool {
         self.files == 0
     }
 
     fn of_change(Change { before, after, .. }: Change) -> Self {
-        let (effort, dropped) = match (before, after) {
-            (Some(old), Some(new)) if old.same_bytes(new) => (MODE, 0),
-            (old, None) => (
-                CUT,
-                old.and_then(File::text)
-                    .map_or(1, |text| text.lines().count()),
-            ),
-            (old, Some(new)) => match new.text() {
-                Some(new) => of_texts(old.and_then(File::text).unwrap_or_default(), new),
-                None => (BINARY, 0),
-            },
+        let old = before.and_then(File::text).unwrap_or_default();
+        let of_effort = |effort| Self {
+            effort,
+            ..Self::default()
         };
+        let mut distance = match after {
+            None => Self {
+                dropped_words: similarity::words(old).count(),
+                ..of_effort(CUT)
+            },
+            Some(new) if before.is_some_and(|old| old.same_bytes(new)) => of_effort(MODE),
+            Some(new) => new
+                .text()
+                .map_or(of_effort(BINARY), |new| Self::of_texts(old, new)),
+        };
+        if before.is_none() {
+            distance.effort += FILE_NAME;
+        }
+        distance
+    }
+
+    /// Counts rather than aligns, so it takes linear time.
+    pub fn of_texts(old: &str, new: &str) -> Self {
+        let typed = only_in(new.lines(), old.lines());
+        let gone = only_in(old.lines(), new.lines());
+        let pairs =
+            |lines: &[&str]| Vec::from_iter(lines.iter().flat_map(|line| similarity::pairs(line)));
+        let [typed_pairs, gone_pairs] = [pairs(&typed), pairs(&gone)];
+        let seams = only_in(line_pairs(new), line_pairs(old)).len();
         Self {
-            effort: effort + FILE_NAME * usize::from(before.is_none()),
-            dropped,
+            effort: only_in(&typed_pairs, &gone_pairs).len() + CUT * seams,
+            new_lines: typed.len(),
+            dropped_words: only_in(&gone_pairs, &typed_pairs).len(),
             files: 1,
         }
     }
 }
 
-impl Sum for Distance {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |a, b| Self {
-            effort: a.effort + b.effort,
-            dropped: a.dropped + b.dropped,
-            files: a.files + b.files,
+/// Each line that has words with the next, as hashes of their letters and digits. The start and the
+/// end count as lines.
+fn line_pairs(text: &str) -> impl Iterator<Item = (u64, u64)> {
+    let hash = |line: &str| {
+        let letters = line
+            .bytes()
+            .filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+        letters.fold(0_u64, |hash, byte| {
+            hash.wrapping_mul(257).wrapping_add(byte.into())
         })
+    };
+    let hashes = text.lines().map(hash).filter(|hash| *hash != 0).chain([0]);
+    hashes.scan(0, |previous, hash| {
+        Some((std::mem::replace(previous, hash), hash))
+    })
+}
+
+/// The `items` that `others` lacks, repeats counted.
+fn only_in<T: Hash + Eq>(
+    items: impl IntoIterator<Item = T>,
+    others: impl IntoIterator<Item = T>,
+) -> Vec<T> {
+    let mut counts: HashMap<T, usize> = HashMap::new();
+    for other in others {
+        *counts.entry(other).or_default() += 1;
     }
-}
-
-/// Effort and dropped lines. It counts rather than aligns, so it takes linear time.
-fn of_texts(old: &str, new: &str) -> (usize, usize) {
-    let (gone, typed) = unshared(old.lines(), new.lines());
-    let words = |lines: &[&'_ str]| -> Vec<(String, String)> {
-        let pairs = lines.iter().flat_map(|line| neighbours(line.split(' ')));
-        pairs.map(|(a, b)| (a.to_owned(), b.to_owned())).collect()
-    };
-    let new_words = unshared(words(&gone).into_iter(), words(&typed).into_iter())
-        .1
-        .len();
-    let filled = |text| neighbours(str::lines(text).filter(|line| !line.trim().is_empty()));
-    let seams = unshared(filled(old), filled(new)).1.len();
-    (new_words + CUT * seams, gone.len())
-}
-
-/// Each item with the next; the start and the end count as empty items.
-fn neighbours<'a>(
-    items: impl Iterator<Item = &'a str> + Clone,
-) -> impl Iterator<Item = (&'a str, &'a str)> {
-    once("").chain(items.clone()).zip(items.chain(once("")))
-}
-
-/// What only `old` has and what only `new` has, repeats counted.
-fn unshared<T: std::hash::Hash + Eq + Clone>(
-    old: impl Iterator<Item = T>,
-    new: impl Iterator<Item = T>,
-) -> (Vec<T>, Vec<T>) {
-    let mut counts: HashMap<T, isize> = HashMap::new();
-    old.for_each(|item| *counts.entry(item).or_default() += 1);
-    new.for_each(|item| *counts.entry(item).or_default() -= 1);
-    let side = |sign: isize| {
-        let repeated = counts
-            .iter()
-            .map(|(item, count)| std::iter::repeat_n(item.clone(), (count * sign).max(0) as usize));
-        repeated.flatten().collect()
-    };
-    (side(1), side(-1))
+    let mut only = Vec::new();
+    for item in items {
+        match counts.get_mut(&item) {
+            Some(count) if *count > 0 => *count -= 1,
+            _ => only.push(item),
+        }
+    }
+    only
 }
 
 /// The pairs of consecutive words in a skill's description and body.
@@ -193,9 +210,7 @@ mod tests {
     use super::*;
 
     fn nearest(copy: &str, versions: &[&str]) -> usize {
-        let distance = |text: &str| {
-            Distance::between(&Tree::from([("a", text)]), &Tree::from([("a", copy)]), &[])
-        };
+        let distance = |text: &str| Distance::of_texts(text, copy);
         (0..versions.len())
             .min_by_key(|index| distance(versions[*index]))
             .unwrap()
@@ -227,6 +242,15 @@ mod tests {
     fn an_edited_line_still_tells_the_versions_apart() {
         let versions = ["Run the slow tests first.\n", "Run the fast tests first.\n"];
         assert_eq!(nearest("Run the fast tests first, always.\n", &versions), 1);
+    }
+
+    #[test]
+    fn a_formatters_changes_do_not_speak_for_a_later_version() {
+        let versions = [
+            "* Run  it.\n",
+            "* Run  it.\n\n- Run it.\nThen do much more.\n",
+        ];
+        assert_eq!(nearest("- Run it.\n", &versions), 0);
     }
 
     #[test]

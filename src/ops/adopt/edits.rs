@@ -1,11 +1,15 @@
 //! Turns a copy's difference from its upstream version into rules and a patch.
 
+use serde_json::Value;
+
 use super::copy::LocalCopy;
+use super::rewrites;
 use super::takeover::Takeover;
+use super::verdict::Fit;
 use crate::base::path;
 use crate::content::merge::{self, Settlement};
 use crate::content::patch::Patch;
-use crate::content::rules::{self, Rules};
+use crate::content::rules::{self, Extracted, Replace, Rules};
 use crate::content::secrets;
 use crate::content::stack::Stack;
 use crate::content::tree::{Mode, Tree};
@@ -24,6 +28,37 @@ pub enum Saving {
     Everything,
     UpstreamsFiles,
     Nothing,
+}
+
+/// What the rules for a copy depend on, besides its files.
+#[derive(Default)]
+pub struct RuleHints {
+    /// Whose prefix the user may have stripped.
+    pub plugin_name: Option<String>,
+    /// What an installer did to other copies from the source, and so would do to a later version of this one.
+    pub rewrites: Vec<Replace>,
+}
+
+impl RuleHints {
+    /// The plugin goes by the name in its own manifest, else in its catalog, else by its repository's.
+    pub fn of(sources: &Sources, fit: &Fit) -> Self {
+        let now = &fit.candidate.resolved.origin;
+        let place = fit.version.place();
+        let declared = |folder: &str| {
+            let file = path::join(folder, ".claude-plugin/plugin.json");
+            let manifest: Value = sources.snapshot(now).ok()?.json(&file).ok()??;
+            Some(manifest["name"].as_str()?.to_owned())
+        };
+        let folders = Vec::from_iter([""].into_iter().chain(path::ancestors(&place)));
+        let declared = folders.into_iter().rev().find_map(declared);
+        let plugin_name = declared
+            .or(now.plugin.clone())
+            .unwrap_or_else(|| now.name());
+        Self {
+            plugin_name: Some(plugin_name),
+            rewrites: Vec::new(),
+        }
+    }
 }
 
 /// Puts the takeover's patches or, if it has none, the harness's own on its version and rules. They may
@@ -56,28 +91,62 @@ pub fn replay(
         ..workspace.manifest.rules(name)
     };
     let with_rules = |tree: &Tree| Ok(rules.apply(tree)?.tree);
-    let stack = Stack::replay(with_rules(&upstream)?, patches).or_else(|error| {
+    let names = [name.as_str(), path::file_name(&pin.path)];
+    let stack = replay_from_above(with_rules(&upstream)?, patches, &names).or_else(|error| {
         let hint = format!(
             "the patch was written for another version; move it out of {folder}, then try again"
         );
         let without_rules =
-            Stack::replay(upstream.clone(), patches).map_err(|_| error.hint(hint))?;
+            replay_from_above(upstream.clone(), patches, &names).map_err(|_| error.hint(hint))?;
         beneath(&without_rules, with_rules)
     })?;
     patches.clone_from(&stack.patches);
     Ok((upstream, stack))
 }
 
-/// Adds the rules and the patch that make the takeover build `copy`.
+/// Like [`Stack::replay`], but a patch may have been made further up, with a folder of one of these
+/// names before each of its paths. Such a patch is rewritten without that prefix.
+pub fn replay_from_above(base: Tree, patches: &[Patch], names: &[&str]) -> Result<Stack> {
+    let mut stack = Stack::new(base);
+    for patch in patches {
+        let before = stack.top().clone();
+        let paths = patch.paths();
+        let is_prefix = |folder: &&str| {
+            !folder.is_empty()
+                && names.contains(&path::file_name(folder))
+                && !before.has_folder(folder)
+                && paths.iter().all(|file| path::strip(file, folder).is_some())
+        };
+        let Some(prefix) = paths
+            .first()
+            .and_then(|first| path::ancestors(first).find(is_prefix))
+        else {
+            stack.push(patch.clone(), patch.apply(&before)?);
+            continue;
+        };
+        let nested = before
+            .iter()
+            .map(|(name, file)| (path::join(prefix, name), file.clone()));
+        let after = patch.apply(&nested.collect())?;
+        let after = after
+            .iter()
+            .filter_map(|(name, file)| Some((path::strip(name, prefix)?, file.clone())));
+        let after = after.collect();
+        stack.push(patch.rewritten(&before, &after)?, after);
+    }
+    Ok(stack)
+}
+
+/// Adds the rules and the patch that make the takeover build `copy`. With no `hints` it makes no rules.
 pub fn save(
     workspace: &Workspace,
     sources: &Sources,
     takeover: &mut Takeover,
     copy: &LocalCopy,
     saving: Saving,
+    hints: Option<&RuleHints>,
 ) -> Result<()> {
-    let (upstream, stack) = replay(workspace, sources, takeover)?;
-    let built = stack.top();
+    let (mut upstream, mut stack) = replay(workspace, sources, takeover)?;
     let aligned = |tree: &Tree, reference: &Tree| as_edited(tree, reference, copy.files.platform);
     let is_in_harness = copy.files.location
         == workspace
@@ -88,12 +157,27 @@ pub fn save(
     let found = admitted(
         copy,
         &upstream,
-        built,
+        stack.top(),
         saving,
         folder,
         &mut takeover.notices,
     )?;
     let mut edited = copy.without_installer(&found, &upstream);
+    if let Some(hints) = hints {
+        let (mut rules, portable) = copy.rewrites.detect(&edited, stack.top());
+        edited = portable;
+        for rule in &hints.rewrites {
+            let is_harmless = rewrites::applied(vec![rule.clone()], stack.top()) == *stack.top();
+            if is_harmless && !rules.contains(rule) {
+                rules.push(rule.clone());
+            }
+        }
+        upstream = rewrites::applied(rules.clone(), &upstream);
+        stack = beneath(&stack, |tree| Ok(rewrites::applied(rules.clone(), tree)))?;
+        takeover.replace = rules;
+    }
+    let is_rewritten = edited != found;
+    let built = stack.top();
     // The harness's own rules and patches say what is wanted: a copy that lacks them has not undone them.
     if *built != upstream && aligned(&edited, built) != *built {
         let merged = merge::trees(
@@ -106,15 +190,24 @@ pub fn save(
             edited = merged.tree;
         }
     }
-    let frontmatter = rules::extract(built, &aligned(&edited, built), None)
-        .rules
-        .frontmatter;
-    let rules = Rules {
-        frontmatter,
-        ..Rules::default()
+    let extracted = match hints {
+        Some(hints) => rules::extract(
+            built,
+            &aligned(&edited, built),
+            hints.plugin_name.as_deref(),
+        ),
+        None => Extracted::default(),
     };
-    let stack = beneath(&stack, |tree| Ok(rules.apply(tree)?.tree))?;
-    takeover.entry.frontmatter.extend(rules.frontmatter);
+    let stack = beneath(&stack, |tree| extracted.apply(tree))?;
+    let entry = &mut takeover.entry;
+    for (key, value) in extracted.rules.frontmatter {
+        entry
+            .frontmatter
+            .retain(|older, _| !rules::supersedes(&key, older));
+        entry.frontmatter.insert(key, value);
+    }
+    entry.exclude.extend(extracted.exclude);
+    takeover.replace.extend(extracted.rules.replace);
     takeover.patches.clone_from(&stack.patches);
     let edited = aligned(&edited, stack.top());
     if edited != *stack.top() {
@@ -134,7 +227,7 @@ pub fn save(
     } else if aligned(&found, &edited) != edited {
         takeover.stale = Some(found);
         takeover.notices.push(Notice::NextSyncRebuilds {
-            undoes_installer: copy.record.is_some(),
+            undoes_installer: is_rewritten,
         });
     }
     Ok(())

@@ -1,21 +1,24 @@
-//! Every skill that a repository has ever held, and which of them some copies resemble.
+//! Every skill that a repository has ever held, and which of them some copies resemble. An agent, a
+//! command or a rule counts as a skill of one file.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
-use super::candidates::Candidate;
+use super::candidates::{Candidate, Reason};
 use super::copy::LocalCopy;
 use super::distance::{self, Overlap};
-use super::versions::{self, UpstreamVersion};
+use super::versions::{self, DOCUMENT_FOLDERS, UpstreamVersion, document_name};
 use crate::Result;
 use crate::base::{fs, limits, path};
 use crate::content::tree::SKILL_FILE;
-use crate::source::git::{Kind, ObjectId};
+use crate::source::git::{Commit, Kind, Marked, ObjectId};
 use crate::source::{Node, Origin, Snapshot, Sources};
 
 /// A history with more versions of SKILL.md than this is sampled: each skill's newest, and all of a namesake's.
 const READ_WHOLE: usize = 3_000;
+const READ_WHOLE_ON_A_GUESS: usize = 500;
 /// The most versions of one skill whose other files are fetched, likeliest first.
 const COMPARED: usize = 200;
 
@@ -32,12 +35,14 @@ pub(super) struct Lead {
 /// Orders the ways to reach a skill in one repository. The greatest is taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Preference {
-    pub is_named: bool,
+    is_named: bool,
     is_held_by_plugin: bool,
     is_direct: bool,
-    is_current: bool,
+    pub is_current: bool,
     /// Repositories often mirror their skills into `.claude` or `.agents`.
     is_outside_dot_folders: bool,
+    is_in_skills_folder: bool,
+    depth: Reverse<usize>,
 }
 
 /// One version of one skill.
@@ -49,6 +54,10 @@ struct Indexed {
 }
 
 impl Indexed {
+    fn is_file(&self) -> bool {
+        self.file.path == self.version.path
+    }
+
     /// Equal for versions that have the same SKILL.md.
     fn key(&self) -> &str {
         self.file
@@ -73,8 +82,16 @@ pub(super) fn leads(
         root: String::new(),
         ..candidates[0].resolved.origin.clone()
     };
-    let places = places(sources, &top)?;
-    let is_sampled = places.values().map(Vec::len).sum::<usize>() > READ_WHOLE;
+    let places = places(sources, &top, copies)?;
+    let is_guess = candidates
+        .iter()
+        .all(|candidate| candidate.reason == Reason::Guessed);
+    let read_whole = if is_guess {
+        READ_WHOLE_ON_A_GUESS
+    } else {
+        READ_WHOLE
+    };
+    let is_sampled = places.values().map(Vec::len).sum::<usize>() > read_whole;
     let mut sample = Vec::new();
     for versions in places.values() {
         let name = versions[0].version.name();
@@ -100,7 +117,10 @@ pub(super) fn leads(
             let is_itself = folder
                 .as_ref()
                 .is_some_and(|folder| folder.join(place) == copies[index].path);
-            let (Some((candidate, preference)), false) = (routes.to(place), is_itself) else {
+            if is_itself || versions[0].is_file() != copies[index].is_file() {
+                continue;
+            }
+            let Some((candidate, preference)) = routes.to(place) else {
                 continue;
             };
             let likeness = |skill: &Indexed| {
@@ -125,7 +145,10 @@ pub(super) fn leads(
     Ok(leads)
 }
 
-fn places(sources: &Sources, top: &Origin) -> Result<Places> {
+/// Looks only for the kinds that are among `copies`.
+fn places(sources: &Sources, top: &Origin, copies: &[&LocalCopy]) -> Result<Places> {
+    let has_folders = copies.iter().any(|copy| !copy.is_file());
+    let has_files = copies.iter().any(|copy| copy.is_file());
     let mut places = Places::new();
     let mut add = |version: UpstreamVersion, file, is_current| {
         let versions = places.entry(version.path.clone()).or_default();
@@ -137,30 +160,50 @@ fn places(sources: &Sources, top: &Origin) -> Result<Places> {
     };
     if top.commit().is_none() {
         for file in sources.snapshot(top)?.list("")? {
-            if path::file_name(&file.path) == SKILL_FILE {
+            if has_folders && path::file_name(&file.path) == SKILL_FILE {
                 add(
                     UpstreamVersion::unversioned(top, path::parent(&file.path)),
                     file,
                     true,
                 );
+            } else if has_files && document_name(&file.path).is_some() {
+                add(UpstreamVersion::unversioned(top, &file.path), file, true);
             }
         }
     }
-    if let Some(tip) = versions::tip(sources, top) {
-        let survey = sources
-            .repository(&top.repository)?
-            .folders_holding(&tip, SKILL_FILE)?;
+    let Some(tip) = versions::tip(sources, top) else {
+        return Ok(places);
+    };
+    let repository = sources.repository(&top.repository)?;
+    let mut add_past = |history: &[Commit], found: &Marked, path: String| {
+        let file = Node {
+            path,
+            kind: Kind::File,
+            id: Some(found.marker.clone()),
+        };
+        add(
+            UpstreamVersion::at(top, history, found),
+            file,
+            found.last == 0,
+        );
+    };
+    let mut skills = BTreeSet::new();
+    let survey = repository.folders_holding(&tip, SKILL_FILE)?;
+    for found in &survey.found {
+        skills.insert(found.path.as_str());
+        if has_folders {
+            add_past(&survey.history, found, path::join(&found.path, SKILL_FILE));
+        }
+    }
+    if has_files {
+        let survey = repository.markdown_below(&tip, DOCUMENT_FOLDERS)?;
         for found in &survey.found {
-            let file = Node {
-                path: path::join(&found.path, SKILL_FILE),
-                kind: Kind::File,
-                id: Some(found.marker.clone()),
-            };
-            add(
-                UpstreamVersion::at(top, &survey.history, found),
-                file,
-                found.last == 0,
-            );
+            // A skill's own `agents` or `rules` folder holds prompt fragments, which no harness loads.
+            let is_in_skill = path::ancestors(&found.path)
+                .any(|folder| !folder.is_empty() && skills.contains(folder));
+            if !is_in_skill && document_name(&found.path).is_some() {
+                add_past(&survey.history, found, found.path.clone());
+            }
         }
     }
     Ok(places)
@@ -174,9 +217,18 @@ fn overlaps<'a>(
     skills: &[&'a Indexed],
     copies: &[&LocalCopy],
 ) -> Result<HashMap<&'a str, BTreeMap<usize, Overlap>>> {
-    let mut holders = Vec::new();
+    let mut wordings = Vec::new();
     for (index, copy) in copies.iter().enumerate() {
-        holders.extend(copy.wording.hashes().iter().map(|pair| (*pair, index)));
+        wordings.extend(
+            copy.first_wording
+                .iter()
+                .chain([&copy.wording])
+                .map(|wording| (index, wording)),
+        );
+    }
+    let mut holders = Vec::new();
+    for (slot, (_, wording)) in wordings.iter().enumerate() {
+        holders.extend(wording.hashes().iter().map(|pair| (*pair, slot)));
     }
     holders.par_sort_unstable();
     let now = sources.snapshot(top)?;
@@ -198,24 +250,28 @@ fn overlaps<'a>(
             return None;
         }
         let wording = distance::wording(&String::from_utf8_lossy(&snapshot.bytes(file).ok()?));
-        let mut shared = vec![0; copies.len()];
+        let mut shared = vec![0; wordings.len()];
         for pair in wording.hashes() {
             let start = holders.partition_point(|(other, _)| other < pair);
-            for (_, index) in holders[start..]
+            for (_, slot) in holders[start..]
                 .iter()
                 .take_while(|(other, _)| other == pair)
             {
-                shared[*index] += 1;
+                shared[*slot] += 1;
             }
         }
-        let overlaps = copies.iter().zip(shared).map(|(copy, shared)| Overlap {
-            shared,
-            sizes: [copy.wording.size(), wording.size()],
+        let overlaps = wordings.iter().zip(shared).map(|((index, own), shared)| {
+            (
+                *index,
+                Overlap {
+                    shared,
+                    sizes: [own.size(), wording.size()],
+                },
+            )
         });
         Some((
             key,
             overlaps
-                .enumerate()
                 .filter(|(_, overlap)| overlap.is_related())
                 .collect(),
         ))
@@ -295,12 +351,14 @@ impl<'a> Routes<'a> {
         let ranked = reaching.into_iter().rev().map(|candidate| {
             let is_plugin = candidate.resolved.origin.plugin.is_some();
             let preference = Preference {
-                is_named: candidate.is_named,
+                is_named: candidate.reason == Reason::Named,
                 is_held_by_plugin: is_plugin
                     && ((is_gone && plugins.len() == 1) || offers(candidate)),
                 is_direct: !is_plugin,
                 is_current: !is_gone,
                 is_outside_dot_folders: !place.split('/').any(|part| part.starts_with('.')),
+                is_in_skills_folder: place.starts_with("skills/"),
+                depth: Reverse(place.matches('/').count()),
             };
             (candidate, preference)
         });

@@ -22,6 +22,7 @@ pub enum Installer {
     Apm,
     /// The folder is a clone.
     Git,
+    Gsd,
 }
 
 #[derive(Clone, Debug)]
@@ -36,6 +37,8 @@ pub struct InstallerRecord {
     /// The ref or commit that was installed, which may lie off the history that is followed.
     pub seen_at: Option<String>,
     pub proof: Option<Proof>,
+    /// When the installer last wrote the copy, in ISO 8601.
+    pub date: Option<String>,
 }
 
 /// What identifies the installed version.
@@ -55,6 +58,7 @@ impl InstallerRecord {
             path: None,
             seen_at: None,
             proof: None,
+            date: None,
         }
     }
 }

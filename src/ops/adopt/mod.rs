@@ -5,6 +5,7 @@
 //! is from each version, and `verdict` which one it came from. `search` runs those steps. `edits` turns
 //! an answer into a `takeover`, and that into a plan.
 
+mod attribution;
 pub(crate) mod candidates;
 pub(crate) mod copy;
 mod coverage;
@@ -15,6 +16,7 @@ pub(crate) mod installer;
 mod plugins;
 mod records;
 mod report;
+mod rewrites;
 mod run;
 pub(crate) mod search;
 pub(crate) mod takeover;

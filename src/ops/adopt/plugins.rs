@@ -13,13 +13,17 @@ use crate::source::BUILT_IN;
 /// general collections, whose skills need not say where they are from.
 const COLLECTIONS: [&str; 2] = ["superpowers", "mattpocock-skills"];
 
+pub fn is_general(source: &str) -> bool {
+    let parts = source.split_once('@');
+    parts.is_some_and(|(plugin, marketplace)| {
+        marketplace == BUILT_IN.0 && COLLECTIONS.contains(&plugin)
+    })
+}
+
 /// Each `plugin@marketplace` that this machine has had: installed, cached, or in the settings.
 /// Claude Code's versions and commits go stale, so only the names are taken, and a damaged file is no hint.
 pub fn familiar(machine: &Machine) -> BTreeSet<String> {
-    let mut names: BTreeSet<String> = COLLECTIONS
-        .iter()
-        .map(|name| format!("{name}@{}", BUILT_IN.0))
-        .collect();
+    let mut names = BTreeSet::new();
     let files = [
         (&machine.plugins_dir, "installed_plugins.json", "plugins"),
         (&machine.plugins_dir, "installed_plugins_v2.json", "plugins"),

@@ -5,19 +5,20 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::candidates::Candidate;
+use super::candidates::{Candidate, Reason};
 use super::copy::LocalCopy;
 use super::coverage::Coverage;
-use super::edits::{self, Saving};
+use super::edits::{self, RuleHints, Saving};
 use super::report::{CopyReport, Match, Provenance};
 use super::search::{Reach, Search};
 use super::takeover::{self, Takeover, TakeoverPlan};
-use super::verdict::Verdict;
+use super::verdict::{Fit, Verdict};
 use super::{records, unmanaged};
 use crate::Result;
 use crate::base::fs::real_path;
 use crate::base::{parallel, path};
 use crate::harness::workspace::Workspace;
+use crate::model::manifest::Entry;
 use crate::ops::add::{OpenedSource, SourceArgs};
 use crate::plan::{Notice, Plan};
 use crate::source::git::Git;
@@ -29,6 +30,8 @@ pub struct AdoptOptions {
     pub names: Vec<String>,
     pub from: Vec<SourceArgs>,
     pub everywhere: bool,
+    /// Keeps in the patch what could be a rule.
+    pub no_rules: bool,
     /// `$XDG_STATE_HOME`, where Vercel's tool may keep its lock.
     pub state_home: Option<PathBuf>,
 }
@@ -76,7 +79,7 @@ pub fn adopt(workspace: &Workspace, git: &Git, options: &AdoptOptions) -> Result
             from.scope.as_deref().unwrap_or_default(),
         ),
         resolved: from.resolved.clone(),
-        is_named: true,
+        reason: Reason::Named,
     }));
     let reach = if options.everywhere {
         Reach::Everywhere
@@ -87,9 +90,32 @@ pub fn adopt(workspace: &Workspace, git: &Git, options: &AdoptOptions) -> Result
     };
     let verdicts = search.run(workspace, &copies, &named, reach);
 
+    let mut rewrites = Vec::new();
+    for verdict in &verdicts {
+        if let Verdict::Matched { fit, .. } = verdict {
+            rewrites.extend(
+                fit.rewrites
+                    .iter()
+                    .map(|rule| (fit.candidate.source.clone(), rule.clone())),
+            );
+        }
+    }
+    rewrites.dedup();
+    let hints_for = |fit: &Fit| {
+        if options.no_rules {
+            return None;
+        }
+        let of_source = rewrites
+            .iter()
+            .filter(|(source, _)| *source == fit.candidate.source);
+        Some(RuleHints {
+            rewrites: of_source.map(|(_, rule)| rule.clone()).collect(),
+            ..RuleHints::of(&sources, fit)
+        })
+    };
     // Each copy's files leave memory here, before the planner reads its own.
     let judged = copies.into_par_iter().zip(verdicts).map(|(copy, verdict)| {
-        let taken = take_over(workspace, &sources, &copy, verdict);
+        let taken = take_over(workspace, &sources, &copy, verdict, hints_for);
         (
             copy.name,
             taken.unwrap_or_else(|error| (Provenance::Failed { error }, None)),
@@ -160,24 +186,35 @@ fn take_over(
     sources: &Sources,
     copy: &LocalCopy,
     verdict: Verdict,
+    hints_for: impl Fn(&Fit) -> Option<RuleHints>,
 ) -> Result<(Provenance, Option<Takeover>)> {
     let left_alone = match verdict {
         Verdict::Matched {
             fit,
             confidence,
             ties,
+            is_older_than_nearest,
             is_hash_unmatched,
         } => {
-            let mut takeover = Takeover::new(
-                workspace,
-                &copy.name,
-                fit.candidate.entry(),
-                fit.version.pin(),
-            );
+            let entry = Entry {
+                dest: copy.dest.clone(),
+                ..fit.candidate.entry()
+            };
+            let mut takeover = Takeover::new(workspace, &copy.name, entry, fit.version.pin());
+            if is_older_than_nearest {
+                takeover.notices.push(Notice::OlderVersionTaken);
+            }
             if is_hash_unmatched {
                 takeover.notices.push(Notice::HashUnmatched);
             }
-            edits::save(workspace, sources, &mut takeover, copy, Saving::Everything)?;
+            edits::save(
+                workspace,
+                sources,
+                &mut takeover,
+                copy,
+                Saving::Everything,
+                hints_for(&fit).as_ref(),
+            )?;
             let provenance = Provenance::Matched {
                 origin: Match::of(&fit),
                 confidence,

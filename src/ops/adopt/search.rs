@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::candidates::{Candidate, CandidateFinder};
+use super::candidates::{Candidate, CandidateFinder, Reason};
 use super::copy::LocalCopy;
 use super::coverage::SearchLog;
 use super::index::{self, Lead, Preference};
@@ -11,6 +11,7 @@ use super::versions;
 use crate::base::error::ErrorKind;
 use crate::base::parallel;
 use crate::harness::workspace::Workspace;
+use crate::model::url::RepoUrl;
 use crate::source::Sources;
 use crate::{Error, Result};
 
@@ -49,7 +50,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// A version that could not be fetched may be the right one, so no other is taken in its place.
-    fn judge(&mut self, sources: &Sources, is_vouched: bool) {
+    fn judge(&mut self, sources: &Sources, is_vouched: impl Fn(&Fit) -> bool) {
         self.verdict = verdict::decide(sources, &self.fits, is_vouched);
         if let Some(error) = &self.error
             && !self.verdict.is_exact()
@@ -99,11 +100,13 @@ impl<'a> Search<'a> {
             if reach == Reach::Everywhere {
                 known.extend(finder.all_others(&copies_of(&open)));
             }
+            known.extend(finder.pointed_at(&copies_of(&open)));
             self.try_candidates(&mut open, &known, false);
             open.retain(|evidence| evidence.verdict.is_unmatched());
             let guessed = finder.guessed(&copies_of(&open));
             self.try_candidates(&mut open, &guessed, false);
         }
+        self.vouch_for_neighbours(&mut all);
         all.into_iter().map(|evidence| evidence.verdict).collect()
     }
 
@@ -112,6 +115,24 @@ impl<'a> Search<'a> {
         let mut all = Vec::from_iter(copies.iter().map(Evidence::new));
         self.try_own_sources(&mut Vec::from_iter(&mut all));
         all.into_iter().map(|evidence| evidence.verdict).collect()
+    }
+
+    /// People copy several skills from one place, so a namesake from there needs less likeness.
+    fn vouch_for_neighbours(&self, all: &mut [Evidence]) {
+        let mut origins: Vec<RepoUrl> = Vec::new();
+        for evidence in all.iter() {
+            if let Verdict::Matched { fit, .. } = &evidence.verdict {
+                origins.push(fit.version.origin.repository.clone());
+            }
+        }
+        for evidence in all
+            .iter_mut()
+            .filter(|evidence| evidence.verdict.is_unmatched())
+        {
+            evidence.judge(self.sources, |fit| {
+                fit.is_namesake && origins.contains(&fit.version.origin.repository)
+            });
+        }
     }
 
     fn try_own_sources(&self, open: &mut [&mut Evidence]) {
@@ -128,7 +149,7 @@ impl<'a> Search<'a> {
             .filter(|evidence| evidence.copy.entry.is_none())
         {
             evidence.fits.retain(Fit::is_recorded_skill);
-            evidence.judge(self.sources, true);
+            evidence.judge(self.sources, |_| true);
         }
     }
 
@@ -216,7 +237,10 @@ impl<'a> Search<'a> {
         });
         let mut leads = vec![Vec::new(); copies.len()];
         for of_group in found.into_iter().flatten() {
-            for (leads, more) in leads.iter_mut().zip(of_group) {
+            for (leads, mut more) in leads.iter_mut().zip(of_group) {
+                for Lead { candidate, .. } in &mut more {
+                    candidate.reason = reason_for(candidate, candidates);
+                }
                 leads.extend(more);
             }
         }
@@ -236,8 +260,9 @@ impl<'a> Search<'a> {
             .for_each(|(evidence, leads)| {
                 let copy = evidence.copy;
                 for lead in leads {
+                    let stated = verdict::stated_commit(sources, copy, &lead.candidate);
                     for version in &lead.versions {
-                        match Fit::new(sources, copy, lead, version) {
+                        match Fit::new(sources, copy, lead, version, stated.as_ref()) {
                             Ok(fit) => evidence.fits.push(fit),
                             Err(error)
                                 if evidence.error.is_none()
@@ -249,9 +274,20 @@ impl<'a> Search<'a> {
                         }
                     }
                 }
-                evidence.judge(sources, is_vouched);
+                evidence.judge(sources, |_| is_vouched);
             });
     }
+}
+
+/// A repository is in use whichever of the sources that lead to it is.
+fn reason_for(candidate: &Candidate, all: &[Candidate]) -> Reason {
+    let repository = &candidate.resolved.origin.repository;
+    let same = all
+        .iter()
+        .filter(|other| other.resolved.origin.repository == *repository);
+    same.map(|other| other.reason)
+        .max()
+        .unwrap_or(candidate.reason)
 }
 
 fn copies_of<'a>(open: &[&mut Evidence<'a>]) -> Vec<&'a LocalCopy> {

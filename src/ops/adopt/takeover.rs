@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::content::patch::Patch;
+use crate::content::rules::Replace;
 use crate::content::tree::Tree;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{Entry, Manifest, ManifestText};
@@ -20,6 +21,8 @@ pub struct Takeover {
     /// The version that the copy was made from. With no copy, the entry shows as missing until the next
     /// `sync` or `install`.
     pub pin: Pin,
+    /// The replace rules that the manifest does not have for this entry yet.
+    pub replace: Vec<Replace>,
     pub patches: Vec<Patch>,
     /// The files as they are, if the next sync is to bring them to what the entry builds.
     pub stale: Option<Tree>,
@@ -38,6 +41,7 @@ impl Takeover {
                 .cloned()
                 .unwrap_or(entry),
             pin,
+            replace: Vec::new(),
             patches: Vec::new(),
             stale: None,
             notices: Vec::new(),
@@ -141,10 +145,34 @@ fn declare(
         if old.path.as_ref().is_some_and(|old| *old != pin.path) {
             text.set(&["skills", name, "path"], &path)?;
         }
+        if old.exclude != entry.exclude {
+            text.set(&["skills", name, "exclude"], &entry.exclude)?;
+        }
+        for key in old
+            .frontmatter
+            .keys()
+            .filter(|key| !entry.frontmatter.contains_key(*key))
+        {
+            text.unset(&["skills", name, "frontmatter", key])?;
+        }
         for (key, value) in &entry.frontmatter {
             if old.frontmatter.get(key) != Some(value) {
                 text.set(&["skills", name, "frontmatter", key], value)?;
             }
+        }
+    }
+    let mut written = Vec::new();
+    for rule in takeovers.iter().flat_map(|takeover| &takeover.replace) {
+        if !written.contains(&rule) {
+            written.push(rule);
+            let users = takeovers
+                .iter()
+                .filter(|takeover| takeover.replace.contains(rule));
+            text.add_replace(
+                rule,
+                &Vec::from_iter(users.map(|takeover| takeover.name.as_str())),
+                "As the adopted copies had it",
+            )?;
         }
     }
     Ok(text)

@@ -5,19 +5,22 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::installer::Installer;
+use super::installer::{Installer, InstallerRecord};
 use crate::base::path;
 use crate::content::frontmatter::{Document, Field};
 use crate::content::tree::{Mode, SKILL_FILE, Tree};
 
 /// The copy as it would be had the installer left `upstream` alone.
-pub(super) fn undo(installer: Installer, copy: &Tree, upstream: &Tree) -> Tree {
+pub(super) fn undo(record: Option<&InstallerRecord>, copy: &Tree, upstream: &Tree) -> Tree {
     let mut tree = copy.clone();
+    for name in omitted_by_vercel(record, copy, upstream) {
+        tree.set(name, upstream.get(name).cloned());
+    }
+    let Some(&InstallerRecord { installer, .. }) = record else {
+        return tree;
+    };
     for (name, original) in upstream.iter() {
         let Some(mut file) = copy.get(name).cloned() else {
-            if installer == Installer::Vercel && is_omitted_by_vercel(name) {
-                tree.insert(name, original.clone());
-            }
             continue;
         };
         let restored = match (installer, file.text().zip(original.text())) {
@@ -42,10 +45,48 @@ pub(super) fn undo(installer: Installer, copy: &Tree, upstream: &Tree) -> Tree {
     tree
 }
 
-fn is_omitted_by_vercel(file: &str) -> bool {
-    path::file_name(file) == "metadata.json"
-        || path::ancestors(file)
-            .any(|folder| matches!(path::file_name(folder), "__pycache__" | "__pypackages__"))
+/// No version of Vercel's tool from this month on is known to leave out `README.md` and `_*` files.
+const READMES_KEPT_SINCE: &str = "2026-05";
+
+fn omitted_by_vercel<'a>(
+    record: Option<&InstallerRecord>,
+    copy: &Tree,
+    upstream: &'a Tree,
+) -> Vec<&'a str> {
+    let is_always_omitted = |file: &str| {
+        path::file_name(file) == "metadata.json"
+            || file
+                .split('/')
+                .any(|part| ["__pycache__", "__pypackages__"].contains(&part))
+    };
+    let was_omitted = |file: &str| {
+        is_always_omitted(file)
+            || file
+                .split('/')
+                .any(|part| part == "README.md" || part.starts_with('_'))
+    };
+    let mut missing = Vec::from_iter(upstream.paths().filter(|file| !copy.contains(file)));
+    let lacks_all_such = !upstream
+        .paths()
+        .any(|file| was_omitted(file) && copy.contains(file));
+    match record {
+        Some(record) if record.installer == Installer::Vercel => {
+            let is_recent = record
+                .date
+                .as_deref()
+                .is_some_and(|date| date >= READMES_KEPT_SINCE);
+            let is_older_tool = lacks_all_such && !is_recent;
+            missing.retain(|file| is_always_omitted(file) || (is_older_tool && was_omitted(file)));
+        }
+        // With no record the pattern has to be plain, since anyone might delete a README.
+        None if lacks_all_such
+            && missing.iter().all(|file| was_omitted(file))
+            && missing
+                .iter()
+                .any(|file| path::file_name(file) != "README.md") => {}
+        _ => missing.clear(),
+    }
+    missing
 }
 
 fn is_gh_key(key: &str) -> bool {

@@ -82,6 +82,7 @@ fn record(harness: &Harness, base: &Path, row: &Value) -> InstallerRecord {
         reference,
         path: folder,
         proof,
+        date: key("updatedAt").or(key("installedAt")).map(str::to_owned),
         ..InstallerRecord::new(Installer::Vercel, source)
     }
 }

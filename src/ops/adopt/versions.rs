@@ -18,6 +18,19 @@ use crate::{Error, Result};
 /// How alike a folder that vanished and one that appeared in the same commit must be to be one.
 const RENAMED_AT: f64 = 0.5;
 
+/// The folders of agents, commands and rules, in a harness as in a source.
+pub(super) const DOCUMENT_FOLDERS: &[&str] = &["agents", "commands", "rules"];
+
+/// The name of the agent, command or rule at `file`, as `add` gives it: `commands/kit/go.md` is `kit-go`.
+pub(super) fn document_name(file: &str) -> Option<String> {
+    let stem = file.strip_suffix(".md")?;
+    let mut parts = stem.split('/');
+    parts.find(|folder| DOCUMENT_FOLDERS.contains(folder))?;
+    let name = Vec::from_iter(parts).join("-");
+    let is_other = name.is_empty() || ["README.md", SKILL_FILE].contains(&path::file_name(file));
+    (!is_other).then_some(name)
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct UpstreamVersion {
     /// At the last commit that had this version.
@@ -73,11 +86,11 @@ impl UpstreamVersion {
         }
     }
 
-    /// The name of the version's folder upstream.
+    /// The name of the version's folder or file upstream.
     pub fn name(&self) -> String {
         match path::file_name(&self.path) {
             "" => self.origin.name(),
-            name => name.to_owned(),
+            name => document_name(&self.place()).unwrap_or(name.to_owned()),
         }
     }
 
@@ -235,6 +248,20 @@ fn versions_at(repository: &Repository, commits: &[Commit], place: &str) -> Resu
         }
     }
     Ok(by_id.into_values().collect())
+}
+
+/// The commit that `reference` names, if that is a tag or a commit. A branch has moved since any copy was made.
+pub(super) fn fixed_commit(
+    sources: &Sources,
+    repository: &str,
+    reference: &str,
+) -> Option<ObjectId> {
+    let repository = sources.repository(repository).ok()?;
+    let tag = format!("refs/tags/{}", reference.trim_start_matches("refs/tags/"));
+    let is_id = reference.len() >= 7 && reference.bytes().all(|byte| byte.is_ascii_hexdigit());
+    repository
+        .resolve(Some(if is_id { reference } else { &tag }))
+        .ok()
 }
 
 /// The commit whose history a source has. A plain folder has one only if it is the top of a clone:
