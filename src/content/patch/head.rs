@@ -214,15 +214,15 @@ pub fn slug(reason: &str) -> String {
         .chars()
         .map(to_ascii)
         .collect::<String>()
-        .to_lowercase();
+        .to_ascii_lowercase();
     let mut slug = String::new();
     for word in title
-        .split(|c: char| !c.is_alphanumeric())
+        .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())
     {
         if slug.is_empty() {
             slug.extend(word.chars().take(SLUG_LENGTH));
-        } else if slug.chars().count() + word.chars().count() < SLUG_LENGTH {
+        } else if slug.len() + word.len() < SLUG_LENGTH {
             slug.extend(["-", word]);
         } else {
             break;

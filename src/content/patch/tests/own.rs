@@ -40,9 +40,7 @@ fn a_patch_is_its_reason_over_a_git_diff() {
 fn file_names_are_short_and_portable() {
     assert_eq!(small("../../CON: a\\b?").file_name(), "0001-con-a-b.patch");
     assert_eq!(small("Café Größe").file_name(), "0001-cafe-grosse.patch");
-    assert_eq!(small("Café title").file_name(), "0001-café-title.patch");
-    assert_eq!(small("日本語").file_name(), "0001-日本語.patch");
-    assert_eq!(small("?!").file_name(), "0001-local-edits.patch");
+    assert_eq!(small("日本語").file_name(), "0001-local-edits.patch");
     assert_eq!(small(" \n").reason(), "local edits");
     assert!(
         small(&"word ".repeat(99)).file_name().len() <= 51
