@@ -27,13 +27,15 @@ pub(super) fn plain(code: &str) -> String {
         let (token, after) = rest.split_at(token_length(rest, first));
         rest = after.trim_start();
         let ends_line = rest.is_empty() || after[..after.len() - rest.len()].contains('\n');
-        let is_optional = match token {
-            ";" => ends_line || rest.starts_with(['}', '/']),
-            "," => rest.starts_with([')', ']', '}']),
-            _ => false,
-        };
-        if is_optional {
+        if token == ";" && (ends_line || rest.starts_with(['}', '/'])) {
             continue;
+        }
+        // The comma after a last item is optional, also where comments follow it.
+        if matches!(token, ")" | "]" | "}")
+            && let Some(last) = tokens.iter().rposition(|token| !token.starts_with("//"))
+            && tokens[last] == ","
+        {
+            tokens.remove(last);
         }
         // `(x) =>` is `x =>`.
         if token == "=>"
