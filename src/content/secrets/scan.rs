@@ -7,16 +7,19 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::values::{is_hex_key, is_password, is_placeholder, is_random, is_token};
+use super::values::{is_hex_key, is_opaque, is_password, is_random, is_token};
 
 type Span = Range<usize>;
 
 /// Ends of labels whose value a person may have chosen.
-const PASSWORD: &str = "password|passwd|passphrase|passcode|passwort|pwd|[_.-]pw|[_.-]pass|\\bpass";
-/// Ends of labels whose value is generated.
-const TOKEN: &str = "token|secret|credentials?|[_.-]pat|\\bpat|[_.-]auth|\\bauth|authorization|\
-    cookie|session(?:_?id)?|[_.-]key|\\bsig|signature|\
-    (?:api|access|secret|private|account|auth|app|master|license|signing|encryption|subscription) ?key";
+const PASSWORD: &str = "password|passwd|passphrase|passcode|passwort|mot de passe|senha|密码|\
+    パスワード|pwd|[_-]pw|[_.-]pass|\\bpass";
+/// Ends of labels whose value is a credential.
+const TOKEN: &str = "token|secret|credentials?|authorization|\
+    (?:api|access|secret|private|account|auth|app|master|license|signing|encryption|subscription)[ _-]?key";
+/// Ends of labels whose value is a credential if it looks generated.
+const HINT: &str =
+    "[_.-]pat|\\bpat|[_.-]auth|\\bauth|cookie|session(?:_?id)?|[_.-]key|\\bsig|signature";
 
 fn compile(pattern: &str) -> Regex {
     RegexBuilder::new(pattern)
@@ -104,8 +107,7 @@ fn issued_tokens(text: &str, spans: &mut Vec<Span>) {
     });
     for span in groups(&TOKENS, text) {
         let value = &text[span.clone()];
-        let is_capitals = value.len() == 16 && value.bytes().all(|b| b.is_ascii_uppercase());
-        if is_token(value) || (is_capitals && !is_placeholder(value)) {
+        if is_opaque(value) {
             spans.push(span);
         }
     }
@@ -120,7 +122,7 @@ fn logins(text: &str, spans: &mut Vec<Span>) {
             | \b (?:mysql|mysqldump|mysqladmin|mariadb) \b .*? \s -p ["']? ( [^\s"'`]+ )
             | \b (?: sshpass | (?:docker|podman|az)\ login | mongosh ) \b .*? \s -p \ * ["']? ( [^\s"'`]+ )
             | \b redis-cli \b .*? \s -a \ + ["']? ( [^\s"'`]+ )
-            | \b login \s+ \S+ \s+ password \ + ( \S*[0-9]\S* )
+            | \b machine \s+ \S+ \s+ login \s+ \S+ \s+ password \ + ( \S+ )
             | (?i: ConvertTo-SecureString \ + (?:-String\ +)? | identified\ by\ + | with\ password\ + )
               ["'] ( [^"'\r\n]+ )
             | (?i: <password> ) ( [^<\r\n]+ ) </"#,
@@ -130,7 +132,7 @@ fn logins(text: &str, spans: &mut Vec<Span>) {
         compile(r"(?i)\b(?:bearer|basic|token) +([\w+/.~-]{12,}=*)|://([\w-]{16,}):?@")
     });
     spans.extend(groups(&PASSWORDS, text).filter(|span| is_password(&text[span.clone()])));
-    spans.extend(groups(&TOKENS, text).filter(|span| is_token(&text[span.clone()])));
+    spans.extend(groups(&TOKENS, text).filter(|span| is_opaque(&text[span.clone()])));
 }
 
 /// `label: value` in its many spellings: assignments, flags, headers, queries, rows and sentences.
@@ -138,9 +140,9 @@ fn labelled_values(text: &str, spans: &mut Vec<Span>) {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| {
         let suffix = r"(?:[_-](?:prod|production|dev|staging|test|live|base|value|\d+))?";
         let type_name = r"(?:: *(?:str|string|&str) *)?";
-        let separator = r#"(?::=|=>|[:=|,]| is:? | value=|\s+value:| )"#;
+        let separator = r#":=|=>|[:=|,]|：| is:? | — | - | value=|\s+value:| "#;
         compile(&format!(
-            r#"(?i)(?:({PASSWORD})|{TOKEN}){suffix}\b\\?["'`*\]]*{type_name}[ \t]*({separator})(?:\*\*)?[ \t]*"#
+            r#"(?i)(?:({PASSWORD})|({TOKEN})|{HINT}){suffix}\\?["'`*\]]*{type_name}[ \t]*({separator})(?:\*\*)?[ \t]*"#
         ))
     });
     let mut scanned = 0;
@@ -149,17 +151,22 @@ fn labelled_values(text: &str, spans: &mut Vec<Span>) {
         if whole.end() < scanned {
             continue;
         }
-        let separator = label.get(2).map_or("", |it| text[it.range()].trim());
-        let Some(value) = Value::at(&text[whole.end()..]) else {
+        let group = |index| label.get(index).map(|it| text[it.range()].trim());
+        let separator = group(3).unwrap_or_default();
+        let rest = &text[whole.end()..];
+        let is_below = separator == ":" && rest.starts_with(['\r', '\n']);
+        let Some(value) = Value::at(if is_below { rest.trim_start() } else { rest }) else {
             continue;
         };
-        let is_secret = match label.get(1) {
-            Some(name) => {
-                let name = &text[name.range()];
-                is_token(value.text) || value.is_password(&text[..whole.start()], name, separator)
-            }
-            None => is_token(value.text),
-        };
+        // Under a label stands a value, or as often the first key of a mapping.
+        if is_below && (!value.ends_setting() || value.text.ends_with(':')) {
+            continue;
+        }
+        let separator = if is_below { "is" } else { separator };
+        let is_secret = is_token(value.text)
+            || group(1)
+                .is_some_and(|name| value.is_password(&text[..whole.start()], name, separator))
+            || group(2).is_some_and(|name| value.is_chosen_token(name, separator));
         if is_secret {
             let span = span_of(value.text, text);
             scanned = span.end;
@@ -234,15 +241,30 @@ impl<'a> Value<'a> {
         match separator {
             "" if is_vague => false,
             "" if is_flag => is_unlike_a_word || self.is_quoted || self.ends_setting(),
-            "" | "|" | "is" => is_unlike_a_word && !self.text.contains(['-', '/']),
+            "" | "|" | "is" | "-" | "—" => is_unlike_a_word && !self.text.contains(['-', '/']),
             _ if is_unlike_a_word => true,
             _ if is_vague && separator != "=" => false,
-            _ if self.is_quoted => !self.reads_as_message(),
+            _ if self.is_quoted => separator == "=" || !self.reads_as_message(),
             "=" if !self.text.contains(['.', '_']) => {
                 !self.rest.starts_with([',', ')']) && !self.rest.starts_with(";\n")
             }
-            _ => self.ends_setting() && !self.text.contains(['.', '_']),
+            _ => self.ends_setting(),
         }
+    }
+
+    /// A token that was not generated, or that has the punctuation of code in it.
+    fn is_chosen_token(&self, label: &str, separator: &str) -> bool {
+        let is_code = !self.is_quoted && self.text.contains(['(', '[', '<', '.']);
+        if is_code || self.text.contains(' ') || !is_password(self.text) {
+            return false;
+        }
+        let is_variable = separator == "=" && !label.contains(|c: char| c.is_ascii_lowercase());
+        let is_assigned = ["=", ":", ":=", "=>"].contains(&separator);
+        let has_digit = self.text.contains(|c: char| c.is_ascii_digit());
+        let is_name = !self.is_quoted && self.text.contains('_');
+        (is_opaque(self.text) && !self.text.contains('/'))
+            || (is_assigned && self.text.len() >= 12 && has_digit && !is_name)
+            || (is_variable && self.text.len() >= 8 && !is_name)
     }
 
     fn ends_setting(&self) -> bool {
@@ -261,7 +283,8 @@ fn random_words_near_labels(text: &str, spans: &mut Vec<Span>) {
         compile(r"(?i)passw|secret|token(?:\b|_)|credential|api.?key|(?:\b|_)key\b|auth(?:\b|_)")
     });
     let is_word = |c: char| c.is_ascii_alphanumeric() || "_-+/=.".contains(c);
-    let mut is_under_label = false;
+    // A file of one word needs no label.
+    let mut is_under_label = !text.trim().contains(char::is_whitespace);
     for line in text.lines() {
         let content = line.trim();
         if content.is_empty() || (content.starts_with("```") && content.len() < 16) {
@@ -292,7 +315,7 @@ fn random_words_near_labels(text: &str, spans: &mut Vec<Span>) {
 /// The cells under a Markdown table's heading such as `Password` or `API key`.
 fn table_columns(text: &str, spans: &mut Vec<Span>) {
     static HEADING: LazyLock<Regex> =
-        LazyLock::new(|| compile(&format!(r"(?i)(?:({PASSWORD})|{TOKEN}|^key)$")));
+        LazyLock::new(|| compile(&format!(r"(?i)(?:({PASSWORD})|{TOKEN}|{HINT}|^key)$")));
     // For each column that holds credentials, whether a person chose them.
     let mut columns: Option<Vec<Option<bool>>> = None;
     for line in text.lines() {

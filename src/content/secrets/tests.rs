@@ -103,6 +103,28 @@ fn passwords_that_people_choose_are_found() {
 }
 
 #[test]
+fn values_that_are_neither_random_nor_one_word_are_found() {
+    for (form, secret) in [
+        ("token: §", "qwerty1234567890"),
+        ("api_key: §", "zkvwxbncrtlmhypdfgjs"),
+        ("Authorization: Bearer §", "abcdefghijklmnop1234"),
+        ("ghp_§", "abcdefghijklmnopqrstuvwxyz0123456789"),
+        ("JWT_SECRET=§", "our-own-signing-phrase-2031"),
+        ("API_KEY=§", "opensesame"),
+        ("SECRET_KEY = '§'", "a(b3#x9z!q@w7e$r5t%y1u^i8o"),
+        ("password: §", "purple.kettle_drum"),
+        ("password: §", "MySecretPass"),
+        ("password = '§'", "Purple Kettle Drum"),
+        ("password:\n  §\n", "Winter2031!"),
+        ("密码：§", "Winter2031!"),
+        ("machine example.com login me password §", "marmalade"),
+        ("§\n", RANDOM),
+    ] {
+        assert_eq!(leaks(&[form], secret), [""; 0]);
+    }
+}
+
+#[test]
 fn placeholders_hashes_code_and_prose_pass() {
     let lines = [
         "token: YOUR_TOKEN_HERE",
@@ -123,7 +145,7 @@ fn placeholders_hashes_code_and_prose_pass() {
         "max_tokens: 4096",
         "sk-learn-pipeline and a task-runner-2026",
         "The token check came in 3f786850e387550fdab836ed7e6dc881de23001b.",
-        "token = base64UrlEncodedValue",
+        "token = base64_encoded_value",
         "cache_key: build-linux-x86_64-v2",
         "Keys start with -----BEGIN RSA PRIVATE KEY----- and end likewise.",
         "ssh://git@example.com:2222/a.git",

@@ -35,6 +35,7 @@ pub fn is_placeholder(value: &str) -> bool {
         });
     is_variable
         || is_constant
+        || lower.ends_with("xxx")
         || value.starts_with(['<', '{', '[', '(', '~'])
         || (value.starts_with('%') && (value.ends_with('%') || value.starts_with("%(")))
         || PARTS.iter().any(|part| lower.contains(part))
@@ -49,6 +50,22 @@ pub fn is_token(value: &str) -> bool {
     let is_uuid = value.len() == 36 && is_hex_key(&value.replace('-', ""));
     let mut words = value.split(|c: char| !c.is_ascii_alphanumeric());
     is_uuid || is_hex_key(value) || words.any(|word| word.len() >= 8 && is_jumbled(word))
+}
+
+/// Holds a run that is no word of any language, which is enough after an issuer's prefix.
+pub fn is_opaque(value: &str) -> bool {
+    let is_no_word = |run: &str| {
+        let has_digit = run.contains(|c: char| c.is_ascii_digit());
+        let is_one_case = !run.contains(|c: char| c.is_ascii_uppercase())
+            || !run.contains(|c: char| c.is_ascii_lowercase());
+        let is_filler = run.bytes().all(|byte| run.as_bytes()[0] == byte);
+        !is_filler
+            && ((run.len() >= 12 && has_digit)
+                || (run.len() >= 16 && is_one_case)
+                || run.len() >= 32)
+    };
+    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
+    is_token(value) || (!is_placeholder(value) && runs.any(is_no_word))
 }
 
 /// Generated beyond doubt, and not in the one letter case of a hash or a commit id.
@@ -73,7 +90,7 @@ pub fn is_hex_key(value: &str) -> bool {
 
 /// Could have been chosen by a person: anything but a placeholder, a path, or a word for passwords.
 pub fn is_password(value: &str) -> bool {
-    const WORDS: [&str; 26] = [
+    const WORDS: [&str; 29] = [
         "string",
         "text",
         "bool",
@@ -100,16 +117,29 @@ pub fn is_password(value: &str) -> bool {
         "await",
         "this",
         "varchar",
+        "secretstr",
+        "enabled",
+        "disabled",
     ];
     const NOUNS: [&str; 6] = ["pass", "pwd", "secret", "token", "key", "hash"];
     let lower = value.to_ascii_lowercase();
     let is_words = lower
         .chars()
         .all(|c| c.is_alphabetic() || " _-.".contains(c));
-    let names_itself = is_words && NOUNS.iter().any(|noun| lower.contains(noun));
+    // `hashed_password` and `userPassword` are variables, and `MySecretPass` is somebody's choice.
+    let is_capitalised_run = value.starts_with(char::is_uppercase)
+        && value.matches(char::is_uppercase).count() > 1
+        && value.chars().all(char::is_alphabetic)
+        && value.contains(char::is_lowercase);
+    let names_itself = is_words
+        && !is_capitalised_run
+        && (lower.contains("pass")
+            || NOUNS.iter().any(|noun| {
+                lower.ends_with(noun) || lower.split([' ', '_', '-', '.']).any(|word| word == *noun)
+            }));
     value.len() >= 4
         && value.contains(|c: char| c.is_ascii_alphanumeric())
-        && !value.starts_with(['/', '-', '.', '=', ':'])
+        && !value.starts_with(['/', '-', '.', '=', ':', '@'])
         && !names_itself
         && !WORDS.contains(&lower.trim_end_matches(['!', '?']))
         && !is_placeholder(value)
