@@ -21,6 +21,7 @@ const MORE_VERBS: &[&str] = &[
 ];
 const NEGATIONS: &[&str] = &["not", "never", "don't", "don’t", "without"];
 const QUOTES: [char; 6] = ['`', '"', '\'', '*', '“', '”'];
+const AGENT_MENTION: &str = "@agent-";
 pub const ANY_KIND: &[Component] = &[Skill, Agent, Command];
 
 /// A word, and the line on either side of it.
@@ -38,13 +39,18 @@ pub struct Word<'a> {
 impl<'a> Word<'a> {
     fn new(raw: &'a str, line: &'a str) -> Self {
         let rest = raw.trim_start_matches(|c: char| !c.is_alphanumeric());
+        let rest = match rest.strip_prefix("agent-") {
+            Some(name) if raw.contains(AGENT_MENTION) => name,
+            _ => rest,
+        };
         let lead = &raw[..raw.len() - rest.len()];
         let text = rest.trim_end_matches(|c: char| !c.is_alphanumeric());
         let start = rest.as_ptr().addr() - line.as_ptr().addr();
         let (before, after) = (&line[..start], &line[start + text.len()..]);
         // `<name>`, `$name`, `--name`, `</name>`, `./name`, `name/` and `name-*` are not names of skills.
-        let is_placeholder =
-            lead.ends_with(['<', '[', '{', '$', '-', '.', '@']) && !text.contains(':');
+        let is_placeholder = lead.ends_with(['<', '[', '{', '$', '-', '.', '@'])
+            && !lead.ends_with(AGENT_MENTION)
+            && !text.contains(':');
         let is_path = after.starts_with(['/', '-', '_'])
             || ["</", "./", "~/", "//", "](/", ": \"/", "=\"/"]
                 .iter()
@@ -208,7 +214,7 @@ impl<'a> Sentence<'a> {
         (wording, kinds)
     }
 
-    /// `Skill("x")`, `subagent_type="x"` and `Task x(…)`.
+    /// `Skill("x")`, `subagent_type="x"`, `Task x(…)` and `@agent-x`.
     fn tool_call(&self, at: usize) -> Option<&'static [Component]> {
         let word = self.words[at];
         let previous = self.back(at, 1);
@@ -225,6 +231,6 @@ impl<'a> Sentence<'a> {
         let is_type =
             previous.is(&["subagent_type"]) && word.stands_out() && (is_argument || word.is_quoted);
         let is_task = previous.text == "Task" && word.after.starts_with('(');
-        (is_type || is_task).then_some(&[Agent])
+        (is_type || is_task || word.before.ends_with(AGENT_MENTION)).then_some(&[Agent])
     }
 }

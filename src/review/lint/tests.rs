@@ -331,6 +331,7 @@ fn whatever_the_source_offers_is_recognised_and_added() {
         ("Task(subagent_type=\"auditor\", prompt=p)", agent),
         ("{\"subagent_type\":\"auditor\"}", agent),
         ("- Task auditor(the diff)", agent),
+        ("Ask @agent-auditor.", agent),
         ("Hand it to the `auditor` agent.", agent),
         ("Read ~/.claude/agents/review/auditor.md first.", agent),
         ("Run a `/quiz` session.", "skills/quiz"),
@@ -374,6 +375,7 @@ fn the_rules_of_a_fix_change_the_reference_and_nothing_else() {
             "Use brew from the toolkit:x kit: now",
         ),
         ("Task kit:review:auditor(x)", "Task auditor(x)"),
+        ("Ask @agent-kit:auditor", "Ask @agent-auditor"),
         (
             "Use the `steep` skill on a steep hill",
             "Use the `soak` skill on a steep hill",
