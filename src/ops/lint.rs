@@ -64,15 +64,7 @@ pub fn lint(workspace: &Workspace, git: &Git, words: &[String]) -> Result<Lint> 
     }
 
     let sources = workspace.sources(git);
-    let pins = workspace.lock.skills.iter().map(|(name, locked)| {
-        let pin = Pin {
-            origin: locked.origin.clone(),
-            path: locked.selection.path.clone(),
-            sha256: None,
-        };
-        (name.clone(), pin)
-    });
-    let linter = Linter::new(harness, manifest, &sources, pins);
+    let linter = Linter::new(harness, manifest, &sources, locked_pins(workspace));
     let view = HarnessView::on_disk(harness, manifest);
     let check_member = |name: &str, path: &Path| {
         harness.confine(path)?;
@@ -109,6 +101,13 @@ pub fn lint(workspace: &Workspace, git: &Git, words: &[String]) -> Result<Lint> 
         report.idle_acceptances = idle;
     }
     Ok(report)
+}
+
+pub(super) fn locked_pins(workspace: &Workspace) -> BTreeMap<String, Pin> {
+    let entries = workspace.lock.skills.iter();
+    entries
+        .map(|(name, locked)| (name.clone(), locked.pin()))
+        .collect()
 }
 
 impl Lint {
@@ -174,7 +173,7 @@ fn is_skill(folder: &Path) -> bool {
             && fs::children(folder).is_ok_and(|it| it.iter().any(is_skill_file)))
 }
 
-fn read(workspace: &Workspace, path: &Path) -> Result<Tree> {
+pub(super) fn read(workspace: &Workspace, path: &Path) -> Result<Tree> {
     let scan = live::read(path, &Tracked::default(), workspace.harness().platform())?
         .ok_or_else(|| Error::failed("it is not installed").hint("`skills install` installs it"))?;
     Ok(scan.content.to_tree(&name_of(path)))

@@ -6,6 +6,7 @@ pub mod audit;
 pub mod clean;
 pub mod diff;
 pub mod edit;
+pub mod fix;
 pub mod import;
 pub mod lint;
 pub mod list;

@@ -91,6 +91,11 @@ impl Remedy {
         }
     }
 
+    /// Whether this is a rule that puts the name given by `--as` in place of upstream's.
+    pub fn follows_rename(&self) -> bool {
+        matches!(self, Self::Replace { regex: true, with, .. } if !with.is_empty())
+    }
+
     pub fn rule(&self) -> Option<Replace> {
         let Self::Replace {
             find,

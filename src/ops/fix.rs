@@ -1,0 +1,433 @@
+//! `--fix`: turns lint's mechanical fixes into rules and entries of the manifest.
+//!
+//! What a fix brings in may need fixing too, so the entries are linted in memory until no fix is
+//! new. The caller plans the result once, which makes it one transaction.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+
+use crate::base::{fs, path};
+use crate::content::rules::{Replace, Rules};
+use crate::content::tree::{SKILL_FILE, Tree};
+use crate::harness::workspace::Workspace;
+use crate::model::manifest::{self, Entry, Include, Manifest, ManifestText};
+use crate::plan::{HarnessView, Pin};
+use crate::review::lint::{Finding, Invocation, Kind, Linter, Remedy, Surroundings};
+use crate::source::{Selection, Sources, Upstream};
+use crate::{Error, Result};
+
+const REASON: &str = "Mends references that vendoring broke";
+
+/// The manifest with the fixes in it, and the entries that a plan has to cover.
+pub struct Fixes {
+    pub text: ManifestText,
+    /// The entries that the fixes add, each at the version of the entry that needs it.
+    pub added: Vec<(String, Pin)>,
+    /// The other entries that have new rules or includes.
+    pub changed: Vec<String>,
+}
+
+/// Fixes the `installed` entries and the `incoming` ones, which `text` has and the lock lacks.
+/// Installed siblings follow an incoming skill that has a new name, and get no other fix.
+pub fn fixes(
+    workspace: &Workspace,
+    sources: &Sources,
+    text: ManifestText,
+    installed: &[String],
+    incoming: &[(String, Pin)],
+) -> Result<Fixes> {
+    let manifest = Manifest::parse(&text.render(), &workspace.harness().manifest_name)?;
+    let mut fixer = Fixer {
+        workspace,
+        sources,
+        manifest,
+        text,
+        pins: super::lint::locked_pins(workspace),
+        drafts: BTreeMap::new(),
+        added: Vec::new(),
+        changed: BTreeSet::new(),
+    };
+    fixer.pins.extend(incoming.iter().cloned());
+    for name in fixer.siblings_of_renamed(incoming) {
+        fixer.draft_installed(&name, true)?;
+    }
+    for name in installed {
+        fixer.draft_installed(name, false)?;
+    }
+    let mut pending: BTreeSet<String> = fixer.drafts.keys().cloned().collect();
+    pending.extend(incoming.iter().map(|(name, _)| name.clone()));
+    while !pending.is_empty() {
+        fixer.draft_new(&pending)?;
+        let findings = fixer.findings(&pending)?;
+        pending.clear();
+        let added_before = fixer.added.len();
+        let mut blocked = Vec::new();
+        for finding in findings {
+            if !fixer.apply(&finding, &mut pending)? {
+                blocked.push(finding.skill);
+            }
+        }
+        // A new entry may be what was in the way, and then lint finds another fix.
+        if fixer.added.len() > added_before {
+            pending.extend(blocked);
+        }
+    }
+    fixer.finish()
+}
+
+/// An entry's files while it is being fixed.
+struct Draft {
+    /// Without the new replace rules, whose order is not known until the end.
+    tree: Tree,
+    is_file: bool,
+    remedies: BTreeSet<Remedy>,
+    only_follows_renames: bool,
+}
+
+impl Draft {
+    fn new(tree: Tree, is_file: bool) -> Self {
+        Self {
+            tree,
+            is_file,
+            remedies: BTreeSet::new(),
+            only_follows_renames: false,
+        }
+    }
+
+    fn with_new_rules(&self) -> Result<Tree> {
+        let mut replace: Vec<Replace> = self.remedies.iter().filter_map(Remedy::rule).collect();
+        replace.sort_by_key(rule_order);
+        let rules = Rules {
+            replace,
+            ..Rules::default()
+        };
+        Ok(rules.apply(&self.tree)?.tree)
+    }
+}
+
+/// Paths come first, then new names, which may be in those paths or after a prefix, and then
+/// prefixes. Within each, a rule comes before any that matches a part of its text.
+fn rule_order(rule: &Replace) -> (bool, bool, Reverse<usize>) {
+    (rule.regex, rule.with.is_empty(), Reverse(rule.find.len()))
+}
+
+struct Fixer<'a> {
+    workspace: &'a Workspace,
+    sources: &'a Sources<'a>,
+    /// Follows `text` in its entries, and lacks the new rules.
+    manifest: Manifest,
+    text: ManifestText,
+    pins: BTreeMap<String, Pin>,
+    drafts: BTreeMap<String, Draft>,
+    added: Vec<(String, Pin)>,
+    changed: BTreeSet<String>,
+}
+
+impl Fixer<'_> {
+    fn location(&self, name: &str) -> String {
+        let dest = self
+            .manifest
+            .skills
+            .get(name)
+            .and_then(|it| it.dest.as_deref());
+        self.manifest.location(name, dest)
+    }
+
+    fn siblings_of_renamed(&self, incoming: &[(String, Pin)]) -> Vec<String> {
+        let renamed = incoming
+            .iter()
+            .filter(|(name, pin)| path::file_name(&pin.path) != name);
+        let repositories: BTreeSet<String> = renamed
+            .map(|(_, pin)| pin.origin.repository.to_string())
+            .collect();
+        let locked = self.workspace.lock.skills.keys();
+        locked
+            .filter(|name| repositories.contains(&self.pins[*name].origin.repository.to_string()))
+            .cloned()
+            .collect()
+    }
+
+    /// An entry that is not installed has no text to fix, and `lint` says so.
+    fn draft_installed(&mut self, name: &str, only_follows_renames: bool) -> Result<()> {
+        let path = self.workspace.harness().path(&self.location(name));
+        if !path.exists()
+            || !self.pins.contains_key(name)
+            || !self.manifest.skills.contains_key(name)
+        {
+            return Ok(());
+        }
+        self.workspace.harness().confine(&path)?;
+        let tree = super::lint::read(self.workspace, &path).map_err(|error| error.about(name))?;
+        let draft = Draft {
+            only_follows_renames,
+            ..Draft::new(tree, path.is_file())
+        };
+        self.drafts.insert(name.to_owned(), draft);
+        Ok(())
+    }
+
+    /// Reads the entries that are yet to be installed, in one request for each repository.
+    fn draft_new(&mut self, names: &BTreeSet<String>) -> Result<()> {
+        let new: Vec<&String> = names
+            .iter()
+            .filter(|it| !self.drafts.contains_key(*it))
+            .collect();
+        let selection = |name: &&String| {
+            let pin = &self.pins[*name];
+            (
+                pin.origin.clone(),
+                Selection::of(&self.manifest.skills[*name], &pin.path),
+            )
+        };
+        let selections: Vec<_> = new.iter().map(selection).collect();
+        self.sources.prefetch(&selections);
+        for (name, (_, selection)) in new.into_iter().zip(selections) {
+            let upstream = self.read(name, &selection)?;
+            let tree = self.manifest.rules(name).apply(&upstream.tree)?.tree;
+            self.drafts
+                .insert(name.clone(), Draft::new(tree, upstream.is_file));
+        }
+        Ok(())
+    }
+
+    fn read(&self, name: &str, selection: &Selection) -> Result<Upstream> {
+        let upstream = self
+            .sources
+            .read(&self.pins[name].origin, selection)
+            .and_then(|upstream| {
+                upstream.ok_or_else(|| {
+                    Error::failed(format!("its source has nothing at `{}`", selection.path))
+                })
+            });
+        upstream.map_err(|error| error.about(name))
+    }
+
+    fn findings(&self, names: &BTreeSet<String>) -> Result<Vec<Finding>> {
+        let harness = self.workspace.harness();
+        let linter = Linter::new(harness, &self.manifest, self.sources, self.pins.clone());
+        let view = DraftView {
+            disk: HarnessView::on_disk(harness, &self.manifest),
+            skills_dir: self.manifest.skills_dir(),
+            trees: self
+                .drafts
+                .iter()
+                .map(|(name, it)| (self.location(name), &it.tree))
+                .collect(),
+        };
+        let of_entry = |name: &String| {
+            let draft = &self.drafts[name];
+            let mut found = linter.check(name, &draft.with_new_rules()?, draft.is_file, &view);
+            found.retain(|finding| {
+                finding.kind != Kind::OptionalSkill
+                    && !self.manifest.accept.iter().any(|it| it.covers(finding))
+                    && (!draft.only_follows_renames
+                        || finding.remedies.iter().all(Remedy::follows_rename))
+            });
+            Ok(found)
+        };
+        let found: Vec<Vec<Finding>> = names.par_iter().map(of_entry).collect::<Result<_>>()?;
+        Ok(found.concat())
+    }
+
+    /// Whether nothing was in the way of the fix. Adds to `pending` each entry that has to be linted again.
+    fn apply(&mut self, finding: &Finding, pending: &mut BTreeSet<String>) -> Result<bool> {
+        let name = &finding.skill;
+        for remedy in &finding.remedies {
+            if self.drafts[name].remedies.contains(remedy) {
+                continue;
+            }
+            match remedy {
+                Remedy::Add {
+                    name: new_name,
+                    path,
+                    dest,
+                } => {
+                    // The rules that follow would point at nothing.
+                    if !self.add(name, new_name, path, dest.clone(), pending)? {
+                        return Ok(false);
+                    }
+                    continue;
+                }
+                Remedy::Include { from, to } => {
+                    if !self.include(name, from, to)? {
+                        return Ok(false);
+                    }
+                }
+                Remedy::Set { key, value } => self
+                    .text
+                    .set(&["skills", name, "frontmatter", key], value)?,
+                Remedy::Replace { .. } => {
+                    // A rule that the manifest has already did not mend the text the first time.
+                    if remedy
+                        .rule()
+                        .is_some_and(|it| self.manifest.rules(name).replace.contains(&it))
+                    {
+                        continue;
+                    }
+                }
+            }
+            if let Some(draft) = self.drafts.get_mut(name) {
+                draft.remedies.insert(remedy.clone());
+            }
+            self.changed.insert(name.clone());
+            pending.insert(name.clone());
+        }
+        Ok(true)
+    }
+
+    /// Whether the manifest now has the entry. It does not if something else has its place.
+    fn add(
+        &mut self,
+        needed_by: &str,
+        name: &str,
+        path: &str,
+        dest: Option<String>,
+        pending: &mut BTreeSet<String>,
+    ) -> Result<bool> {
+        let harness = self.workspace.harness();
+        let origin = self.pins[needed_by].origin.clone();
+        let location = self.manifest.location(name, dest.as_deref());
+        let is_there = |(other, pin): (&String, &Pin)| {
+            pin.path == path
+                && pin.origin.repository == origin.repository
+                && self.location(other) == location
+        };
+        if self.pins.iter().any(is_there) {
+            return Ok(true);
+        }
+        // A skill's folder has its entry's name, and anything else can take a number.
+        let mut names = vec![name.to_owned()];
+        if dest.is_some() {
+            names.extend((2..10).map(|number| format!("{name}-{number}")));
+        }
+        let is_free = |name: &String| {
+            !self.manifest.skills.contains_key(name) && manifest::check_name(name).is_ok()
+        };
+        let Some(name) = names.into_iter().find(is_free) else {
+            return Ok(false);
+        };
+        let sibling = &self.manifest.skills[needed_by];
+        let entry = Entry {
+            path: Some(path.to_owned()),
+            dest,
+            hold: false,
+            frontmatter: BTreeMap::new(),
+            exclude: Vec::new(),
+            include: Vec::new(),
+            ..sibling.clone()
+        };
+        let is_admitted = self
+            .manifest
+            .admits(&name, entry.clone(), &harness.manifest_name)
+            .is_ok();
+        if !is_admitted || fs::exists(&harness.path(&location)) {
+            return Ok(false);
+        }
+        let pin = Pin {
+            origin,
+            path: path.to_owned(),
+            sha256: None,
+        };
+        self.text.add_entry(&name, &entry)?;
+        self.manifest.skills.insert(name.clone(), entry);
+        self.pins.insert(name.clone(), pin.clone());
+        self.added.push((name.clone(), pin));
+        pending.insert(name);
+        Ok(true)
+    }
+
+    /// Whether the entry now includes the file or folder. It does not if its own files are in the way.
+    fn include(&mut self, name: &str, from: &str, to: &str) -> Result<bool> {
+        let own = &self.drafts[name].tree;
+        if own.contains(to) || own.has_folder(to) {
+            return Ok(false);
+        }
+        let selection = Selection {
+            path: from.to_owned(),
+            ..Selection::default()
+        };
+        let upstream = self.read(name, &selection)?;
+        let rules = Rules {
+            replace: self.manifest.rules(name).replace,
+            ..Rules::default()
+        };
+        let included = rules.apply(&upstream.tree)?.tree;
+        let (Some(draft), Some(entry)) = (
+            self.drafts.get_mut(name),
+            self.manifest.skills.get_mut(name),
+        ) else {
+            return Ok(false);
+        };
+        for (file, content) in included.iter() {
+            let inner = if upstream.is_file { "" } else { file };
+            draft.tree.insert(path::join(to, inner), content.clone());
+        }
+        entry.include.push(Include::Placed {
+            from: from.to_owned(),
+            to: to.to_owned(),
+        });
+        self.text
+            .set(&["skills", name, "include"], &entry.include)?;
+        Ok(true)
+    }
+
+    fn finish(mut self) -> Result<Fixes> {
+        let mut users: BTreeMap<&Remedy, Vec<&str>> = BTreeMap::new();
+        for (name, draft) in &self.drafts {
+            for remedy in &draft.remedies {
+                users.entry(remedy).or_default().push(name);
+            }
+        }
+        let mut rules: Vec<_> = users
+            .into_iter()
+            .filter_map(|(it, names)| Some((it.rule()?, names)))
+            .collect();
+        rules.sort_by_key(|(rule, _)| rule_order(rule));
+        for (rule, names) in rules {
+            self.text.add_replace(&rule, &names, REASON)?;
+        }
+        for (name, _) in &self.added {
+            self.changed.remove(name);
+        }
+        Ok(Fixes {
+            text: self.text,
+            added: self.added,
+            changed: self.changed.into_iter().collect(),
+        })
+    }
+}
+
+/// The harness on disk, with the drafts laid over it.
+struct DraftView<'a> {
+    disk: HarnessView<'a>,
+    skills_dir: &'a str,
+    /// By location.
+    trees: BTreeMap<String, &'a Tree>,
+}
+
+impl Surroundings for DraftView<'_> {
+    fn exists(&self, from_skills_dir: &str) -> bool {
+        let location = path::resolve(self.skills_dir, from_skills_dir).unwrap_or_default();
+        let is_in_tree = |holder: &str| {
+            let inner = &location[holder.len() + 1..];
+            self.trees
+                .get(holder)
+                .is_some_and(|tree| tree.contains(inner) || tree.has_folder(inner))
+        };
+        let folder = format!("{location}/");
+        let next = self.trees.range(folder.clone()..).next();
+        self.trees.contains_key(&location)
+            || next.is_some_and(|(below, _)| below.starts_with(&folder))
+            || path::ancestors(&location).any(is_in_tree)
+            || self.disk.exists(from_skills_dir)
+    }
+
+    fn skill(&self, name: &str) -> Option<Invocation> {
+        match self.trees.get(&path::join(self.skills_dir, name)) {
+            Some(tree) => tree.text(SKILL_FILE).map(Invocation::of),
+            None => self.disk.skill(name),
+        }
+    }
+}
