@@ -51,6 +51,7 @@ pub struct Wanted {
     pub dest: Option<String>,
     pub group: Option<String>,
     pub exclude: Vec<String>,
+    pub fix: bool,
 }
 
 /// A local folder is typed from the working directory and stored from the harness.
@@ -443,6 +444,20 @@ impl<'a> OpenedSource<'a> {
                 }
             };
             requests.push(Request::new(name, target, Operation::Add));
+        }
+        if wanted.fix {
+            let mut installed = Vec::new();
+            let mut incoming = Vec::new();
+            for request in &requests {
+                match &request.target {
+                    Target::Pinned(pin) => incoming.push((request.name.clone(), (**pin).clone())),
+                    _ => installed.push(request.name.clone()),
+                }
+            }
+            let fixes = super::fix::fixes(workspace, &self.sources, text, &installed, &incoming)?;
+            fixes.extend(&mut requests);
+            is_edited |= !fixes.added.is_empty() || !fixes.changed.is_empty();
+            text = fixes.text;
         }
         let mut plan = Plan::make(
             workspace,

@@ -10,11 +10,13 @@ use rayon::prelude::*;
 
 use crate::base::{fs, path};
 use crate::content::rules::{Replace, Rules};
-use crate::content::tree::{SKILL_FILE, Tree};
+use crate::content::tree::Tree;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{self, Entry, Include, Manifest, ManifestText};
-use crate::plan::{HarnessView, Pin};
-use crate::review::lint::{Finding, Invocation, Kind, Linter, Remedy, Surroundings};
+use crate::plan::{Operation, Pin, Plan, Request, Target};
+use crate::review::lint::{Finding, Kind, Linter, Remedy};
+use crate::review::surroundings::HarnessView;
+use crate::source::git::Git;
 use crate::source::{Selection, Sources, Upstream};
 use crate::{Error, Result};
 
@@ -27,6 +29,35 @@ pub struct Fixes {
     pub added: Vec<(String, Pin)>,
     /// The other entries that have new rules or includes.
     pub changed: Vec<String>,
+}
+
+impl Fixes {
+    /// Adds to a command's own requests those that carry out the fixes.
+    pub fn extend(&self, requests: &mut Vec<Request>) {
+        let requested: BTreeSet<String> = requests.iter().map(|it| it.name.clone()).collect();
+        for name in self.changed.iter().filter(|it| !requested.contains(*it)) {
+            requests.push(Request::new(name, Target::Locked, Operation::Update));
+        }
+        for (name, pin) in &self.added {
+            requests.push(Request::new(
+                name,
+                Target::from(pin.clone()),
+                Operation::Add,
+            ));
+        }
+    }
+}
+
+/// `skills lint --fix`, for these entries or for all.
+pub fn plan(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Plan> {
+    workspace.require_manifest()?;
+    let names = workspace.manifest.select(names)?;
+    let sources = workspace.sources(git);
+    let fixes = fixes(workspace, &sources, workspace.manifest_text()?, &names, &[])?;
+    let mut requests = Vec::new();
+    fixes.extend(&mut requests);
+    let text = (!requests.is_empty()).then_some(fixes.text);
+    Plan::make(workspace, &sources, text, &requests)
 }
 
 /// Fixes the `installed` entries and the `incoming` ones, which `text` has and the lock lacks.
@@ -207,15 +238,10 @@ impl Fixer<'_> {
     fn findings(&self, names: &BTreeSet<String>) -> Result<Vec<Finding>> {
         let harness = self.workspace.harness();
         let linter = Linter::new(harness, &self.manifest, self.sources, self.pins.clone());
-        let view = DraftView {
-            disk: HarnessView::on_disk(harness, &self.manifest),
-            skills_dir: self.manifest.skills_dir(),
-            trees: self
-                .drafts
-                .iter()
-                .map(|(name, it)| (self.location(name), &it.tree))
-                .collect(),
-        };
+        let mut view = HarnessView::on_disk(harness, &self.manifest);
+        for (name, draft) in &self.drafts {
+            view.suppose(&self.location(name), Some(&draft.tree));
+        }
         let of_entry = |name: &String| {
             let draft = &self.drafts[name];
             let mut found = linter.check(name, &draft.with_new_rules()?, draft.is_file, &view);
@@ -396,38 +422,5 @@ impl Fixer<'_> {
             added: self.added,
             changed: self.changed.into_iter().collect(),
         })
-    }
-}
-
-/// The harness on disk, with the drafts laid over it.
-struct DraftView<'a> {
-    disk: HarnessView<'a>,
-    skills_dir: &'a str,
-    /// By location.
-    trees: BTreeMap<String, &'a Tree>,
-}
-
-impl Surroundings for DraftView<'_> {
-    fn exists(&self, from_skills_dir: &str) -> bool {
-        let location = path::resolve(self.skills_dir, from_skills_dir).unwrap_or_default();
-        let is_in_tree = |holder: &str| {
-            let inner = &location[holder.len() + 1..];
-            self.trees
-                .get(holder)
-                .is_some_and(|tree| tree.contains(inner) || tree.has_folder(inner))
-        };
-        let folder = format!("{location}/");
-        let next = self.trees.range(folder.clone()..).next();
-        self.trees.contains_key(&location)
-            || next.is_some_and(|(below, _)| below.starts_with(&folder))
-            || path::ancestors(&location).any(is_in_tree)
-            || self.disk.exists(from_skills_dir)
-    }
-
-    fn skill(&self, name: &str) -> Option<Invocation> {
-        match self.trees.get(&path::join(self.skills_dir, name)) {
-            Some(tree) => tree.text(SKILL_FILE).map(Invocation::of),
-            None => self.disk.skill(name),
-        }
     }
 }

@@ -36,7 +36,7 @@ impl<'a> HarnessView<'a> {
     }
 
     /// Sees `tree` at `location` from now on, or nothing there.
-    pub(super) fn suppose(&mut self, location: &str, tree: Option<&'a Tree>) {
+    pub fn suppose(&mut self, location: &str, tree: Option<&'a Tree>) {
         self.planned.insert(self.key(location), tree);
     }
 
@@ -58,6 +58,14 @@ impl<'a> HarnessView<'a> {
         Some((*tree, path::strip(&key, holder)?.to_owned()))
     }
 
+    /// Whether the path is a folder that a planned tree will be put in.
+    fn holds_planned(&self, from_skills_dir: &str) -> bool {
+        let folder = self.key(&path::join(&self.skills_dir, from_skills_dir)) + "/";
+        let following = self.planned.range(folder.clone()..);
+        let mut below = following.take_while(|(key, _)| key.starts_with(&folder));
+        below.any(|(_, tree)| tree.is_some())
+    }
+
     /// The file or folder on disk, if there is one that this harness may look at.
     pub(super) fn existing(&self, from_skills_dir: &str) -> Option<PathBuf> {
         // Going up from a skills folder that is yet to be made fails, unless it is resolved first.
@@ -76,7 +84,7 @@ impl Surroundings for HarnessView<'_> {
             Some((tree, inside)) => tree.is_some_and(|tree| {
                 inside.is_empty() || tree.contains(&inside) || tree.has_folder(&inside)
             }),
-            None => self.existing(path).is_some(),
+            None => self.existing(path).is_some() || self.holds_planned(path),
         }
     }
 

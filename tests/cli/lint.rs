@@ -192,3 +192,68 @@ fn upstream_decides_what_a_fence_means_and_what_can_be_added() {
         .ok()
         .says("`scripts/old.sh` does not exist here");
 }
+
+#[test]
+fn one_command_mends_what_is_mechanical_and_one_undo_takes_it_back() {
+    let (world, _upstream) = torn_out();
+    world.append("skills/tidy/SKILL.md", "\nMy own line.\n");
+    let before = world.read("skills.toml");
+    world.run("lint --fix --dry-run").ok().says("brew");
+    assert_eq!(world.read("skills.toml"), before);
+    world.run("lint --fix").ok();
+    world.run("lint").ok().says("no findings, 1 note");
+    let text = world.read("skills/tidy/SKILL.md");
+    assert!(text.contains("Use the brew skill.") && text.contains("My own line."));
+    assert!(world.path("skills/tidy/bin/pack.sh").exists());
+    world.run("lint --fix").ok().says("Nothing in");
+    world.run("undo").ok();
+    assert_eq!(world.read("skills.toml"), before);
+    assert!(!world.path("skills/brew").exists());
+}
+
+#[test]
+fn what_a_fix_brings_in_is_fixed_too_and_nothing_of_the_users_is_replaced() {
+    let world = World::new();
+    let upstream = world.upstream("acme/kit");
+    upstream.write("commands/kit/go.md", "@~/.claude/flows/go.md\n");
+    upstream.write(
+        "flows/go.md",
+        "Task kit:taster(it), then Task kit:judge(it)\n",
+    );
+    upstream.write("agents/cafe/taster.md", skill("taster") + "Run `/brew`.\n");
+    upstream.write("agents/judge.md", skill("judge"));
+    upstream.write("skills/brew/SKILL.md", skill("brew"));
+    upstream.write("skills/tidy/SKILL.md", skill("tidy"));
+    upstream.commit("Add a kit");
+    world.write("agents/judge.md", "Mine.\n");
+    world.run("add acme/kit kit-go --fix").ok();
+    assert_eq!(
+        world.read("flows/go.md"),
+        "Task taster(it), then Task judge(it)\n"
+    );
+    assert_eq!(world.read("agents/judge.md"), "Mine.\n");
+    assert!(world.path("skills/brew").exists() && !world.path("skills/tidy").exists());
+    world.run("lint").ok();
+    world.run("status --check").ok();
+}
+
+#[test]
+fn siblings_follow_a_skill_that_gets_another_name() {
+    let world = World::new();
+    let upstream = world.upstream("acme/kit");
+    upstream.write(
+        "skills/tidy/SKILL.md",
+        skill("tidy") + "Use the `brew` skill to brew.\n",
+    );
+    upstream.write("skills/brew/SKILL.md", skill("brew"));
+    upstream.commit("Add skills");
+    world.write("skills/brew/SKILL.md", skill("brew"));
+    world.run("add acme/kit tidy").ok();
+    world.run("add acme/kit brew --as steep --fix").ok();
+    assert!(
+        world
+            .read("skills/tidy/SKILL.md")
+            .contains("Use the `steep` skill to brew.")
+    );
+    world.run("lint").ok();
+}

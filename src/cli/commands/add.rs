@@ -30,6 +30,9 @@ pub struct Add {
     /// Also add all of the source's agents or commands
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     with: Vec<Extra>,
+    /// Also write the rules and add the entries that mend their references
+    #[arg(long, conflicts_with = "list")]
+    fix: bool,
     /// Show what the source holds, and add nothing
     #[arg(long, conflicts_with_all = ["all", "names"])]
     list: bool,
@@ -101,6 +104,7 @@ impl Add {
             dest: self.dest,
             group: self.group,
             exclude: self.exclude,
+            fix: self.fix,
         };
         let plan = {
             let opened = OpenedSource::open(&workspace, &git, &typed)?;

@@ -8,9 +8,11 @@ use skillsync::Result;
 use skillsync::base::text::{count, shell_word};
 use skillsync::harness::Machine;
 use skillsync::harness::workspace::Access;
+use skillsync::ops::fix;
 use skillsync::ops::lint::{self, Checked, Lint as Report};
 use skillsync::review::lint::{Finding, Kind, Remedy};
 
+use crate::cli::apply::Messages;
 use crate::cli::output::Exit;
 use crate::cli::session::Session;
 use crate::cli::ui::{CYAN, DIM, Line, PLAIN, Ui, YELLOW};
@@ -23,10 +25,16 @@ pub struct Lint {
     /// Skills of the harness, or folders to search for skills; the default is the whole harness
     #[arg(value_name = "NAME|FOLDER")]
     targets: Vec<String>,
+    /// Write the rules and add the entries that mend references
+    #[arg(long)]
+    fix: bool,
 }
 
 impl Lint {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
+        if self.fix {
+            return self.fix(session);
+        }
         let workspace = session.open(Access::Read)?;
         // Only what is already fetched is consulted.
         session.global.offline = true;
@@ -56,6 +64,17 @@ impl Lint {
         session.ui.say_all(&view.conclusion(&place));
         let exit = Exit::findings_if(!report.findings.is_empty());
         Ok(session.finish_with_errors(exit, &report.errors, &report))
+    }
+
+    fn fix(self, session: &mut Session) -> Result<Exit> {
+        let mut workspace = session.open(Access::Write)?;
+        let git = session.git()?;
+        let plan = fix::plan(&workspace, &git, &self.targets)?;
+        let messages = Messages {
+            verb: ("fix", "Fixed"),
+            idle: "Nothing in {harness} has a mechanical fix",
+        };
+        Ok(session.carry_out(&mut workspace, &git, &plan, messages, false))
     }
 }
 
@@ -178,6 +197,14 @@ impl View<'_> {
             lines.push(self.ui.hint(format!(
                 "{name} is not vendored, so make its fixes by hand, or `skills adopt` it first"
             )));
+        }
+        let mechanical = vendored.iter().filter(|it| !it.remedies.is_empty()).count();
+        if mechanical > 0 {
+            let findings = count(mechanical, "finding");
+            lines.push(
+                self.ui
+                    .hint(&format!("`skills lint --fix` mends {findings}")),
+            );
         }
         if let Some(finding) = vendored.first() {
             let [skill, target] =
