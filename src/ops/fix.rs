@@ -14,7 +14,7 @@ use crate::content::tree::Tree;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{self, Entry, Include, Manifest, ManifestText};
 use crate::plan::{Operation, Pin, Plan, Request, Target};
-use crate::review::lint::{Finding, Kind, Linter, Remedy};
+use crate::review::lint::{EntryFiles, Finding, Kind, Linter, Remedy};
 use crate::review::surroundings::HarnessView;
 use crate::source::git::Git;
 use crate::source::{Selection, Sources, Upstream};
@@ -75,7 +75,7 @@ pub fn fixes(
         sources,
         manifest,
         text,
-        pins: super::lint::locked_pins(workspace),
+        pins: workspace.lock.pins(),
         drafts: BTreeMap::new(),
         added: Vec::new(),
         changed: BTreeSet::new(),
@@ -244,7 +244,8 @@ impl Fixer<'_> {
         }
         let of_entry = |name: &String| {
             let draft = &self.drafts[name];
-            let mut found = linter.check(name, &draft.with_new_rules()?, draft.is_file, &view);
+            let tree = draft.with_new_rules()?;
+            let mut found = linter.check(name, EntryFiles::new(&tree, draft.is_file), &view);
             found.retain(|finding| {
                 finding.kind != Kind::OptionalSkill
                     && !self.manifest.accept.iter().any(|it| it.covers(finding))

@@ -13,10 +13,9 @@ use crate::content::tree::{SKILL_FILE, Tree};
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
 use crate::review::lint::{
-    self, Accepted, Finding, Invocation, Kind, Linter, Listing, Subject, Surroundings,
+    self, Accepted, EntryFiles, Finding, Invocation, Kind, Linter, Listing, Subject, Surroundings,
 };
 use crate::review::surroundings::HarnessView;
-use crate::source::Pin;
 use crate::source::git::Git;
 use crate::{Error, Result};
 
@@ -64,12 +63,12 @@ pub fn lint(workspace: &Workspace, git: &Git, words: &[String]) -> Result<Lint> 
     }
 
     let sources = workspace.sources(git);
-    let linter = Linter::new(harness, manifest, &sources, locked_pins(workspace));
+    let linter = Linter::new(harness, manifest, &sources, workspace.lock.pins());
     let view = HarnessView::on_disk(harness, manifest);
     let check_member = |name: &str, path: &Path| {
         harness.confine(path)?;
         let tree = read(workspace, path)?;
-        Ok(linter.check(name, &tree, path.is_file(), &view))
+        Ok(linter.check(name, EntryFiles::new(&tree, path.is_file()), &view))
     };
     let inside: Vec<_> = members
         .par_iter()
@@ -101,13 +100,6 @@ pub fn lint(workspace: &Workspace, git: &Git, words: &[String]) -> Result<Lint> 
         report.idle_acceptances = idle;
     }
     Ok(report)
-}
-
-pub(super) fn locked_pins(workspace: &Workspace) -> BTreeMap<String, Pin> {
-    let entries = workspace.lock.skills.iter();
-    entries
-        .map(|(name, locked)| (name.clone(), locked.pin()))
-        .collect()
 }
 
 impl Lint {

@@ -1,24 +1,27 @@
 //! The risks and the lint findings that a plan brings in.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::lint::{self, Finding, Invocation, Subject, Surroundings, Wanted};
+use super::lint::{
+    self, EntryFiles, Finding, Invocation, Kind, Linter, Listing, Subject, Surroundings,
+};
 use super::risk::{self, Risk};
-use super::surroundings::{HarnessView, Upstreams};
+use super::surroundings::HarnessView;
 use crate::base::{fs, path};
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::Manifest;
-use crate::plan::{Action, Item, Plan};
+use crate::plan::{Action, Item, Pin, Plan};
 use crate::source::git::Git;
 
 #[derive(Clone, Debug, Default)]
 pub struct Assessment {
     pub risks: Vec<Risk>,
-    /// Its own, and those of siblings that lean on it.
+    /// The entry's own, and those of siblings that depend on the entry.
     pub findings: Vec<Finding>,
 }
 
@@ -40,7 +43,12 @@ pub fn assess(workspace: &Workspace, git: &Git, plan: &Plan) -> Vec<Assessment> 
         manifest: &plan.manifest,
         before: view(),
         after,
-        upstreams: Upstreams::new(&sources),
+        linter: Linter::new(
+            workspace.harness(),
+            &plan.manifest,
+            &sources,
+            pins(workspace, plan),
+        ),
     };
     let assess = |item: &Item| Assessment {
         risks: if item.action() == Action::Unknown {
@@ -69,6 +77,16 @@ pub fn risks(item: &Item) -> Vec<Risk> {
     )
 }
 
+/// The upstream of each entry after the plan.
+fn pins(workspace: &Workspace, plan: &Plan) -> BTreeMap<String, Pin> {
+    let mut pins = workspace.lock.pins();
+    pins.retain(|name, _| plan.manifest.skills.contains_key(name));
+    for item in plan.items.iter().filter(|item| brings_upstream(item)) {
+        pins.extend(item.pin().map(|pin| (item.name.clone(), pin.clone())));
+    }
+    pins
+}
+
 fn is_written(item: &Item) -> bool {
     item.has_changes() && item.action() != Action::Keep
 }
@@ -83,7 +101,7 @@ struct Comparison<'a> {
     manifest: &'a Manifest,
     before: HarnessView<'a>,
     after: HarnessView<'a>,
-    upstreams: Upstreams<'a>,
+    linter: Linter<'a>,
 }
 
 impl Comparison<'_> {
@@ -91,63 +109,40 @@ impl Comparison<'_> {
         item.location == self.manifest.location(&item.name, None)
     }
 
-    fn introduced(&self, subject: &Subject, old: Option<&Tree>) -> Vec<Finding> {
-        let mut now = lint::findings(subject, &self.after);
-        now.retain(|finding| {
-            !self
-                .manifest
-                .accept
-                .iter()
-                .any(|accepted| accepted.covers(finding))
-        });
-        match old {
-            Some(tree) if !now.is_empty() => lint::introduced(
-                &lint::findings(&Subject { tree, ..*subject }, &self.before),
-                now,
-            ),
-            _ => lint::introduced(&[], now),
+    /// The findings of `now` that are not accepted, and that `earlier` does not give too.
+    fn introduced(
+        &self,
+        mut now: Vec<Finding>,
+        earlier: impl FnOnce() -> Vec<Finding>,
+    ) -> Vec<Finding> {
+        let is_accepted =
+            |finding: &Finding| self.manifest.accept.iter().any(|it| it.covers(finding));
+        now.retain(|finding| finding.kind != Kind::OptionalSkill && !is_accepted(finding));
+        if now.is_empty() {
+            return now;
         }
+        lint::introduced(&earlier(), now)
     }
 
     fn own_findings(&self, item: &Item) -> Option<Vec<Finding>> {
-        if !brings_upstream(item) || !self.is_skill(item) {
+        if !brings_upstream(item) {
             return None;
         }
         let build = item.build.as_ref()?;
         let change = item.change()?;
-        let new = change
-            .new_live
-            .as_ref()
-            .filter(|tree| tree.contains(SKILL_FILE))?;
-        let had = |path: &str| {
-            let inside = path::strip(path, &build.pin.path);
-            build
-                .old
-                .as_ref()
-                .zip(inside)
-                .is_some_and(|(old, inside)| old.upstream.contains(inside))
+        let files = EntryFiles {
+            tree: change.new_live.as_ref()?,
+            is_file: build.is_file,
+            former_upstream: build.old.as_ref().map(|old| &old.upstream),
         };
-        let upstream_has = |wanted: Wanted| match wanted {
-            Wanted::Path(path) if had(path) => Some(true),
-            _ => self.upstreams.has(&build.pin.origin, wanted),
+        let old_built = build.old.as_ref().map(|old| &old.built);
+        let earlier = || match change.old_live.as_ref().or(old_built) {
+            Some(tree) => self
+                .linter
+                .check(&item.name, EntryFiles { tree, ..files }, &self.before),
+            None => Vec::new(),
         };
-        let subject = Subject {
-            plugin: build.pin.origin.plugin.as_deref(),
-            upstream_path: Some(&build.pin.path),
-            upstream_has: &upstream_has,
-            ..Subject::new(&item.name, new)
-        };
-        let old = change
-            .old_live
-            .as_ref()
-            .or(build.old.as_ref().map(|old| &old.built));
-        let source = item.source.as_ref()?;
-        Some(
-            self.introduced(&subject, old)
-                .into_iter()
-                .map(|finding| finding.with_source(source))
-                .collect(),
-        )
+        Some(self.introduced(self.linter.check(&item.name, files, &self.after), earlier))
     }
 
     /// Each with the index of the item that causes it. Siblings are read only if a skill goes or turns manual-only.
@@ -176,16 +171,22 @@ impl Comparison<'_> {
         let unchecked = siblings
             .into_par_iter()
             .filter(|(name, _)| !checked.contains(name.as_str()));
+        // Stands in for the siblings' sources, which a command such as `remove` must not fetch.
+        let lost_files: Vec<String> = lost
+            .keys()
+            .map(|name| format!("skills/{name}/{SKILL_FILE}"))
+            .collect();
+        let listing = Arc::new(Listing::new(lost_files.iter().map(String::as_str)));
         let found = unchecked
-            .filter_map(|(name, _)| self.findings_of_sibling(&name))
+            .filter_map(|(name, _)| self.findings_of_sibling(&name, &listing))
             .flatten();
         found
             .filter_map(|it| Some((*it.target.split('/').find_map(|part| lost.get(part))?, it)))
             .collect()
     }
 
-    /// One that cannot be read is left for `skills lint` to report.
-    fn findings_of_sibling(&self, name: &str) -> Option<Vec<Finding>> {
+    /// A sibling that cannot be read is left for `skills lint` to report.
+    fn findings_of_sibling(&self, name: &str, lost: &Arc<Listing>) -> Option<Vec<Finding>> {
         self.after.skill(name)?;
         let scan = live::read(
             &self.before.existing(name)?,
@@ -201,14 +202,24 @@ impl Comparison<'_> {
         let locked = self.workspace.lock.skills.get(name);
         let subject = Subject {
             plugin: locked.and_then(|it| it.origin.plugin.as_deref()),
+            source: &|| Some(lost.clone()),
             ..Subject::new(name, new)
         };
         let source = locked.map_or("SOURCE", |locked| &locked.source);
-        Some(
-            self.introduced(&subject, Some(&old))
-                .into_iter()
-                .map(|it| it.with_source(source))
-                .collect(),
-        )
+        let earlier = || {
+            lint::findings(
+                &Subject {
+                    tree: &old,
+                    ..subject
+                },
+                &self.before,
+            )
+        };
+        let mut found = self.introduced(lint::findings(&subject, &self.after), earlier);
+        // The stand-in's paths are not those of the real source.
+        for finding in &mut found {
+            finding.remedies.clear();
+        }
+        Some(found.into_iter().map(|it| it.with_source(source)).collect())
     }
 }

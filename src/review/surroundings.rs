@@ -1,8 +1,7 @@
 //! The harness as lint sees it: as it is on disk, or as a plan would leave it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use crate::base::fs;
 use crate::base::parallel::Memo;
@@ -10,8 +9,7 @@ use crate::base::{document, path};
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::harness::Harness;
 use crate::model::manifest::Manifest;
-use crate::review::lint::{Invocation, Surroundings, Wanted};
-use crate::source::{Origin, Sources};
+use crate::review::lint::{Invocation, Surroundings};
 
 pub struct HarnessView<'a> {
     /// As a location.
@@ -97,48 +95,5 @@ impl Surroundings for HarnessView<'_> {
                     .as_deref()
                     .map(Invocation::of),
             })
-    }
-}
-
-/// What the sources hold. Each is listed once, and only if lint asks about it.
-pub struct Upstreams<'a> {
-    sources: &'a Sources<'a>,
-    listings: Memo<Origin, Option<Arc<Listing>>>,
-}
-
-struct Listing {
-    paths: HashSet<String>,
-    skills: HashSet<String>,
-}
-
-impl<'a> Upstreams<'a> {
-    pub fn new(sources: &'a Sources<'a>) -> Self {
-        Self {
-            sources,
-            listings: Memo::default(),
-        }
-    }
-
-    pub fn has(&self, origin: &Origin, wanted: Wanted) -> Option<bool> {
-        let listing = self.listings.get(origin.clone(), || {
-            let files = self.sources.files(origin).ok()?;
-            let paths = files
-                .iter()
-                .flat_map(|file| path::ancestors(file).chain([file.as_str()]));
-            let skills = files
-                .iter()
-                .filter(|file| path::file_name(file) == SKILL_FILE);
-            let skills = skills
-                .map(|file| path::file_name(path::parent(file)).to_owned())
-                .collect();
-            Some(Arc::new(Listing {
-                paths: paths.map(str::to_owned).collect(),
-                skills,
-            }))
-        })?;
-        Some(match wanted {
-            Wanted::Path(path) => listing.paths.contains(path),
-            Wanted::Skill(name) => listing.skills.contains(name),
-        })
     }
 }

@@ -257,3 +257,21 @@ fn siblings_follow_a_skill_that_gets_another_name() {
     );
     world.run("lint").ok();
 }
+
+#[test]
+fn a_plan_says_what_an_update_or_a_command_newly_needs() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    upstream.write("skills/brew/SKILL.md", skill("brew"));
+    upstream.write("commands/go.md", "@~/.claude/flows/go.md\n");
+    upstream.write("flows/go.md", "Go.\n");
+    upstream.change("tidy", "First,", "Start a `/brew` session.\n\nFirst,");
+    let plan = world.run("sync --dry-run --json").ok().json();
+    assert_eq!(
+        plan["skills"][0]["findings"][0]["remedies"][0]["path"],
+        "skills/brew"
+    );
+    world
+        .run("add acme/kit go")
+        .ok()
+        .says("flows/go.md` does not exist");
+}

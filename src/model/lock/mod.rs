@@ -101,6 +101,13 @@ struct Stored {
 }
 
 impl Lock {
+    pub fn pins(&self) -> BTreeMap<String, Pin> {
+        let entries = self.skills.iter();
+        entries
+            .map(|(name, locked)| (name.clone(), locked.pin()))
+            .collect()
+    }
+
     pub fn parse(source: &str) -> Result<Self> {
         let broken = |error: Error| {
             error.hint(format!(

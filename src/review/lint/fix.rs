@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Subject;
 use super::listing::Part;
-use super::{Subject, Wanted};
 use crate::base::text::shell_word;
 use crate::content::rules::Replace;
 
@@ -212,9 +212,7 @@ impl Subject<'_> {
     /// For a name that the source's listing does not have, or where there is no listing.
     pub(super) fn add_unlisted(&self, name: &str) -> Fix {
         let word = shell_word(name);
-        let is_offered =
-            self.listing().is_none() && (self.upstream_has)(Wanted::Skill(name)) != Some(false);
-        if is_offered {
+        if self.listing().is_none() {
             return format!("{ADD} {word}").into();
         }
         self.edit_by_hand(&format!(

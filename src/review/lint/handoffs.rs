@@ -6,8 +6,7 @@ use super::fix::{Fix, Remedy};
 use super::listing::{Listing, Part};
 use super::sentence::{ANY_KIND, Sentence, Word, Wording};
 use super::{
-    Finding, Invocation, Kind, PLUGIN_MANIFEST, Place, Subject, Surroundings, Wanted, documents,
-    lines,
+    Finding, Invocation, Kind, PLUGIN_MANIFEST, Place, Subject, Surroundings, documents, lines,
 };
 use crate::base::{path, text};
 use crate::content::frontmatter::{Document, MANUAL_ONLY};
@@ -291,7 +290,6 @@ impl<'a> Checker<'a> {
             && !mention.word.text.contains(':')
             && !self.subject.is_literal
             && self.offered(name, ANY_KIND).is_none()
-            && (self.subject.upstream_has)(Wanted::Skill(name)) != Some(true)
     }
 
     /// What a name that nothing answers to is meant for, if it is meant for anything.

@@ -17,6 +17,25 @@ use crate::model::manifest::Manifest;
 use crate::plan::Pin;
 use crate::source::{Origin, Sources};
 
+#[derive(Clone, Copy)]
+pub struct EntryFiles<'a> {
+    /// An entry that is one file has that file under any name.
+    pub tree: &'a Tree,
+    pub is_file: bool,
+    /// See [`Subject::former_upstream`].
+    pub former_upstream: Option<&'a Tree>,
+}
+
+impl<'a> EntryFiles<'a> {
+    pub fn new(tree: &'a Tree, is_file: bool) -> Self {
+        Self {
+            tree,
+            is_file,
+            former_upstream: None,
+        }
+    }
+}
+
 pub struct Linter<'a> {
     harness: &'a Harness,
     manifest: &'a Manifest,
@@ -66,15 +85,13 @@ impl<'a> Linter<'a> {
         self.pins.get(name)
     }
 
-    /// The findings and notes of the entry, or the unmanaged skill, that has these files.
-    /// The tree of an entry that is one file holds that file under any name.
-    pub fn check(
-        &self,
-        name: &str,
-        tree: &Tree,
-        is_file: bool,
-        around: &dyn Surroundings,
-    ) -> Vec<Finding> {
+    /// The findings and notes of an entry, or of an unmanaged skill.
+    pub fn check(&self, name: &str, files: EntryFiles, around: &dyn Surroundings) -> Vec<Finding> {
+        let EntryFiles {
+            tree,
+            is_file,
+            former_upstream,
+        } = files;
         let entry = self.manifest.skills.get(name);
         let location = self
             .manifest
@@ -97,6 +114,7 @@ impl<'a> Linter<'a> {
             plugin: pin.and_then(|pin| pin.origin.plugin.as_deref()),
             source_name: source_name.as_deref(),
             upstream_path: pin.map(|pin| folder_of(&pin.path)),
+            former_upstream,
             source: &|| listing.clone(),
             entry_of: &|path| self.entries.get(&address(&pin?.origin, path)).cloned(),
             skills_dir: self.manifest.skills_dir(),

@@ -17,7 +17,7 @@ use serde::Serialize;
 
 pub use self::fix::Remedy;
 use self::fix::{ADD, Fix};
-pub use self::linter::Linter;
+pub use self::linter::{EntryFiles, Linter};
 pub use self::listing::Listing;
 use crate::base::{path, text};
 use crate::content::markdown;
@@ -121,14 +121,6 @@ pub fn is_defined_in_place(around: &(impl Surroundings + ?Sized), name: &str) ->
         || around.exists(&format!("../commands/{}.md", name.replace(':', "/")))
 }
 
-/// Something that a skill's source may hold.
-#[derive(Clone, Copy)]
-pub enum Wanted<'a> {
-    /// A file or folder, from the root of the source.
-    Path(&'a str),
-    Skill(&'a str),
-}
-
 /// An entry's files, and what is known of where they come from and where they land.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
@@ -140,9 +132,9 @@ pub struct Subject<'a> {
     pub source_name: Option<&'a str>,
     /// The entry's folder within its plugin or repository.
     pub upstream_path: Option<&'a str>,
-    /// `None` if that is not known. It may list a repository, so it is asked last.
-    pub upstream_has: &'a dyn Fn(Wanted) -> Option<bool>,
-    /// The files of the entry's source, if they can be had.
+    /// The entry's upstream before an update. A file that the update drops was no mere example.
+    pub former_upstream: Option<&'a Tree>,
+    /// The files of the entry's source, if they can be had. This may list a repository.
     pub source: &'a dyn Fn() -> Option<Arc<Listing>>,
     /// The name of the entry that vendors this path of the same source.
     pub entry_of: &'a dyn Fn(&str) -> Option<String>,
@@ -163,7 +155,7 @@ impl<'a> Subject<'a> {
             plugin: None,
             source_name: None,
             upstream_path: None,
-            upstream_has: &|_| None,
+            former_upstream: None,
             source: &|| None,
             entry_of: &|_| None,
             skills_dir: "skills",
@@ -176,12 +168,17 @@ impl<'a> Subject<'a> {
         (self.source)()
     }
 
+    /// `None` if the source's files are not known.
     fn source_has(&self, path: &str) -> Option<bool> {
-        match self.listing() {
-            Some(listing) if listing.has(path) => Some(true),
-            Some(_) => (self.upstream_has)(Wanted::Path(path)).or(Some(false)),
-            None => (self.upstream_has)(Wanted::Path(path)),
+        let inner = self.upstream_path.and_then(|own| path::strip(path, own));
+        if self
+            .former_upstream
+            .zip(inner)
+            .is_some_and(|(tree, it)| tree.contains(it))
+        {
+            return Some(true);
         }
+        Some(self.listing()?.has(path))
     }
 
     fn is_plugin(&self) -> bool {

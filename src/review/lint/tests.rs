@@ -237,14 +237,15 @@ fn a_sample_counts_if_upstream_has_what_it_names_or_the_reading_is_literal() {
     let sample = "```markdown\nUse the `left` skill, [a](references/left.md), scripts/left.py\n\
                   Use the `made-up` skill, `references/made-up.md`\n```";
     let tree = Tree::from([("notes.md", sample)]);
-    let upstream_has = |wanted: Wanted| match wanted {
-        Wanted::Skill(name) => Some(name == "left"),
-        Wanted::Path(path) => Some(path.starts_with("skills/tidy/") && path.contains("left")),
-    };
+    let listing = Arc::new(Listing::new([
+        "skills/left/SKILL.md",
+        "skills/tidy/references/left.md",
+        "skills/tidy/scripts/left.py",
+    ]));
     let alone = Subject::new("tidy", &tree);
     let vendored = Subject {
         upstream_path: Some("skills/tidy"),
-        upstream_has: &upstream_has,
+        source: &|| Some(listing.clone()),
         ..alone
     };
     let named = |subject| {
