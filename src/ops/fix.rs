@@ -14,7 +14,7 @@ use crate::content::tree::Tree;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{self, Entry, Include, Manifest, ManifestText};
 use crate::plan::{Operation, Pin, Plan, Request, Target};
-use crate::review::lint::{EntryFiles, Finding, Kind, Linter, Remedy};
+use crate::review::lint::{EntryFiles, Finding, FindingKind, Linter, Remedy};
 use crate::review::surroundings::HarnessView;
 use crate::source::git::Git;
 use crate::source::{Selection, Sources, Upstream};
@@ -247,7 +247,7 @@ impl Fixer<'_> {
             let tree = draft.with_new_rules()?;
             let mut found = linter.check(name, EntryFiles::new(&tree, draft.is_file), &view);
             found.retain(|finding| {
-                finding.kind != Kind::OptionalSkill
+                finding.kind != FindingKind::OptionalSkill
                     && !self.manifest.accept.iter().any(|it| it.covers(finding))
                     && (!draft.only_follows_renames
                         || finding.remedies.iter().all(Remedy::follows_rename))

@@ -13,7 +13,8 @@ use crate::content::tree::{SKILL_FILE, Tree};
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
 use crate::review::lint::{
-    self, Accepted, EntryFiles, Finding, Invocation, Kind, Linter, Listing, Subject, Surroundings,
+    self, Accepted, EntryFiles, Finding, FindingKind, Invocation, Linter, Listing, Subject,
+    Surroundings,
 };
 use crate::review::surroundings::HarnessView;
 use crate::source::git::Git;
@@ -119,7 +120,7 @@ impl Lint {
             finding.skill.clone_from(&name);
             if acceptances.iter().any(|it| it.covers(&finding)) {
                 self.accepted.push(finding);
-            } else if finding.kind == Kind::OptionalSkill {
+            } else if finding.kind == FindingKind::OptionalSkill {
                 self.notes.push(finding);
             } else {
                 self.findings.push(finding);

@@ -9,7 +9,7 @@ use crate::content::tree::SKILL_FILE;
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::Manifest;
-use crate::review::lint::{self, Finding, Invocation, Kind, Subject, Surroundings};
+use crate::review::lint::{self, Finding, FindingKind, Invocation, Subject, Surroundings};
 use crate::review::surroundings::HarnessView;
 use crate::{Error, Result};
 
@@ -102,10 +102,10 @@ fn classed(finding: Finding, view: &HarnessView) -> Option<Classed> {
         Some(Invocation::Automatic) => "reachable",
     };
     let (class, detail) = match kind {
-        Kind::DanglingPath if target.starts_with("skills/") => ("UPATH", target),
-        Kind::DanglingPath => ("PATH", target),
-        Kind::OptionalSkill => ("COND", format!("guarded, {}: {target}", verdict())),
-        Kind::AbsentSkill | Kind::ManualOnlySkill
+        FindingKind::DanglingPath if target.starts_with("skills/") => ("UPATH", target),
+        FindingKind::DanglingPath => ("PATH", target),
+        FindingKind::OptionalSkill => ("COND", format!("guarded, {}: {target}", verdict())),
+        FindingKind::AbsentSkill | FindingKind::ManualOnlySkill
             if view.skill(&target) != Some(Invocation::Automatic) =>
         {
             ("INSTR", format!("{}: {target}", verdict()))

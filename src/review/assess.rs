@@ -6,11 +6,11 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::lint::{
-    self, EntryFiles, Finding, Invocation, Kind, Linter, Listing, Subject, Surroundings,
+    self, EntryFiles, Finding, FindingKind, Invocation, Linter, Listing, Subject, Surroundings,
 };
 use super::risk::{self, Risk};
 use super::surroundings::HarnessView;
-use crate::base::{fs, path};
+use crate::base::fs;
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
@@ -117,7 +117,7 @@ impl Comparison<'_> {
     ) -> Vec<Finding> {
         let is_accepted =
             |finding: &Finding| self.manifest.accept.iter().any(|it| it.covers(finding));
-        now.retain(|finding| finding.kind != Kind::OptionalSkill && !is_accepted(finding));
+        now.retain(|finding| finding.kind != FindingKind::OptionalSkill && !is_accepted(finding));
         if now.is_empty() {
             return now;
         }

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use clap::Args;
 use skillsync::Result;
+use skillsync::base::error::Hint;
 use skillsync::base::text::{count, shell_word};
 use skillsync::harness::Machine;
 use skillsync::harness::workspace::Access;
 use skillsync::ops::fix;
 use skillsync::ops::lint::{self, Checked, Lint as Report};
-use skillsync::review::lint::{Finding, Kind, Remedy};
+use skillsync::review::lint::{Finding, FindingKind, Remedy};
 
 use crate::cli::apply::Messages;
 use crate::cli::output::Exit;
@@ -95,7 +96,7 @@ enum SharedFix<'a> {
 
 impl View<'_> {
     fn by_kind(&self) -> Vec<Line> {
-        let mut kinds: BTreeMap<Kind, BTreeMap<SharedFix, Vec<&Finding>>> = BTreeMap::new();
+        let mut kinds: BTreeMap<FindingKind, BTreeMap<SharedFix, Vec<&Finding>>> = BTreeMap::new();
         for finding in self.report.findings.iter().chain(&self.report.notes) {
             let fix = match &finding.remedies[..] {
                 [rule @ Remedy::Replace { .. }] => SharedFix::Rule(rule),
@@ -112,7 +113,7 @@ impl View<'_> {
         for (kind, groups) in kinds {
             let total = groups.values().map(Vec::len).sum();
             let heading = match kind {
-                Kind::OptionalSkill => {
+                FindingKind::OptionalSkill => {
                     Line::of(DIM, format_args!("{kind}  {}", count(total, "note")))
                 }
                 _ => {
@@ -203,7 +204,7 @@ impl View<'_> {
             let findings = count(mechanical, "finding");
             lines.push(
                 self.ui
-                    .hint(&format!("`skills lint --fix` mends {findings}")),
+                    .hint(Hint::run(&["lint", "--fix"], format!("mends {findings}"))),
             );
         }
         if let Some(finding) = vendored.first() {

@@ -227,7 +227,7 @@ fn savings(ranked: &[Item]) -> Vec<Saving> {
         let found = lint::findings(&subject, &AllManual).into_iter();
         needed.extend(
             found
-                .filter(|it| it.kind == lint::Kind::ManualOnlySkill)
+                .filter(|it| it.kind == lint::FindingKind::ManualOnlySkill)
                 .map(|it| it.target),
         );
     }

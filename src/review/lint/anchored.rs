@@ -4,7 +4,7 @@
 
 use super::fix::{Fix, Remedy};
 use super::paths::{self, CORRECT, Resolver};
-use super::{Finding, Kind, Place, Subject, documents, lines};
+use super::{Finding, FindingKind, Place, Subject, documents, lines};
 use crate::base::path;
 use crate::content::tree::SKILL_FILE;
 use crate::source::Component;
@@ -297,7 +297,7 @@ fn plugin_variables(subject: &Subject, place: Place, line: &str, is_sample: bool
             bring_into_harness(subject, spelling, inner)
         };
         let message = format!("`{spelling}` is set only inside a plugin");
-        found.push(subject.finding(place, Kind::PluginRoot, variable, message, fix));
+        found.push(subject.finding(place, FindingKind::PluginRoot, variable, message, fix));
     }
     found
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::fix::{Fix, Remedy};
-use super::{Finding, Kind, Subject};
+use super::{Finding, FindingKind, Subject};
 use crate::base::path;
 use crate::content::frontmatter::{Document, MANUAL_ONLY};
 use crate::content::tree::SKILL_FILE;
@@ -31,7 +31,7 @@ pub fn check_name_of_file(subject: &Subject) -> Option<Finding> {
         .find(|it| it.eq_ignore_ascii_case(SKILL_FILE))?;
     let message = format!("agents look for `{SKILL_FILE}`, in that letter case");
     let fix = subject.edit_by_hand(&format!("rename it to {SKILL_FILE}"));
-    Some(subject.finding((file, 1), Kind::Frontmatter, file, message, fix))
+    Some(subject.finding((file, 1), FindingKind::Frontmatter, file, message, fix))
 }
 
 pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
@@ -45,7 +45,7 @@ pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
             .edit_by_hand("start the file with a name and a description between two `---` lines");
         return vec![subject.finding(
             (SKILL_FILE, 1),
-            Kind::Frontmatter,
+            FindingKind::Frontmatter,
             "---",
             "it has no frontmatter".into(),
             fix,
@@ -53,7 +53,13 @@ pub fn check(subject: &Subject, folder: &str, source: &str) -> Vec<Finding> {
     };
     let mut found = Vec::new();
     let mut report = |key: &str, line: usize, message: String, fix: Fix| {
-        found.push(subject.finding((SKILL_FILE, line), Kind::Frontmatter, key, message, fix));
+        found.push(subject.finding(
+            (SKILL_FILE, line),
+            FindingKind::Frontmatter,
+            key,
+            message,
+            fix,
+        ));
     };
     let line_of = |key| document.field(key).map_or(1, |field| field.line);
 

@@ -6,7 +6,8 @@ use super::fix::{Fix, Remedy};
 use super::listing::{Listing, Part};
 use super::sentence::{ANY_KIND, Sentence, Word, Wording};
 use super::{
-    Finding, Invocation, Kind, PLUGIN_MANIFEST, Place, Subject, Surroundings, documents, lines,
+    Finding, FindingKind, Invocation, PLUGIN_MANIFEST, Place, Subject, Surroundings, documents,
+    lines,
 };
 use crate::base::{path, text};
 use crate::content::frontmatter::{Document, MANUAL_ONLY};
@@ -219,7 +220,7 @@ impl<'a> Checker<'a> {
         let fix = self.subject.fix([remedy]);
         Some(
             self.subject
-                .finding(mention.place, Kind::PluginPrefix, text, message, fix),
+                .finding(mention.place, FindingKind::PluginPrefix, text, message, fix),
         )
     }
 
@@ -237,13 +238,17 @@ impl<'a> Checker<'a> {
             let fix = self
                 .subject
                 .repoint(name, &alias, &before, mention.word.after);
-            (Kind::AbsentSkill, format!("is installed as `{alias}`"), fix)
+            (
+                FindingKind::AbsentSkill,
+                format!("is installed as `{alias}`"),
+                fix,
+            )
         } else if name == self.subject.name {
             return None;
         } else if self.is_out_of_reach(mention, name) {
             let fix = format!("skills set {name} {MANUAL_ONLY}=false");
             (
-                Kind::ManualOnlySkill,
+                FindingKind::ManualOnlySkill,
                 "the model may not invoke".to_owned(),
                 fix.into(),
             )
@@ -252,14 +257,14 @@ impl<'a> Checker<'a> {
         } else {
             let (component, fix) = self.missing(mention, name, part, plugin.is_some())?;
             let kind = match component {
-                Component::Skill => Kind::AbsentSkill,
-                Component::Agent => Kind::AbsentAgent,
-                Component::Command => Kind::AbsentCommand,
+                Component::Skill => FindingKind::AbsentSkill,
+                Component::Agent => FindingKind::AbsentAgent,
+                Component::Command => FindingKind::AbsentCommand,
             };
             (kind, "is not installed".to_owned(), fix)
         };
         let (kind, condition) = match mention.is_optional {
-            true => (Kind::OptionalSkill, " if available"),
+            true => (FindingKind::OptionalSkill, " if available"),
             false => (kind, ""),
         };
         let message = format!("hands off{condition} to `{name}`, which {state}");

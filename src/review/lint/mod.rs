@@ -22,7 +22,7 @@ pub use self::listing::Listing;
 use crate::base::{path, text};
 use crate::content::markdown;
 use crate::content::tree::{SKILL_FILE, Tree};
-pub use crate::model::accept::{Accepted, FindingKind as Kind};
+pub use crate::model::accept::{Accepted, FindingKind};
 
 const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 
@@ -31,7 +31,7 @@ pub struct Finding {
     pub skill: String,
     pub file: String,
     pub line: usize,
-    pub kind: Kind,
+    pub kind: FindingKind,
     /// The path, variable, skill or key at fault.
     pub target: String,
     pub message: String,
@@ -74,9 +74,12 @@ impl Finding {
 
 impl Accepted {
     pub fn covers(&self, finding: &Finding) -> bool {
-        let is_absent = matches!(finding.kind, Kind::AbsentAgent | Kind::AbsentCommand);
+        let is_absent = matches!(
+            finding.kind,
+            FindingKind::AbsentAgent | FindingKind::AbsentCommand
+        );
         self.skill == finding.skill
-            && (self.kind == finding.kind || (self.kind == Kind::AbsentSkill && is_absent))
+            && (self.kind == finding.kind || (self.kind == FindingKind::AbsentSkill && is_absent))
             && self
                 .target
                 .as_ref()
@@ -212,7 +215,7 @@ impl<'a> Subject<'a> {
     fn finding(
         &self,
         (file, line): Place,
-        kind: Kind,
+        kind: FindingKind,
         target: &str,
         message: String,
         fix: Fix,
@@ -236,7 +239,7 @@ type Place<'a> = (&'a str, usize);
 /// What is wrong with a skill, in file and line order.
 pub fn findings(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
     let mut found = findings_and_notes(subject, subject.name, around);
-    found.retain(|finding| finding.kind != Kind::OptionalSkill);
+    found.retain(|finding| finding.kind != FindingKind::OptionalSkill);
     found
 }
 

@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, LinkType, Parser, Tag, TagEnd};
 
 use super::fix::{Fix, Remedy};
-use super::{Finding, Kind, Place, Subject, Surroundings, documents};
+use super::{Finding, FindingKind, Place, Subject, Surroundings, documents};
 use crate::base::path;
 use crate::content::tree::SKILL_FILE;
 use crate::source::Component;
@@ -32,7 +32,7 @@ pub struct Resolver<'a> {
 
 pub fn finding(subject: &Subject, place: Place, target: &str, fix: Fix) -> Finding {
     let message = format!("`{target}` does not exist here");
-    subject.finding(place, Kind::DanglingPath, target, message, fix)
+    subject.finding(place, FindingKind::DanglingPath, target, message, fix)
 }
 
 pub fn check(resolver: &Resolver) -> Vec<Finding> {
