@@ -51,10 +51,6 @@ pub fn withheld(change: &Change) -> Option<Withheld> {
     Some(Withheld::Credential { line })
 }
 
-pub fn is_private(change: &Change) -> bool {
-    withheld(change).is_some()
-}
-
 /// `local` as it may be shown. Text keeps its number of lines; a binary file is hidden whole.
 pub fn redact_tree(local: &Tree, public: &[&Tree]) -> Tree {
     let public = Public::new(public);
