@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use skillsync::Error;
-use skillsync::content::merge::{ConflictKind, Note};
+use skillsync::content::merge::{ConflictKind, Note, Reason};
 use skillsync::content::patch::FileStat;
 use skillsync::content::rules::Suggestion;
 use skillsync::content::stack::{EditConflict, Fate, PatchFate};
@@ -17,7 +17,7 @@ use super::ui::Ui;
 use super::wording;
 
 /// What a command that writes did or, in a dry run, would do.
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct PlanDocument {
     /// Whether anything was written.
     pub applied: bool,
@@ -92,6 +92,8 @@ pub struct ConflictDocument {
     /// The patch that conflicts; none for an unsaved edit.
     patch: Option<String>,
     reason: Option<String>,
+    /// Why the check refused a merge. Empty if the edits simply overlap.
+    refusals: Vec<Reason>,
 }
 
 impl ItemDocument {
@@ -163,6 +165,7 @@ impl From<&EditConflict> for ConflictDocument {
         Self {
             file: sides.path.clone(),
             kind: sides.kind,
+            refusals: sides.reasons.clone(),
             patch: patch.as_ref().map(|patch| patch.file_name().to_owned()),
             reason: patch.as_ref().map(|patch| patch.reason().to_owned()),
         }

@@ -172,7 +172,7 @@ fn summary(item: &Item) -> String {
             Fate::Absorbed | Fate::Needless => {
                 format!("patch \"{title}\" is no longer needed: retired")
             }
-            Fate::Discarded => format!("patch \"{title}\" is discarded, as you chose"),
+            Fate::Discarded => format!("patch \"{title}\" gave way in the conflict: retired"),
             Fate::Saved => format!("saved as {}", patch.file),
             Fate::Dropped => format!("dropped {}", patch.file),
             Fate::Replayed | Fate::Conflict | Fate::Waiting => continue,
@@ -207,9 +207,7 @@ fn details(ui: &Ui, item: &Item) -> Vec<(String, Style)> {
         for note in &replay.merges {
             texts.push((format!("{}: {}", note.path, note.step), DIM));
             texts.extend(
-                note.hunks
-                    .iter()
-                    .map(|hunk| hunk.merged.clone())
+                note.sentences()
                     .into_iter()
                     .map(|result| (format!("  now: {}", shorten(&result, 400)), PLAIN)),
             );

@@ -135,16 +135,28 @@ impl Session {
         report: impl Serialize,
     ) -> Exit {
         let mut causes = std::collections::HashSet::new();
-        let mut distinct = errors
+        let distinct = errors
             .iter()
             .filter(|error| causes.insert((error.subjects.get(1..), &error.cause)));
-        let Some(first) = distinct.next() else {
-            return self.finish(exit, None, report);
+        let exit = if errors.is_empty() {
+            exit
+        } else {
+            Exit::Failed
         };
-        let exit = self.finish(Exit::Failed, Some(first.clone()), report);
-        distinct
-            .filter(|_| !self.ui.is_json())
-            .for_each(|error| self.ui.error(error));
+        self.finish_with_all(exit, &Vec::from_iter(distinct.cloned()), report)
+    }
+
+    /// The JSON document holds the first error, and text shows them all.
+    pub fn finish_with_all(
+        &mut self,
+        exit: Exit,
+        errors: &[Error],
+        report: impl Serialize,
+    ) -> Exit {
+        self.finish(exit, errors.first().cloned(), report);
+        if !self.ui.is_json() {
+            errors.iter().skip(1).for_each(|error| self.ui.error(error));
+        }
         exit
     }
 

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use skillsync::base::error::ErrorKind;
 use skillsync::base::path;
+use skillsync::content::hunks::Flaw;
 use skillsync::content::rules::Overridden;
 use skillsync::content::stack::EditConflict;
 use skillsync::entry::Staleness;
@@ -55,7 +56,19 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
 
         Notice::LeftOut { file, why } => left_out(ui, name, file, *why),
         Notice::PatchAdds { files } => format!("its patch adds {}", files.join(", ")),
-        Notice::LitterReplaced { file } => format!("upstream now ships {file}, which replaces the one here"),
+        Notice::RulesSaved { keys, excluded, prefixes } => {
+    let lists = [("frontmatter", keys), ("exclude", excluded), ("replace", prefixes)];
+    let lists = lists.iter().filter(|(_, list)| !list.is_empty());
+    let rules: Vec<String> = lists.map(|(kind, list)| format!("{kind} {}", list.join(", "))).collect();
+    format!("saved as rules in the manifest: {}", rules.join("; "))
+}
+Notice::ResolutionFlawed { file, flaw } => match flaw {
+    Flaw::Misnumbered { line } => format!("{file}:{line} is out of sequence in its numbered list"),
+    Flaw::Repeated { line } => format!("{file}:{line} now stands twice"),
+    Flaw::UnclosedFence => format!("{file} now has a code block that is never closed"),
+    Flaw::Frontmatter { problem } => format!("{file}: {problem}"),
+},
+Notice::LitterReplaced { file } => format!("upstream now ships {file}, which replaces the one here"),
         Notice::SecretKept { file } => format!("upstream no longer has {file}; your copy stays, untracked"),
         Notice::FolderTooLarge => "the folder is past the limits, so the files that you added are left as they are".into(),
 
@@ -192,7 +205,14 @@ pub fn conflict(conflict: &EditConflict, is_update: bool) -> String {
     };
     let sides = &conflict.sides;
     match (is_update, &sides.theirs) {
-        (true, _) => format!("{}: {} ({ours})", sides.path, sides.kind),
+        (true, _) => {
+            let reasons: String = sides
+                .reasons
+                .iter()
+                .map(|reason| format!("; {reason}"))
+                .collect();
+            format!("{}: {} ({ours}){reasons}", sides.path, sides.kind)
+        }
         (false, None) => format!(
             "{}: edited here, but no longer installed ({ours})",
             sides.path

@@ -1,6 +1,7 @@
 //! Trees and the pure transformations of them: rules, patches and merges.
 
 pub mod frontmatter;
+pub mod hunks;
 pub mod markdown;
 pub mod merge;
 pub mod patch;

@@ -84,7 +84,8 @@ fn choose(
         (Some(installed), Some(from_git)) => (installed, from_git),
         (installed, from_git) => return installed.or(from_git),
     };
-    if committed.is_checked_out() && !is_locked(&installed) {
+    let was_pulled = is_locked(&from_git) && committed.is_newer_than(&installed.locked);
+    if !is_locked(&installed) && (was_pulled || committed.is_checked_out()) {
         return Some(from_git);
     }
     let distance = |base: &Base| -> usize {

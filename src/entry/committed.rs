@@ -59,8 +59,11 @@ impl<'a> Committed<'a> {
     /// The build that the committed files started from.
     pub fn base(&self) -> Option<Base> {
         let locked = self.state.locked?;
+        let installed = self.state.installed.map(|install| &install.locked);
         let other_versions = || {
-            self.past_entries()
+            installed
+                .into_iter()
+                .chain(self.past_entries())
                 .filter(|past| past.upstream != locked.upstream)
         };
         self.recognise(locked)
@@ -87,7 +90,16 @@ impl<'a> Committed<'a> {
         Lock::parse(file.text("")?).ok()
     }
 
-    /// This entry in the install record and in the lock's history.
+    /// Whether git recorded the files after we installed that version: it was committed before
+    /// them, or the repository is so new that it has no commit.
+    pub fn is_newer_than(&self, installed: &Locked) -> bool {
+        !self.git.has_commits()
+            || self
+                .past_entries()
+                .any(|past| past.installed == installed.installed)
+    }
+
+    /// This entry in the lock's history.
     fn past_entries(&self) -> impl Iterator<Item = &Locked> {
         let locks = self.state.entries.past_locks.get_or_init(|| {
             let lock_path = self.state.harness().lock_path();
@@ -96,12 +108,9 @@ impl<'a> Committed<'a> {
                 .filter_map(|checkpoint| self.lock_at(checkpoint))
                 .collect()
         });
-        let installed = self.state.installed.map(|install| &install.locked);
-        installed.into_iter().chain(
-            locks
-                .iter()
-                .filter_map(|lock| lock.skills.get(&self.state.name)),
-        )
+        locks
+            .iter()
+            .filter_map(|lock| lock.skills.get(&self.state.name))
     }
 
     /// A shallow clone has no earlier lock, so upstream's history is asked too. A later version

@@ -125,38 +125,46 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn open(claim: HarnessLock) -> Result<Self> {
-        let harness = &claim.harness;
-        let read = |path: &std::path::Path| live::read_file(path, harness.platform());
-        let [manifest_file, lock_file] = [harness.manifest_path(), harness.lock_path()]
-            .map(|path| harness.confine(&path).and_then(|()| read(&path)));
-        let (manifest_file, lock_file, state_path) =
-            (manifest_file?, lock_file?, harness.path(State::LOCATION));
-        let state_file = read(&state_path)?;
-        let name = &harness.manifest_name;
-        let workspace = Self {
-            manifest: manifest_file
-                .as_ref()
-                .map(|file| Manifest::parse(text_of(file.bytes(), name)?, name))
-                .transpose()?
-                .unwrap_or_default(),
-            lock: lock_file
-                .as_ref()
-                .map(|file| Lock::parse(text_of(file.bytes(), LOCK_FILE)?))
-                .transpose()?
-                .unwrap_or_default(),
-            state: state_file
-                .as_ref()
-                .map(|file| State::parse(text_of(file.bytes(), "the install record")?, &state_path))
-                .transpose()?
-                .unwrap_or_default(),
-            store: Store::of(harness),
+        let mut workspace = Self {
+            manifest: Manifest::default(),
+            lock: Lock::default(),
+            state: State::default(),
+            store: Store::of(&claim.harness),
             claim,
-            manifest_file,
-            lock_file,
-            state_file,
+            manifest_file: None,
+            lock_file: None,
+            state_file: None,
         };
-        workspace.check_sole_manifest()?;
+        workspace.reload()?;
         Ok(workspace)
+    }
+
+    /// Reads the manifest, the lock and the install record again, as after a commit.
+    pub fn reload(&mut self) -> Result<()> {
+        let harness = &self.claim.harness;
+        let read = |path: &std::path::Path| {
+            harness.confine(path)?;
+            live::read_file(path, harness.platform())
+        };
+        let state_path = harness.path(State::LOCATION);
+        let name = &harness.manifest_name;
+        self.manifest_file = read(&harness.manifest_path())?;
+        self.lock_file = read(&harness.lock_path())?;
+        self.state_file = live::read_file(&state_path, harness.platform())?;
+        self.manifest = match &self.manifest_file {
+            Some(file) => Manifest::parse(text_of(file.bytes(), name)?, name)?,
+            None => Manifest::default(),
+        };
+        self.lock = match &self.lock_file {
+            Some(file) => Lock::parse(text_of(file.bytes(), LOCK_FILE)?)?,
+            None => Lock::default(),
+        };
+        self.state = match &self.state_file {
+            Some(file) => State::parse(text_of(file.bytes(), "the install record")?, &state_path)?,
+            None => State::default(),
+        };
+        self.store = Store::of(harness);
+        self.check_sole_manifest()
     }
 
     /// Two manifests in one folder would share a lock, and each would remove the other's skills.

@@ -9,8 +9,9 @@ use crate::content::patch::{self};
 use crate::content::rules;
 use crate::entry::Entries;
 use crate::harness::workspace::{Series, Workspace};
+use crate::model::manifest::Entry;
 use crate::model::manifest::ManifestText;
-use crate::plan::{Operation, Plan, Request, Save, Target};
+use crate::plan::{Operation, Plan, Request, Target};
 use crate::source::git::Git;
 use crate::{Error, Result};
 
@@ -32,7 +33,7 @@ fn plan(
 }
 
 /// Files are typed from the skill's folder, or as any path that leads into it.
-fn files_in(workspace: &Workspace, name: &str, typed: &[String]) -> Result<Vec<String>> {
+pub(super) fn files_in(workspace: &Workspace, name: &str, typed: &[String]) -> Result<Vec<String>> {
     workspace.require_manifest()?;
     let (harness, entry) = (workspace.harness(), workspace.manifest.entry(name)?);
     let folder =
@@ -106,15 +107,8 @@ pub fn set(
     let mut keys = Vec::new();
     for assignment in assignments {
         let (key, value) = rules::parse_assignment(assignment)?;
-        text.set(&["skills", name, "frontmatter", &key], &value)?;
-        keys.push(key.clone());
-        for old in entry
-            .frontmatter
-            .keys()
-            .filter(|old| **old != key && rules::supersedes(&key, old))
-        {
-            text.unset(&["skills", name, "frontmatter", old])?;
-        }
+        set_frontmatter(&mut text, name, entry, &key, &value)?;
+        keys.push(key);
     }
     plan(
         workspace,
@@ -123,6 +117,25 @@ pub fn set(
         &[name.to_owned()],
         &Operation::Set(keys),
     )
+}
+
+/// Writes a frontmatter rule in place of those that it supersedes.
+pub(super) fn set_frontmatter(
+    text: &mut ManifestText,
+    name: &str,
+    entry: &Entry,
+    key: &str,
+    value: &serde_json::Value,
+) -> Result<()> {
+    text.set(&["skills", name, "frontmatter", key], value)?;
+    for old in entry
+        .frontmatter
+        .keys()
+        .filter(|old| *old != key && rules::supersedes(key, old))
+    {
+        text.unset(&["skills", name, "frontmatter", old])?;
+    }
+    Ok(())
 }
 
 /// Adds folders to the manifest's `link`, or takes them out.
@@ -165,20 +178,6 @@ pub fn link(workspace: &Workspace, git: &Git, folders: &[String], remove: bool) 
         .map(|name| Request::new(name, Target::Locked, Operation::Update))
         .collect();
     Plan::make(workspace, &workspace.sources(git), Some(text), &requests)
-}
-
-/// With no name, saves every skill that has edits.
-pub fn save(workspace: &Workspace, git: &Git, name: Option<&str>, mut save: Save) -> Result<Plan> {
-    if let Some(name) = name {
-        (save.files, save.is_named) = (files_in(workspace, name, &save.files)?, true);
-    }
-    plan(
-        workspace,
-        git,
-        None,
-        &Vec::from_iter(name.map(str::to_owned)),
-        &Operation::Save(save),
-    )
 }
 
 pub fn drop_patch(workspace: &Workspace, git: &Git, name: &str, number: &str) -> Result<Plan> {

@@ -11,6 +11,7 @@ pub mod import;
 pub mod lint;
 pub mod list;
 pub mod resolve;
+pub mod save;
 pub mod status;
 pub mod sync;
 pub mod undo;

@@ -1,7 +1,7 @@
 //! Carries unsaved edits into a new build, and says how to put the result on disk.
 
 use super::Notice;
-use crate::base::path;
+use crate::base::{fs, path};
 use crate::content::merge::{self, Settlement};
 use crate::content::rules::{Replace, Rules};
 use crate::content::stack::Replay;
@@ -134,7 +134,9 @@ pub(super) fn carry(
                 kept_secrets.push(file.clone());
                 notices.push(Notice::SecretKept { file });
             }
-            (None, Some(shipped)) if is_generated(change.path) && change.after != Some(shipped) => {
+            (None, Some(shipped))
+                if is_generated(&edits.files, change.path) && change.after != Some(shipped) =>
+            {
                 notices.push(Notice::LitterReplaced { file });
             }
             _ => continue,
@@ -176,14 +178,14 @@ pub(super) fn carry(
 }
 
 /// Litter that a program makes again. An editor's settings and a backup may be someone's work.
-pub(super) fn is_generated(file: &str) -> bool {
+pub(super) fn is_generated(files: &LiveFiles, file: &str) -> bool {
     let is_settings = file
         .split('/')
         .any(|part| matches!(part, ".vscode" | ".idea"));
     let is_backup = [".bak", ".orig"]
         .iter()
         .any(|ending| file.ends_with(ending));
-    path::is_litter(file) && !is_settings && !is_backup
+    fs::is_litter(&files.path, file) && !is_settings && !is_backup
 }
 
 pub(super) fn is_named(names: &[String], file: &str) -> bool {

@@ -12,6 +12,7 @@ use super::{Action, Item, Operation, Pin, Plan, UpstreamState};
 use crate::Result;
 use crate::base::document::{self, Versioned};
 use crate::base::fs;
+use crate::content::hunks;
 use crate::content::merge::{Conflict, Side};
 use crate::content::stack::EditConflict;
 use crate::content::tree::{Digest, File, Mode};
@@ -42,10 +43,19 @@ pub struct ConflictRecord {
     /// One choice for the whole entry, as release 0.1.0 stored it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     takes_upstream: Option<bool>,
+    /// The user's side of these is to become rules once the conflict is settled.
+    #[serde(default)]
+    pub always_mine: AlwaysMine,
     /// By conflict: the mode of the answer in `NAME.answers/`, or none for a deletion.
     pub answers: BTreeMap<Digest, Option<Mode>>,
     /// The conflicts that are laid out in the work folder.
     pub open: Vec<Digest>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct AlwaysMine {
+    pub frontmatter: BTreeMap<String, serde_json::Value>,
+    pub exclude: Vec<String>,
 }
 
 impl ConflictRecord {
@@ -81,11 +91,12 @@ impl ConflictRecord {
             shown: Some(
                 item.conflicts()
                     .iter()
-                    .flat_map(|conflict| hunk_keys(&conflict.sides))
+                    .flat_map(|conflict| hunks::keys(&conflict.sides))
                     .collect(),
             ),
             choices: BTreeMap::new(),
             takes_upstream: None,
+            always_mine: AlwaysMine::default(),
             answers: Self::load(workspace, &item.name)?
                 .map(|record| record.answers)
                 .unwrap_or_default(),
@@ -124,7 +135,7 @@ impl ConflictRecord {
 
     pub fn choose(&mut self, conflict: &Conflict, side: Side) {
         self.choices.extend(
-            hunk_keys(conflict)
+            hunks::keys(conflict)
                 .into_iter()
                 .map(|hunk| (hunk, side == Side::Theirs)),
         );
@@ -136,7 +147,7 @@ impl ConflictRecord {
         let blanket = self
             .takes_upstream
             .filter(|takes| !takes || conflict.patch.is_some());
-        let chosen: BTreeSet<Option<bool>> = hunk_keys(&conflict.sides)
+        let chosen: BTreeSet<Option<bool>> = hunks::keys(&conflict.sides)
             .iter()
             .map(|hunk| self.choices.get(hunk).copied().or(blanket))
             .collect();
@@ -147,30 +158,12 @@ impl ConflictRecord {
         }
     }
 
+    fn operation_is_update(&self) -> bool {
+        matches!(self.operation, Operation::Update)
+    }
+
     fn is_in_progress(&self) -> bool {
         !self.open.is_empty() || !self.choices.is_empty() || self.takes_upstream.is_some()
-    }
-}
-
-/// Names each conflicting hunk by its text, so that an edit elsewhere in the file leaves the name as it is.
-pub fn hunk_keys(conflict: &Conflict) -> Vec<Digest> {
-    let marked = conflict
-        .marked
-        .as_ref()
-        .and_then(File::text)
-        .unwrap_or_default();
-    let hunks = marked.split("<<<<<<< yours").skip(1);
-    let hunks = hunks.map(|rest| {
-        rest.rsplit_once(">>>>>>> upstream")
-            .map_or(rest, |(hunk, _)| hunk)
-    });
-    let keys: Vec<Digest> = hunks
-        .map(|hunk| Digest::of(format!("{}\0{hunk}", conflict.path)))
-        .collect();
-    if keys.is_empty() {
-        vec![conflict.key()]
-    } else {
-        keys
     }
 }
 
@@ -246,12 +239,6 @@ pub fn remember(workspace: &mut Workspace, plan: &Plan) -> Result<()> {
         record.store(workspace, &item.name)?;
     }
     Ok(())
-}
-
-impl ConflictRecord {
-    fn operation_is_update(&self) -> bool {
-        matches!(self.operation, Operation::Update)
-    }
 }
 
 /// Drops the records of the conflicts that `plan`, now applied, has settled or found to be gone.

@@ -11,7 +11,7 @@ use crate::content::patch::{self, Patch};
 use crate::content::rules::{self, Applied};
 use crate::content::stack::{Fate, PatchFate, Replay, Stack};
 use crate::content::tree::{SKILL_FILE, Tree};
-use crate::content::{frontmatter, secrets};
+use crate::content::{frontmatter, hunks, secrets};
 use crate::entry::{Base, Edits, EntryState, LiveState};
 use crate::harness::transaction;
 use crate::model::lock::{Locked, LockedPatch, SpecialFiles};
@@ -145,6 +145,15 @@ impl<'a> Draft<'a> {
         let Some(locked) = self.state.locked else {
             return on_new_upstream().map_err(|error| error.hint(mend));
         };
+        // Git may have taken the lock back and left the patches as our last install rewrote them.
+        let series = self.state.series()?;
+        if let Some(install) = self.state.installed
+            && !series.is_locked_in(locked)
+            && series.is_locked_in(&install.locked)
+            && let Ok(stack) = self.state.stack_of(&install.locked, patches)
+        {
+            return Ok(stack);
+        }
         let upstream = match self.state.upstream() {
             Ok(upstream) => upstream,
             Err(_) if patches.is_empty() => return on_new_upstream(),
@@ -506,6 +515,10 @@ impl<'a> Draft<'a> {
             self.notices
                 .extend(self.upstream_notices(old.as_ref(), &new));
         }
+        if let Outcome::Change(change) = outcome {
+            self.notices
+                .extend(self.flaws(change.new_live.as_ref().unwrap_or(&new.built)));
+        }
         let public = [&before.upstream, &new.upstream];
         for note in &mut self.replay.merges {
             for hunk in &mut note.hunks {
@@ -540,6 +553,25 @@ impl<'a> Draft<'a> {
             },
             self.notices,
         )
+    }
+
+    fn flaws(&self, result: &Tree) -> Vec<Notice> {
+        let mut notices = Vec::new();
+        for settled in &self.replay.settled {
+            let file = &settled.sides.path;
+            for flaw in result
+                .text(file)
+                .map(|text| hunks::flaws(text, &settled.sides))
+                .unwrap_or_default()
+            {
+                notices.push(Notice::ResolutionFlawed {
+                    file: file.clone(),
+                    flaw,
+                });
+            }
+        }
+        notices.dedup();
+        notices
     }
 
     fn upstream_notices(&self, old: Option<&Version>, new: &Version) -> Vec<Notice> {

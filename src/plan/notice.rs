@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Error;
+use crate::content::hunks::Flaw;
 use crate::content::rules::Overridden;
 use crate::content::secrets::Withheld;
 
@@ -64,6 +65,17 @@ pub enum Notice {
     },
     PatchAdds {
         files: Vec<String>,
+    },
+    /// The mechanical part of an edit went into the manifest.
+    RulesSaved {
+        keys: Vec<String>,
+        excluded: Vec<String>,
+        prefixes: Vec<String>,
+    },
+    /// A settled conflict has a fault that neither side had.
+    ResolutionFlawed {
+        file: String,
+        flaw: Flaw,
     },
     /// Upstream has started to ship a file where the folder had litter.
     LitterReplaced {
@@ -201,6 +213,7 @@ impl Notice {
             Self::LeftOut { .. }
                 | Self::LitterReplaced { .. }
                 | Self::FolderTooLarge
+                | Self::ResolutionFlawed { .. }
                 | Self::UnsavedEditsRemoved
                 | Self::AddedFilesLeft { .. }
                 | Self::EditsLeft { .. }

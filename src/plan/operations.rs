@@ -146,6 +146,7 @@ fn add(draft: &mut Draft) -> Step<Change> {
 }
 
 fn save_edits(draft: &mut Draft, request: &Save) -> Step<Change> {
+    draft.enforce(request.new_rules.as_deref().unwrap_or_default());
     draft.replay_series(None)?;
     let edits = draft.edits(request.is_named, &request.files)?;
     let Some(carried) = draft.carry(edits, None)? else {
@@ -154,6 +155,9 @@ fn save_edits(draft: &mut Draft, request: &Save) -> Step<Change> {
     let saved = save::save(&mut draft.stack, &carried, request)?;
     draft.notices.extend(saved.notices);
     let mut change = draft.change(Some(carried))?;
+    if request.new_rules.is_some() {
+        change.action = Action::Save;
+    }
     if let Some(fate) = saved.patch {
         if request.amend {
             let replayed = draft

@@ -3,7 +3,6 @@
 use super::item::{Effect, Records};
 use super::{Action, Change, KeptFolder, Notice, Operation, Outcome, Planned, carry};
 use crate::Result;
-use crate::base::path;
 use crate::entry::{Edits, EntryState, LiveState};
 
 /// [`Operation::Remove`] was asked for; any other operation finds the entry gone from the manifest.
@@ -78,7 +77,7 @@ fn has_own_files(edits: &Edits) -> bool {
         .files
         .set_aside
         .iter()
-        .any(|extra| !carry::is_generated(extra))
+        .any(|extra| !carry::is_generated(&edits.files, extra))
 }
 
 /// Takes the entry out of the lock, and its files off the disk unless there is a reason to keep them.
@@ -90,7 +89,11 @@ fn leave(state: &EntryState, why_kept: Option<KeptFolder>) -> Result<Planned> {
     let files = state.live().ok().and_then(LiveState::files);
     // A folder that only has litter is still the user's if some of that is a secret or a link.
     let is_disposable = |files: &&crate::entry::LiveFiles| {
-        !files.is_empty() || files.set_aside.iter().all(|extra| path::is_litter(extra))
+        !files.is_empty()
+            || files
+                .set_aside
+                .iter()
+                .all(|extra| carry::is_generated(files, extra))
     };
     if let (None, Some(files)) = (why_kept, files.filter(is_disposable)) {
         effect.steps.push(carry::removal(state.harness(), files)?);

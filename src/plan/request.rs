@@ -80,4 +80,7 @@ pub struct Save {
     pub amend: bool,
     /// The skill was named, so a folder of unknown origin is taken to be an edited copy of it.
     pub is_named: bool,
+    /// The command also stores rules, with these frontmatter keys among them.
+    #[serde(default)]
+    pub new_rules: Option<Vec<String>>,
 }

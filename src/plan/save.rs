@@ -78,7 +78,7 @@ fn admitted(built: &Tree, carried: &Carried, named: &[String]) -> Result<(Tree, 
     for extra in files
         .set_aside
         .iter()
-        .filter(|extra| is_named(named, extra) && !is_generated(extra))
+        .filter(|extra| is_named(named, extra) && !is_generated(files, extra))
     {
         let on_disk = files.path.join(extra);
         if path::is_secret_like(extra) {

@@ -194,7 +194,21 @@ impl Chooser<'_> {
     pub fn at_lock(&self) -> Result<Fetched> {
         let locked = self.state.locked.ok_or_else(|| self.nothing_at(""))?;
         let path = locked.selection.path.clone();
-        let upstream = if Selection::of(self.entry, &path) == locked.selection {
+        let old = &locked.selection;
+        // Further excludes need no new read, which a folder or an offline machine could not give.
+        let added = self
+            .entry
+            .exclude
+            .strip_prefix(&old.exclude[..])
+            .filter(|added| !added.iter().any(|glob| glob.starts_with('!')));
+        let upstream = if let (Some(added), true) = (added, self.entry.include == old.include) {
+            let mut tree = self.state.upstream()?.clone();
+            let mut idle_rules = Vec::new();
+            for glob in added {
+                if !exclude(&mut tree, glob)? {
+                    idle_rules.push(IdleRule::Exclude(glob.clone()));
+                }
+            }
             let install = self
                 .state
                 .installed
@@ -202,10 +216,11 @@ impl Chooser<'_> {
             let idle = install.iter().flat_map(|install| &install.idle_rules);
             let idle =
                 idle.filter(|rule| matches!(rule, IdleRule::Include(_) | IdleRule::Exclude(_)));
+            idle_rules.splice(..0, idle.cloned());
             Upstream {
-                tree: self.state.upstream()?.clone(),
+                tree,
                 is_file: locked.is_file,
-                idle_rules: idle.cloned().collect(),
+                idle_rules,
                 left_out: Vec::new(),
             }
         } else {
@@ -320,4 +335,18 @@ impl Chooser<'_> {
         }
         Ok(())
     }
+}
+
+/// Takes the files that `glob` matches out of `tree`, and says whether there were any.
+fn exclude(tree: &mut Tree, glob: &String) -> Result<bool> {
+    let globs = crate::content::rules::globs(std::slice::from_ref(glob))?;
+    let kept: Tree = tree
+        .iter()
+        .filter(|(path, _)| !globs.matches(path))
+        .map(|(path, file)| (path, file.clone()))
+        .collect();
+    if kept.is_empty() {
+        return Err(Error::failed("`exclude` leaves no file"));
+    }
+    Ok(std::mem::replace(tree, kept).len() > tree.len())
 }

@@ -335,6 +335,7 @@ impl Resync<'_> {
                 files: Vec::new(),
                 amend,
                 is_named: true,
+                new_rules: None,
             }))
         };
         self.batch(

@@ -242,15 +242,15 @@ fn judge(
         (_, Action::Orphaned) => return Ok((State::UpstreamMissing, notes.to_owned())),
         _ => {}
     }
-    let (files, is_edited) = match entry.live()? {
-        LiveState::Missing(_) => return Ok(absent()),
-        LiveState::Unknown(files) => (files, true),
-        LiveState::Known(edits) => (&edits.files, is_edited_beyond_flag(edits)),
-    };
     let base = entry.upstream().ok();
     let upstream = match &item.build {
         Some(build) => &build.new.upstream,
         None => entry.upstream()?,
+    };
+    let (files, is_edited) = match entry.live()? {
+        LiveState::Missing(_) => return Ok(absent()),
+        LiveState::Unknown(files) => (files, true),
+        LiveState::Known(edits) => (&edits.files, is_edited_beyond_flag(edits, upstream)),
     };
     let file_name = path::file_name(status.pin.as_ref().map_or("", |pin| &pin.path));
     let live = files
@@ -313,12 +313,11 @@ fn judge(
     })
 }
 
-/// To the script, the flag in a live file is a setting and no edit.
-fn is_edited_beyond_flag(edits: &Edits) -> bool {
-    let unflagged = Tree::default();
-    let base = flag::hidden(&edits.base.tree, &unflagged);
+/// To the script, a flag that upstream does not set is a setting and no edit.
+fn is_edited_beyond_flag(edits: &Edits, upstream: &Tree) -> bool {
+    let base = flag::hidden(&edits.base.tree, upstream);
     as_edited(
-        &flag::hidden(&edits.live, &unflagged),
+        &flag::hidden(&edits.live, upstream),
         &base,
         edits.files.platform,
     ) != base

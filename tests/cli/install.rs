@@ -186,7 +186,8 @@ fn a_differing_folder_with_no_install_record_is_kept_until_it_is_named() {
     upstream.change("brew", "the task", "the brief");
     let before = world.harness_files();
     for line in ["status", "install", "sync --yes", "patch save --all"] {
-        world.run(line).ok().says("unknown origin");
+        let code = if line == "sync --yes" { 4 } else { 0 };
+        world.run(line).exits(code).says("unknown origin");
         assert_eq!(world.harness_files(), before);
     }
     world.run("patch save brew").ok();

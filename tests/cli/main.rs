@@ -14,6 +14,8 @@ mod crashes;
 mod diff;
 mod dotfiles;
 mod faults;
+mod harm;
+mod hunks;
 mod import;
 mod install;
 mod links;
@@ -30,6 +32,8 @@ mod resync_script;
 mod resync_tools;
 mod risk;
 
+mod state;
 mod sync;
 mod undo;
 mod untrusted;
+mod walk;

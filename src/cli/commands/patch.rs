@@ -30,6 +30,9 @@ pub enum Patch {
         /// Add to the last patch instead
         #[arg(long)]
         amend: bool,
+        /// Keep changed frontmatter, deleted files and stripped prefixes in the patch, instead of making rules
+        #[arg(long)]
+        no_rules: bool,
     },
     /// List patches with their reasons
     List {
@@ -61,20 +64,21 @@ impl Patch {
                 files,
                 message,
                 amend,
+                no_rules,
                 all: _,
             } => {
                 let save = Save {
                     reason: message.filter(|reason| !reason.trim().is_empty()),
                     files,
                     amend,
-                    is_named: false,
+                    ..Save::default()
                 };
                 let messages = Messages {
                     verb: ("save edits to", "Saved edits to"),
                     idle: "No unsaved edits to save in {harness}",
                 };
                 session.run_plan(messages, false, |workspace, git| {
-                    edit::save(workspace, git, name.as_deref(), save)
+                    skillsync::ops::save::save(workspace, git, name.as_deref(), save, !no_rules)
                 })
             }
             Self::Drop { name, number } => {

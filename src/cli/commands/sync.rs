@@ -84,7 +84,7 @@ impl Sync {
                         .hint("pass --yes to apply the plan, or --dry-run to only see it"),
                 )),
                 Answer::PlanAgain => {
-                    workspace = Workspace::open(workspace.claim)?;
+                    workspace.reload()?;
                     session.ui.say(Line::default());
                     continue;
                 }

@@ -6,10 +6,10 @@ use super::{Conflict, Three};
 use crate::base::text;
 use crate::content::tree::File;
 
-const OURS: &str = "<<<<<<< yours";
-const BASE: &str = "||||||| base";
-const DIVIDER: &str = "=======";
-const THEIRS: &str = ">>>>>>> upstream";
+pub const OURS: &str = "<<<<<<< yours";
+pub const BASE: &str = "||||||| base";
+pub const DIVIDER: &str = "=======";
+pub const THEIRS: &str = ">>>>>>> upstream";
 
 pub(super) fn around(texts: Three<&str>) -> String {
     let mut out = String::new();

@@ -16,7 +16,7 @@ mod free_form;
 mod ladder;
 mod line_merge;
 mod lists;
-mod markers;
+pub(super) mod markers;
 mod moved;
 mod neighbours;
 mod outline;

@@ -45,6 +45,10 @@ impl WorkTree {
         })
     }
 
+    pub fn has_commits(&self) -> bool {
+        self.repository.head().is_ok()
+    }
+
     fn inside(&self, path: &Path) -> Option<String> {
         Some(fs::slashed(
             fs::real_path(path).ok()?.strip_prefix(&self.root).ok()?,

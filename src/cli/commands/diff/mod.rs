@@ -2,7 +2,7 @@
 
 mod pager;
 mod summary;
-mod words;
+pub mod words;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;

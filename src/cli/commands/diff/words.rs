@@ -31,33 +31,39 @@ pub fn skill(skill: &SkillReview, width: Option<usize>, has_colour: bool) -> Res
                 CYAN,
                 format_args!("@ line {}{section}", first.map_or(1, |line| line.number)),
             ));
-            for block in &hunk.blocks {
-                let gutter = if block.is_change { "┊ " } else { "  " };
-                let sides = match block.is_change {
-                    true => vec![
-                        (&block.old, "- ", RED, ["[-", "-]"]),
-                        (&block.new, "+ ", GREEN, ["{+", "+}"]),
-                    ],
-                    false => vec![(&block.new, "  ", DIM, ["", ""])],
-                };
-                for (side, sign, style, [open, close]) in sides {
-                    let piece = |(text, is_marked): (String, bool)| match is_marked {
-                        true if has_colour => (text, style.invert()),
-                        true => (format!("{open}{text}{close}"), style),
-                        false => (text, style),
-                    };
-                    for line in side {
-                        let pieces: Vec<_> = line.pieces().into_iter().map(piece).collect();
-                        lines.extend(wrap(
-                            &Line::of(style, sign),
-                            &Line::of(style, gutter),
-                            &pieces,
-                            width,
-                        ));
-                    }
-                }
-            }
+            lines.extend(blocks(hunk, width, has_colour));
         }
     }
     Ok(lines)
+}
+
+pub fn blocks(hunk: &words::Hunk, width: Option<usize>, has_colour: bool) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for block in &hunk.blocks {
+        let gutter = if block.is_change { "┊ " } else { "  " };
+        let sides = match block.is_change {
+            true => vec![
+                (&block.old, "- ", RED, ["[-", "-]"]),
+                (&block.new, "+ ", GREEN, ["{+", "+}"]),
+            ],
+            false => vec![(&block.new, "  ", DIM, ["", ""])],
+        };
+        for (side, sign, style, [open, close]) in sides {
+            let piece = |(text, is_marked): (String, bool)| match is_marked {
+                true if has_colour => (text, style.invert()),
+                true => (format!("{open}{text}{close}"), style),
+                false => (text, style),
+            };
+            for line in side {
+                let pieces: Vec<_> = line.pieces().into_iter().map(piece).collect();
+                lines.extend(wrap(
+                    &Line::of(style, sign),
+                    &Line::of(style, gutter),
+                    &pieces,
+                    width,
+                ));
+            }
+        }
+    }
+    lines
 }

@@ -79,7 +79,7 @@ impl ResyncSession {
     pub fn in_skills_dir(mut self, session: &mut Session) -> Result<Self> {
         if let Some(plan) = run::use_skills_dir(&self.workspace, &self.git, &self.places)? {
             self.commit(session, &plan, "import")?;
-            self.workspace = Workspace::open(self.workspace.claim)?;
+            self.workspace.reload()?;
             // A dry run has not written it.
             self.workspace.manifest.skills_dir = plan.manifest.skills_dir;
         }
@@ -132,7 +132,7 @@ impl ResyncSession {
         }
         if !plan.items.is_empty() {
             self.commit(session, &plan, "import")?;
-            self.workspace = Workspace::open(self.workspace.claim)?;
+            self.workspace.reload()?;
             let (rows, harness) = (
                 count(plan.items.len(), "row"),
                 self.workspace.harness().display(),

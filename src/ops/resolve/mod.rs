@@ -2,26 +2,30 @@
 //!
 //! A later patch may then conflict in turn, which opens another round.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+pub mod proposal;
+mod sheet;
+mod work;
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+pub use self::sheet::Sheet;
+use self::work::WorkFolder;
 use crate::base::error::ErrorKind;
-use crate::base::{fs, path};
-use crate::content::merge::{self, Answer, Conflict, Settlement, Side};
-use crate::content::secrets::{self, Withheld};
+use crate::base::fs;
+use crate::content::hunks;
+use crate::content::merge::{Answer, Settlement, Side};
+use crate::content::rules::{Extracted, Rules};
 use crate::content::stack::EditConflict;
-use crate::content::tree::{Change, Digest, File, Mode, Tree};
-use crate::harness::live::{self, Tracked};
+use crate::content::tree::{Digest, File, Mode, Tree};
+use crate::harness::live::{self};
 use crate::harness::transaction::scratch;
 use crate::harness::workspace::Workspace;
-use crate::plan::conflicts::{self, ConflictRecord, hunk_keys, part};
+use crate::plan::conflicts::{self, ConflictRecord, part};
 use crate::plan::{Action, Item, Operation, Plan, Request, Target};
 use crate::source::Sources;
 use crate::source::git::Git;
 use crate::{Error, Result};
-
-const PLACEHOLDER: &str = "<<<<<<< This file cannot be merged as text.\n\
-    Copy the one in ours/ or upstream/ over it, or delete it.\n>>>>>>>\n";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Move {
@@ -60,6 +64,18 @@ pub fn abort(workspace: &mut Workspace, name: &str, dry_run: bool) -> Result<()>
     }
 }
 
+/// The entries with a conflict that a command has met, or a preview has foreseen.
+pub fn waiting(workspace: &Workspace, git: &Git) -> Result<BTreeSet<String>> {
+    let mut names = conflicts::pending(workspace)?;
+    let plan = super::sync::sync(workspace, &git.offline(), &[])?;
+    let in_conflict = plan
+        .items
+        .into_iter()
+        .filter(|item| item.action() == Action::Conflict);
+    names.extend(in_conflict.map(|item| item.name));
+    Ok(names)
+}
+
 fn no_conflict(name: &str) -> Error {
     Error::failed(format!("{name} has no conflict to resolve")).run(&["sync"], "updates it")
 }
@@ -69,7 +85,7 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Resu
     workspace.manifest.entry(name)?;
     let record = match ConflictRecord::load(workspace, name)? {
         Some(record) => record,
-        None => foreseen(workspace, git, name)?,
+        None => foreseen(workspace, git, name, step)?,
     };
     let sources = workspace.sources(git);
     let new_answers = BTreeMap::new();
@@ -97,18 +113,28 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Resu
 
 /// A dry run or a diff records nothing. What it showed is the lock, or else the last fetch, and
 /// asking upstream again could bring a version that nobody has seen.
-fn foreseen(workspace: &Workspace, git: &Git, name: &str) -> Result<ConflictRecord> {
+fn foreseen(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Result<ConflictRecord> {
     let names = [name.to_owned()];
     let mut plan = super::sync::install(workspace, git, &names, false)?;
     if plan.item(name).is_none_or(|item| !item.is_blocked()) {
         plan = super::sync::sync(workspace, &git.offline(), &names)?;
+    }
+    // Opening a conflict installs nothing, and shows the plan.
+    if step == Move::Open
+        && plan
+            .item(name)
+            .is_none_or(|item| item.action() != Action::Conflict)
+    {
+        plan = super::sync::sync(workspace, git, &names)?;
     }
     match plan.item(name) {
         Some(item) if item.action() == Action::Conflict => {
             ConflictRecord::of(workspace, &plan, item)
         }
         item => match item.and_then(Item::error) {
-            Some(error) if error.kind != ErrorKind::Unreachable => Err(error.clone().about(name)),
+            Some(error) if step == Move::Open || error.kind != ErrorKind::Unreachable => {
+                Err(error.clone().about(name))
+            }
             _ => Err(no_conflict(name)),
         },
     }
@@ -225,13 +251,13 @@ impl Attempt {
         let all_hunks = || {
             conflicts
                 .iter()
-                .flat_map(|conflict| hunk_keys(&conflict.sides))
+                .flat_map(|conflict| hunks::keys(&conflict.sides))
                 .collect()
         };
         let shown = self.record.shown.get_or_insert_with(all_hunks).clone();
         let mut has_chosen = false;
         for conflict in &conflicts {
-            let was_shown = hunk_keys(&conflict.sides)
+            let was_shown = hunks::keys(&conflict.sides)
                 .iter()
                 .all(|hunk| shown.contains(hunk));
             if (side == Side::Ours || was_shown) && self.record.choice(conflict) != Some(side) {
@@ -285,6 +311,37 @@ impl Attempt {
             .collect()
     }
 
+    /// Each conflict that remains, with the progress made on it.
+    pub fn sheets(&self, workspace: &Workspace) -> Result<Vec<Sheet>> {
+        let work = WorkFolder::of(workspace, &self.name);
+        self.conflicts()
+            .iter()
+            .map(|conflict| Sheet::open(&work, conflict))
+            .collect()
+    }
+
+    /// Notes rules to add once the conflict is settled.
+    pub fn always_mine(&mut self, workspace: &mut Workspace, rules: Extracted) -> Result<()> {
+        self.record
+            .always_mine
+            .frontmatter
+            .extend(rules.rules.frontmatter);
+        self.record.always_mine.exclude.extend(rules.exclude);
+        self.record.open = self.open_keys();
+        self.keep(workspace)
+    }
+
+    pub fn rules_to_add(&self) -> Extracted {
+        let chosen = self.record.always_mine.clone();
+        Extracted {
+            rules: Rules {
+                frontmatter: chosen.frontmatter,
+                replace: Vec::new(),
+            },
+            exclude: chosen.exclude,
+        }
+    }
+
     /// The conflicts that remain in this entry.
     pub fn round(&self, workspace: &Workspace) -> Option<Round> {
         if self.conflicts().is_empty() {
@@ -309,7 +366,7 @@ impl Attempt {
         let hunks = self
             .conflicts()
             .iter()
-            .flat_map(|conflict| hunk_keys(&conflict.sides));
+            .flat_map(|conflict| hunks::keys(&conflict.sides));
         record.shown.get_or_insert_default().extend(hunks);
 
         let work = WorkFolder::of(workspace, &self.name);
@@ -332,153 +389,5 @@ impl Attempt {
             scratch::write_folder(harness, lock, &work, &earlier, &layout)?;
         }
         record.store(workspace, &self.name)
-    }
-}
-
-/// Each conflicting file's three sides, and the `merged` file that the user edits.
-struct WorkFolder<'a> {
-    workspace: &'a Workspace,
-    name: &'a str,
-    path: PathBuf,
-}
-
-impl<'a> WorkFolder<'a> {
-    fn of(workspace: &'a Workspace, name: &'a str) -> Self {
-        Self {
-            workspace,
-            name,
-            path: part(workspace, name, "work"),
-        }
-    }
-
-    fn read(&self, side: &str, file: &str) -> Result<Option<File>> {
-        live::read_file(
-            &self.path.join(side).join(file),
-            self.workspace.harness().platform(),
-        )
-    }
-
-    fn layout(&self, conflicts: &[EditConflict]) -> Result<Tree> {
-        let mut tree = Tree::default();
-        for EditConflict { sides, .. } in conflicts {
-            let typed = self.answer(sides).unwrap_or_default().flatten();
-            let merged = typed
-                .or(sides.marked.clone())
-                .unwrap_or_else(|| File::plain(PLACEHOLDER));
-            tree.insert(path::join("merged", &sides.path), merged);
-            for (side, file) in [
-                ("base", &sides.base),
-                ("ours", &sides.ours),
-                ("upstream", &sides.theirs),
-            ] {
-                tree.set(&path::join(side, &sides.path), file.clone());
-            }
-        }
-        Ok(tree)
-    }
-
-    /// What `merged/` holds for the conflict, with any edits made to the live file since it was
-    /// laid out. `None` if it is not laid out, or those edits clash with what was typed.
-    fn answer(&self, conflict: &Conflict) -> Result<Option<Option<File>>> {
-        let file = conflict.path.as_str();
-        let is_same = |a: &Option<File>, b: &Option<File>| {
-            a.as_ref().map(File::bytes) == b.as_ref().map(File::bytes)
-        };
-        if !is_same(&self.read("base", file)?, &conflict.base)
-            || !is_same(&self.read("upstream", file)?, &conflict.theirs)
-        {
-            return Ok(None);
-        }
-        let tree = |content: &Option<File>| {
-            Tree::from_iter(content.clone().map(|content| (file, content)))
-        };
-        // An editor may have changed the line endings, and Windows drops the mode.
-        let platform = self.workspace.harness().platform();
-        let reference = tree(&conflict.marked.clone().or(conflict.theirs.clone()));
-        let mut typed = live::as_edited(&tree(&self.read("merged", file)?), &reference, platform);
-        let ours_then = self.read("ours", file)?;
-        if is_same(&ours_then, &conflict.ours) {
-            return Ok(Some(typed.remove(file)));
-        }
-        let ours_now = tree(&conflict.ours);
-        let ours_then = live::as_edited(&tree(&ours_then), &ours_now, platform);
-        let mut merged = merge::trees(&ours_then, &ours_now, &typed, &Settlement::default());
-        Ok(merged
-            .conflicts
-            .is_empty()
-            .then(|| merged.tree.remove(file)))
-    }
-
-    fn check_answer(&self, conflict: &EditConflict, answer: &File) -> Result<()> {
-        let sides = &conflict.sides;
-        let shown = self
-            .workspace
-            .harness()
-            .machine
-            .abbreviate(&self.path.join("merged").join(&sides.path));
-        let refuse = |why: String, advice: &'static str| {
-            Err(Error::new(ErrorKind::Conflict, why)
-                .run(&["resolve", self.name, "--continue"], advice))
-        };
-        if answer
-            .text()
-            .is_some_and(|text| text.contains(&PLACEHOLDER[..24]))
-            || merge::has_leftover_markers(answer, sides)
-        {
-            return refuse(
-                format!("{shown} still holds conflict markers"),
-                "goes on once you have edited it",
-            );
-        }
-        // Only the text that was typed is new to the patch, whatever the file is called.
-        let known = [&sides.base, &sides.ours, &sides.theirs]
-            .into_iter()
-            .flatten();
-        let known = File::plain(known.map(File::bytes).collect::<Vec<_>>().join(&b'\n'));
-        let typed = Change {
-            path: "answer",
-            before: Some(&known),
-            after: Some(answer),
-        };
-        match secrets::withheld(&typed) {
-            Some(Withheld::Credential { line }) if conflict.patch.is_some() => refuse(
-                format!("{shown}:{line} looks like a credential, and would go into a patch"),
-                "goes on once you have taken it out; then type it into the live skill",
-            ),
-            _ => Ok(()),
-        }
-    }
-
-    /// Only the conflicting files are read back, so any other in `merged/` would be lost.
-    fn check_for_strays(&self) -> Result<()> {
-        let merged = self.path.join("merged");
-        let Some(scan) = live::read(
-            &merged,
-            &Tracked::default(),
-            self.workspace.harness().platform(),
-        )?
-        else {
-            return Ok(());
-        };
-        let has_sides = |file: &Path| {
-            ["base", "ours", "upstream"]
-                .iter()
-                .any(|side| fs::exists(&self.path.join(side).join(file)))
-        };
-        match scan
-            .content
-            .to_tree("")
-            .paths()
-            .find(|file| !has_sides(file.as_ref()))
-        {
-            Some(file) => Err(Error::failed(format!(
-                "{file} in the work folder is not one of the conflicting files"
-            ))
-            .run(
-                &["resolve", self.name, "--continue"],
-                "goes on once you have moved it into the skill itself",
-            )),
-            None => Ok(()),
-        }
     }
 }
