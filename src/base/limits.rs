@@ -22,6 +22,12 @@ pub const REPOSITORY_DEPTH: usize = 256;
 /// One download from an upstream, and any one object in it.
 pub const PACK_BYTES: u64 = 2048 * MIB;
 pub const PACKED_OBJECT_BYTES: u64 = 128 * MIB;
+/// An archive as it is downloaded, what it or a site holds, and how many files and folders that is.
+pub const ARCHIVE_BYTES: u64 = 256 * MIB;
+pub const UNPACKED_BYTES: u64 = 512 * MIB;
+pub const ARCHIVE_ENTRIES: usize = 100_000;
+/// An npm registry's document about one package.
+pub const PACKUMENT_BYTES: u64 = 128 * MIB;
 /// A larger file that both sides changed is a conflict as a whole.
 pub const MERGE_BYTES: usize = 8 * 1024 * 1024;
 pub const MERGE_LINES: usize = 50_000;

@@ -70,6 +70,12 @@ impl EntryState<'_> {
                 locked.repository_path(),
                 commit.short()
             )),
+            (Ok(None), None) if locked.origin.revision.digest().is_some() => {
+                Error::failed(format!(
+                    "the locked version is gone: {} now has other content",
+                    locked.origin.repository
+                ))
+            }
             (Ok(None), None) => Error::failed(format!(
                 "{} has changed since it was locked",
                 locked.origin.repository

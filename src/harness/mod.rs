@@ -301,4 +301,8 @@ impl LocalFiles for Harness {
     fn plugins_dir(&self) -> &Path {
         &self.machine.plugins_dir
     }
+
+    fn project(&self) -> Option<&Path> {
+        self.project.as_deref()
+    }
 }

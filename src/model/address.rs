@@ -11,6 +11,8 @@ pub enum Place {
         marketplace: String,
     },
     Git(String),
+    /// An npm package, an archive or a site, as `download::Download` reads it.
+    Download(String),
     /// From the harness, from `~`, or absolute.
     Folder(String),
 }
@@ -18,7 +20,10 @@ pub enum Place {
 impl Place {
     /// The URL or folder; a plugin has only its name.
     pub fn spelled(&self) -> &str {
-        let (Self::Git(text) | Self::Folder(text) | Self::Plugin { plugin: text, .. }) = self;
+        let (Self::Git(text)
+        | Self::Download(text)
+        | Self::Folder(text)
+        | Self::Plugin { plugin: text, .. }) = self;
         text
     }
 }
@@ -53,6 +58,9 @@ impl Address {
         }
         if is_local(typed) {
             return Ok(plain(Place::Folder(typed.to_owned()), typed));
+        }
+        if let Some(download) = super::download::address(typed)? {
+            return Ok(download);
         }
         let (rest, fragment) = typed
             .split_once('#')

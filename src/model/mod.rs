@@ -2,6 +2,7 @@
 
 pub mod accept;
 pub mod address;
+pub mod download;
 pub mod lock;
 pub mod manifest;
 pub mod object_id;

@@ -3,40 +3,73 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::download;
 use super::manifest::{Entry, Include};
 use super::object_id::ObjectId;
 use super::url::RepoUrl;
 use crate::base::path;
 use crate::content::tree::Digest;
 
-/// Which version of a repository.
+/// Which version of a source.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "RevisionKeys", into = "RevisionKeys")]
 #[schemars(with = "RevisionKeys")]
 pub enum Revision {
     Commit(ObjectId),
+    /// A download, by the hash of the archive, or of an index that has the hash of each skill.
+    Archive {
+        digest: Digest,
+        /// Of an npm package.
+        version: Option<String>,
+    },
+    /// A site's index that lists files without their hashes, so the files may change while it does not.
+    FileList(Digest),
     /// A folder on this machine, as it is now.
     Folder,
 }
 
 /// A revision as files store it: each kind has a key of its own.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub(super) struct RevisionKeys {
-    /// `None` for a plain folder.
+    /// `None` for a plain folder or a download.
     pub commit: Option<ObjectId>,
+    /// The hash of an archive, or of a site's index.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archive_sha256: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub npm_version: Option<String>,
+    /// The hash of a site's index that gives no hashes itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub list_sha256: Option<Digest>,
 }
 
 impl From<RevisionKeys> for Revision {
     fn from(keys: RevisionKeys) -> Self {
-        keys.commit.map_or(Self::Folder, Self::Commit)
+        match (keys.commit, keys.archive_sha256, keys.list_sha256) {
+            (Some(id), ..) => Self::Commit(id),
+            (None, Some(digest), _) => Self::Archive {
+                digest,
+                version: keys.npm_version,
+            },
+            (None, None, Some(digest)) => Self::FileList(digest),
+            (None, None, None) => Self::Folder,
+        }
     }
 }
 
 impl From<Revision> for RevisionKeys {
     fn from(revision: Revision) -> Self {
-        Self {
-            commit: revision.commit().cloned(),
+        let mut keys = Self::default();
+        match revision {
+            Revision::Commit(id) => keys.commit = Some(id),
+            Revision::Archive { digest, version } => {
+                keys.archive_sha256 = Some(digest);
+                keys.npm_version = version;
+            }
+            Revision::FileList(digest) => keys.list_sha256 = Some(digest),
+            Revision::Folder => {}
         }
+        keys
     }
 }
 
@@ -44,13 +77,37 @@ impl Revision {
     pub fn commit(&self) -> Option<&ObjectId> {
         match self {
             Self::Commit(id) => Some(id),
-            Self::Folder => None,
+            _ => None,
         }
+    }
+
+    /// The hash of what was downloaded.
+    pub fn digest(&self) -> Option<Digest> {
+        match self {
+            Self::Archive { digest, .. } | Self::FileList(digest) => Some(*digest),
+            _ => None,
+        }
+    }
+
+    /// The version of an npm package.
+    pub fn version(&self) -> Option<&str> {
+        match self {
+            Self::Archive { version, .. } => version.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// What people call it: a commit's id, a package's version, or the start of a download's hash.
+    pub fn label(&self) -> Option<String> {
+        if let Some(name) = self.commit().map(ObjectId::as_str).or(self.version()) {
+            return Some(name.to_owned());
+        }
+        Some(format!("sha256:{:.12}", self.digest()?.to_string()))
     }
 
     /// Whether reading this revision always gives the same files.
     pub fn is_immutable(&self) -> bool {
-        *self != Self::Folder
+        matches!(self, Self::Commit(_) | Self::Archive { .. })
     }
 }
 
@@ -88,6 +145,7 @@ impl Origin {
             .unwrap_or_default();
         match (path::file_name(&self.root), &self.plugin) {
             ("", Some(plugin)) => plugin.clone(),
+            ("", None) if self.revision.digest().is_some() => download::stem(last).to_owned(),
             ("", None) => last.trim_end_matches(".git").to_owned(),
             (folder, _) => folder.to_owned(),
         }

@@ -104,6 +104,10 @@ impl<'a> OpenedSource<'a> {
     pub fn open(workspace: &'a Workspace, git: &'a Git, typed: &SourceArgs) -> Result<Self> {
         let harness = workspace.harness();
         let spelled = respell(workspace, &typed.source)?;
+        let site = workspace
+            .sources(git)
+            .site_instead_of(&spelled, typed.reference.as_deref());
+        let spelled = site.unwrap_or(spelled);
         let address = spelled.address();
         let marketplace = match (&address.place, &typed.marketplace) {
             (Place::Plugin { marketplace, .. }, given) => Some((

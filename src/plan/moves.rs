@@ -9,7 +9,7 @@ use crate::content::frontmatter::Document;
 use crate::content::similarity;
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::model::lock::Locked;
-use crate::source::{Origin, Selection, Sources, is_fixture};
+use crate::source::{Origin, Revision, Selection, Sources, is_fixture};
 
 const FOLLOW_AT: f64 = 0.6;
 const MENTION_AT: f64 = 0.2;
@@ -35,7 +35,7 @@ pub(super) fn find(
     };
     let own = locked.selection.path.as_str();
     // A folder that was already there is some other skill, however alike.
-    let earlier = if locked.origin.revision.is_immutable() {
+    let earlier = if locked.origin.revision != Revision::Folder {
         search.places(&locked.origin).unwrap_or_default()
     } else {
         BTreeSet::new()

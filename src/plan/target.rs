@@ -49,7 +49,9 @@ pub(super) fn fetch(entries: &Entries, requests: &[Request]) -> Vec<Result<Candi
         };
         let candidate = candidate(state, entry, target);
         if let Ok(Candidate::At(pin)) = &candidate
-            && state.locked.is_none_or(|locked| !is_at(locked, pin))
+            && state
+                .locked
+                .is_none_or(|locked| !is_at(locked, pin) || !pin.origin.revision.is_immutable())
         {
             wanted.push((pin.origin.clone(), Selection::of(entry, &pin.path)));
         }

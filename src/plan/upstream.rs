@@ -259,7 +259,15 @@ impl Chooser<'_> {
 
     /// Offline, the last fetch can be older than a lock that came through git.
     fn may_be_older(&self, fetched: &Origin, locked: &Origin) -> bool {
-        self.state.entries.sources.git.is_offline()
+        let sources = self.state.entries.sources;
+        if sources.git.is_offline() && locked.revision.digest().is_some() {
+            return !sources.archives.supersedes(
+                &locked.repository,
+                &fetched.revision,
+                &locked.revision,
+            );
+        }
+        sources.git.is_offline()
             && match self.descends(fetched, locked) {
                 Some(true) => false,
                 Some(false) => self.descends(locked, fetched) != Some(false),
@@ -305,6 +313,7 @@ impl Chooser<'_> {
                 .is_ok()
         };
         if let Some(tag) = &self.entry.reference
+            && new.commit().is_some()
             && new.revision != old.revision
             && is_tag(tag)
         {

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::archive::Credentials;
 use super::{Origin, Resolved, Snapshot};
 use crate::base::{document, path};
+use crate::content::tree::Digest;
 use crate::model::address::{Address, Place, github_url};
+use crate::model::download;
 use crate::{Error, Result};
 use std::path::Path;
 
@@ -24,6 +27,8 @@ pub struct Catalog {
     /// Kept loose, so that a bad entry fails alone.
     pub plugins: Vec<Value>,
     plugin_root: String,
+    /// The catalog was downloaded alone, without the repository around it.
+    is_bare_json: bool,
     renames: BTreeMap<String, Option<String>>,
 }
 
@@ -36,6 +41,14 @@ pub enum Pointer {
         url: String,
         revision: Option<String>,
         root: String,
+    },
+    Npm {
+        location: String,
+        range: Option<String>,
+    },
+    Archive {
+        location: String,
+        digest: Option<Digest>,
     },
 }
 
@@ -56,8 +69,10 @@ impl Catalog {
             file = origin.root.clone();
             origin.root = path::parent(path::parent(&file)).to_owned();
         }
+        let is_bare_json = matches!(snapshot, Snapshot::Archive(archive) if archive.is_catalog());
         Ok(snapshot.json::<Stored>(&file)?.map(|stored| Self {
             origin,
+            is_bare_json,
             name: stored.name,
             plugins: stored.plugins,
             plugin_root: stored.metadata["pluginRoot"]
@@ -108,6 +123,12 @@ impl Catalog {
     pub fn pointer(&self, entry: &Value) -> Result<Pointer> {
         let source = &entry["source"];
         if let Some(relative) = source.as_str() {
+            if self.is_bare_json {
+                return Err(Error::failed(format!(
+                    "its source `{relative}` is a folder, and a marketplace that is one JSON file has none"
+                ))
+                .hint("name the marketplace's repository under [marketplaces] in the manifest"));
+            }
             let is_bare = !relative.contains('/') && relative != ".";
             let relative = if is_bare {
                 path::join(&self.plugin_root, relative)
@@ -123,12 +144,30 @@ impl Catalog {
                 .as_str()
                 .ok_or_else(|| Error::failed(format!("its source has no `{key}`")))
         };
+        let optional = |key: &str| field(key).ok().map(str::to_owned);
         let url = match field("source")? {
             "github" => github_url(field("repo")?),
             "url" | "git-subdir" => match Address::parse(field("url")?)?.place {
                 Place::Git(url) | Place::Folder(url) => url,
-                Place::Plugin { .. } => return Err(Error::failed("its source is not a git URL")),
+                // Here a URL is a repository's, whatever its ending.
+                Place::Download(url) if url.starts_with("http") => url,
+                _ => return Err(Error::failed("its source is not a git URL")),
             },
+            "npm" => {
+                return Ok(Pointer::Npm {
+                    location: download::npm_location(field("package")?, field("registry").ok())?,
+                    range: optional("version"),
+                });
+            }
+            "archive" => {
+                // A digest that is no string must not pass for none.
+                let digest = Option::<Digest>::deserialize(&source["sha256"]);
+                return Ok(Pointer::Archive {
+                    location: download::file_location(field("url")?)?,
+                    digest: digest
+                        .map_err(|error| Error::failed(error.to_string()).about("sha256"))?,
+                });
+            }
             kind => {
                 return Err(Error::failed(format!(
                     "its source is of the kind `{kind}`, which cannot be vendored"
@@ -136,10 +175,7 @@ impl Catalog {
                 .hint("if its files are in a git repository, add that repository instead"));
             }
         };
-        let revision = field("sha")
-            .or_else(|_| field("ref"))
-            .ok()
-            .map(str::to_owned);
+        let revision = optional("sha").or_else(|| optional("ref"));
         Ok(Pointer::Elsewhere {
             url,
             revision,
@@ -150,13 +186,29 @@ impl Catalog {
 
 /// Each marketplace that Claude Code knows, as an address, or why it cannot be used.
 pub fn known_marketplaces(plugins_dir: &Path) -> Result<BTreeMap<String, Result<String>>> {
-    let known: Option<BTreeMap<String, Value>> =
-        document::read_json(&plugins_dir.join("known_marketplaces.json"))?;
-    Ok(known
+    Ok(read_known(plugins_dir)?
         .into_iter()
-        .flatten()
         .map(|(name, record)| (name, address_of(&record["source"])))
         .collect())
+}
+
+fn read_known(plugins_dir: &Path) -> Result<BTreeMap<String, Value>> {
+    let known = document::read_json(&plugins_dir.join("known_marketplaces.json"))?;
+    Ok(known.unwrap_or_default())
+}
+
+/// The headers that Claude Code sends for the marketplace at `location`. A `headersHelper` is never run.
+pub(super) fn known_headers(plugins_dir: &Path, location: &str) -> Option<Credentials> {
+    let known = read_known(plugins_dir).ok()?;
+    let mut sources = known.values().map(|record| &record["source"]);
+    let source = sources.find(|source| address_of(source).is_ok_and(|known| known == location))?;
+    let headers = source["headers"].as_object()?.iter();
+    Some(Credentials {
+        server: source["url"].as_str()?.to_owned(),
+        headers: headers
+            .filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned())))
+            .collect(),
+    })
 }
 
 fn address_of(source: &Value) -> Result<String> {
@@ -176,10 +228,12 @@ fn address_of(source: &Value) -> Result<String> {
             path::join(field("repo")?, catalog)
         )),
         "git" => Ok(format!("{}{reference}", field("url")?)),
+        "url" => download::file_location(field("url")?),
+        "npm" => download::npm_location(field("package")?, None),
         "directory" => field("path").map(str::to_owned),
         "file" => Ok(path::parent(path::parent(&field("path")?.replace('\\', "/"))).to_owned()),
         kind => Err(Error::failed(format!(
-            "it is a marketplace of the kind `{kind}`, which is neither a repository nor a folder"
+            "it is a marketplace of the kind `{kind}`, which cannot be read"
         ))
         .hint("name its repository under [marketplaces] in the manifest")),
     }

@@ -1,14 +1,18 @@
 //! The run's HTTP client: the user's certificates, proxy and timeout, and a pool of connections.
 
 use std::ffi::OsString;
-use std::net::IpAddr;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ureq::config::Config;
 use ureq::http::{Response, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
-use ureq::{Agent, Proxy, ProxyProtocol};
+use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+use ureq::{Agent, Proxy, ProxyProtocol, Timeout};
 
 use crate::base::parallel::Memo;
 use crate::{Error, Result};
@@ -32,6 +36,67 @@ pub struct Client {
     environment: Vec<(OsString, OsString)>,
     timeout: Duration,
     agents: Memo<Overrides, Result<Agent>>,
+    names: Names,
+}
+
+/// Looks each host up once a run, so that a name cannot pass a check with one address and be
+/// connected to at another.
+#[derive(Clone, Default)]
+struct Names(Arc<Memo<String, Result<Vec<IpAddr>, LookupFailure>>>);
+
+#[derive(Clone)]
+enum LookupFailure {
+    TimedOut,
+    Other(String),
+}
+
+impl Names {
+    fn look_up(&self, host: &str, timeout: NextTimeout) -> Result<Vec<IpAddr>, LookupFailure> {
+        let host = host.trim_matches(['[', ']']).to_ascii_lowercase();
+        if let Ok(address) = host.parse() {
+            return Ok(vec![address]);
+        }
+        self.0.get(host.clone(), || {
+            let uri = format!("http://{host}/").parse::<Uri>();
+            let uri = uri.map_err(|error| LookupFailure::Other(error.to_string()))?;
+            match DefaultResolver::default().resolve(&uri, &Config::default(), timeout) {
+                Ok(found) => Ok(found.iter().map(SocketAddr::ip).collect()),
+                Err(ureq::Error::Timeout(_)) => Err(LookupFailure::TimedOut),
+                Err(error) => Err(LookupFailure::Other(error.into_io().to_string())),
+            }
+        })
+    }
+}
+
+impl std::fmt::Debug for Names {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Names")
+    }
+}
+
+impl Resolver for Names {
+    fn resolve(
+        &self,
+        uri: &Uri,
+        _: &Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let addresses = match self.look_up(uri.host().unwrap_or_default(), timeout) {
+            Ok(addresses) => addresses,
+            Err(LookupFailure::TimedOut) => return Err(ureq::Error::Timeout(timeout.reason)),
+            Err(LookupFailure::Other(cause)) => return Err(io::Error::other(cause).into()),
+        };
+        let mut resolved = self.empty();
+        for address in addresses {
+            resolved.push(SocketAddr::new(address, port_of(uri)));
+        }
+        Ok(resolved)
+    }
+}
+
+pub(super) fn port_of(uri: &Uri) -> u16 {
+    let is_secure = uri.scheme_str() == Some("https");
+    uri.port_u16().unwrap_or(if is_secure { 443 } else { 80 })
 }
 
 impl Client {
@@ -41,7 +106,18 @@ impl Client {
             environment,
             timeout,
             agents: Memo::default(),
+            names: Names::default(),
         }
+    }
+
+    /// Where this run's agents connect to for `host`. Empty if the host is unknown here, as it may be behind a proxy.
+    pub fn addresses(&self, host: &str) -> Vec<IpAddr> {
+        let timeout = NextTimeout {
+            after: self.timeout.into(),
+            reason: Timeout::Resolve,
+            ..NextTimeout::default()
+        };
+        self.names.look_up(host, timeout).unwrap_or_default()
     }
 
     /// The agent for requests to `uri`. It follows no redirect and takes no status for an error, so
@@ -53,8 +129,9 @@ impl Client {
             settled.ca_file = self.variable("SSL_CERT_FILE").map(PathBuf::from);
             settled.ca_folder = self.variable("SSL_CERT_DIR").map(PathBuf::from);
         }
-        self.agents
-            .get(settled.clone(), || make_agent(&settled, self.timeout))
+        self.agents.get(settled.clone(), || {
+            make_agent(&settled, self.timeout, self.names.clone())
+        })
     }
 
     /// As in curl, the lower-case spelling wins.
@@ -94,7 +171,7 @@ pub fn retry_after<T>(response: &Response<T>) -> Option<Duration> {
     Some(wait.try_into().unwrap_or_default())
 }
 
-fn make_agent(settings: &Overrides, timeout: Duration) -> Result<Agent> {
+fn make_agent(settings: &Overrides, timeout: Duration, names: Names) -> Result<Agent> {
     let proxy = settings.proxy.as_deref().map(parse_proxy).transpose()?;
     let loaded = match (settings.ca_file.as_deref(), settings.ca_folder.as_deref()) {
         (None, None) => rustls_native_certs::load_native_certs(),
@@ -116,7 +193,7 @@ fn make_agent(settings: &Overrides, timeout: Duration) -> Result<Agent> {
         .unversioned_rustls_crypto_provider(provider)
         .root_certs(RootCerts::Specific(Arc::new(roots)));
     let timeout = Some(timeout);
-    Ok(Agent::config_builder()
+    let config = Agent::config_builder()
         .tls_config(tls.build())
         .proxy(proxy)
         .max_redirects(0)
@@ -128,8 +205,12 @@ fn make_agent(settings: &Overrides, timeout: Duration) -> Result<Agent> {
         .timeout_connect(timeout)
         .timeout_per_read(timeout)
         .timeout_per_write(timeout)
-        .build()
-        .new_agent())
+        .build();
+    Ok(Agent::with_parts(
+        config,
+        DefaultConnector::default(),
+        names,
+    ))
 }
 
 /// The error does not repeat the proxy's URL, which may hold a password.
@@ -144,7 +225,7 @@ fn parse_proxy(url: &str) -> Result<Proxy> {
 }
 
 /// Reads `NO_PROXY` as curl does: `*`, domains with their subdomains, addresses and networks.
-fn is_listed(host: &str, list: &str) -> bool {
+pub(super) fn is_listed(host: &str, list: &str) -> bool {
     if list.trim() == "*" {
         return true;
     }

@@ -1,5 +1,6 @@
 //! From the name of a source to the trees in it.
 
+pub mod archive;
 mod catalog;
 pub mod collections;
 mod discover;
@@ -12,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use self::archive::{Archives, Release, Sender};
 use self::catalog::Pointer;
 pub use self::catalog::{BUILT_IN, Catalog, known_marketplaces};
 pub use self::discover::{Component, Contents, Offer, is_fixture};
@@ -21,6 +23,7 @@ pub use self::snapshot::{Node, Snapshot};
 use crate::base::fs::real_path;
 use crate::base::platform::Platform;
 pub use crate::model::address::{Address, Place, is_local};
+use crate::model::download::{self, Download};
 pub use crate::model::origin::{Origin, Pin, Revision, Selection};
 pub use crate::model::source::Source;
 pub use crate::model::url::RepoUrl;
@@ -41,6 +44,8 @@ pub trait LocalFiles: Sync {
     fn platform(&self) -> Platform;
     /// The folder of Claude Code's plugin records.
     fn plugins_dir(&self) -> &Path;
+    /// The project that the harness belongs to.
+    fn project(&self) -> Option<&Path>;
 }
 
 /// A source as it is now.
@@ -60,6 +65,7 @@ type Resolution = Result<Option<Arc<Resolved>>>;
 /// Resolves and reads sources, each once a run.
 pub struct Sources<'a> {
     pub git: &'a Git,
+    pub archives: Archives,
     local: &'a dyn LocalFiles,
     marketplaces: BTreeMap<String, Source>,
     trusted: BTreeSet<PathBuf>,
@@ -81,6 +87,7 @@ impl<'a> Sources<'a> {
         let (catalogs, resolved, snapshots, contents, files) = Default::default();
         Self {
             git,
+            archives: Archives::new(git, local.path("~"), local.project().map(Path::to_owned)),
             local,
             marketplaces,
             trusted,
@@ -134,6 +141,9 @@ impl<'a> Sources<'a> {
     }
 
     fn resolve_direct(&self, address: &Address, reference: Option<&str>) -> Result<Resolved> {
+        if let Place::Download(location) = &address.place {
+            return self.resolve_download(location, &address.path, reference);
+        }
         let (Place::Git(place) | Place::Folder(place)) = &address.place else {
             return Err(Error::failed(format!(
                 "`{}` is a plugin, where a repository or folder is needed",
@@ -177,6 +187,80 @@ impl<'a> Sources<'a> {
         })
     }
 
+    fn resolve_download(
+        &self,
+        location: &str,
+        root: &str,
+        range: Option<&str>,
+    ) -> Result<Resolved> {
+        self.archives.learn_credentials(location);
+        let origin = Origin {
+            plugin: None,
+            marketplace: None,
+            repository: location.into(),
+            revision: self.archives.resolve(location, range, &Sender::User)?,
+            root: root.to_owned(),
+        };
+        Ok(Resolved {
+            origin,
+            reference: range.map(str::to_owned),
+            listing: None,
+            shares_catalog_root: false,
+        })
+    }
+
+    /// A URL with a path is taken for a repository's. If it is none, but a site with an index is
+    /// there, this gives the source that says so.
+    pub fn site_instead_of(&self, source: &Source, reference: Option<&str>) -> Option<Source> {
+        let Place::Git(url) = &source.address().place else {
+            return None;
+        };
+        if url.ends_with(".git") || reference.is_some() {
+            return None;
+        }
+        let site = Source::parse(&download::site_location(url)?).ok()?;
+        let is_site = self.resolve(source, None).is_err() && self.resolve(&site, None).is_ok();
+        is_site.then_some(site)
+    }
+
+    /// Who names the plugins of a marketplace.
+    fn sender_for(&self, marketplace: &str) -> Sender {
+        let Ok(source) = self.marketplace(marketplace) else {
+            // An unknown marketplace counts as a public one.
+            return Sender::Url(String::new());
+        };
+        match &source.address().place {
+            Place::Download(location) => {
+                self.learn_headers(location);
+                self.archives.sender_of(location)
+            }
+            place if self.local_path(place.spelled()).is_some() => Sender::User,
+            place => Sender::Url(place.spelled().to_owned()),
+        }
+    }
+
+    /// Who named the place that `origin` is at.
+    fn sender_of(&self, origin: &Origin) -> Sender {
+        let marketplace = origin.marketplace.as_deref();
+        marketplace.map_or(Sender::User, |name| self.sender_for(name))
+    }
+
+    fn learn_headers(&self, location: &str) {
+        if let Some(headers) = catalog::known_headers(self.local.plugins_dir(), location) {
+            self.archives.learn_headers(headers);
+        }
+    }
+
+    /// The versions of an npm package that `range` allows, highest first, each with the time of its
+    /// publication. `None` for any other source.
+    pub fn releases(&self, origin: &Origin, range: Option<&str>) -> Result<Option<Vec<Release>>> {
+        if origin.revision.version().is_none() {
+            return Ok(None);
+        }
+        self.archives
+            .releases(&origin.repository, range, &self.sender_of(origin))
+    }
+
     fn resolve_plugin(
         &self,
         plugin: &str,
@@ -198,7 +282,10 @@ impl<'a> Sources<'a> {
             Pointer::Here { root } => {
                 shares_catalog_root = root == catalog.origin.root;
                 origin.root = root;
-                if reference.is_some() {
+                if reference.is_some() && origin.revision.digest().is_some() {
+                    let location = &origin.repository;
+                    origin.revision = self.archives.resolve(location, reference, &Sender::User)?;
+                } else if reference.is_some() {
                     origin.revision =
                         Revision::Commit(self.repository(&origin.repository)?.resolve(reference)?);
                 }
@@ -215,6 +302,11 @@ impl<'a> Sources<'a> {
                         "a remote catalog may not point at `{url}` on this machine"
                     ))));
                 }
+                if self.local_path(&url).is_none() {
+                    self.archives
+                        .check_repository(&url, &self.sender_for(marketplace))
+                        .map_err(about)?;
+                }
                 origin.revision = Revision::Commit(
                     self.repository(&url)
                         .map_err(about)?
@@ -222,6 +314,27 @@ impl<'a> Sources<'a> {
                 );
                 origin.repository = url.into();
                 origin.root = root;
+            }
+            Pointer::Npm { location, range } => {
+                let range = reference.or(range.as_deref());
+                let revision =
+                    self.archives
+                        .resolve(&location, range, &self.sender_for(marketplace));
+                origin.revision = revision.map_err(about)?;
+                origin.repository = location.into();
+                origin.root.clear();
+            }
+            Pointer::Archive { location, digest } => {
+                let sender = self.sender_for(marketplace);
+                let revision = match (digest, reference) {
+                    (Some(digest), None) => {
+                        self.archives.resolve_listed(&location, digest, &sender)
+                    }
+                    _ => self.archives.resolve(&location, reference, &sender),
+                };
+                origin.revision = revision.map_err(about)?;
+                origin.repository = location.into();
+                origin.root.clear();
             }
         }
         Ok(Some(Resolved {
@@ -281,6 +394,9 @@ impl<'a> Sources<'a> {
 
     fn resolve_at(&self, source: &Source) -> Result<Origin> {
         let address = source.address();
+        if let Place::Download(location) = &address.place {
+            self.learn_headers(location);
+        }
         Ok(self
             .resolve_direct(address, address.reference.as_deref())?
             .origin)
@@ -331,8 +447,11 @@ impl<'a> Sources<'a> {
         Ok(Some(folder))
     }
 
-    /// Hands git the credentials of a source, which the lock does not hold.
+    /// Hands git or the downloader the credentials of a source, which the lock does not hold.
     pub fn learn_credentials(&self, source: &Source) {
+        if let Place::Download(location) = &source.address().place {
+            self.archives.learn_credentials(location);
+        }
         if let Place::Git(url) = &source.address().place
             && without_credentials(url) != *url
             && let Err(error) = self.git.repository(url)
@@ -342,6 +461,10 @@ impl<'a> Sources<'a> {
     }
 
     pub fn repository(&self, place: &str) -> Result<Arc<Repository>> {
+        // Git would take `npm:` for the name of an SSH host.
+        if let Some(Download::Npm { .. }) = Download::parse(place) {
+            return Err(Error::failed(format!("{place} is not a git repository")));
+        }
         match self.permitted_path(place)? {
             Some(folder) if !place.contains("://") => {
                 self.git.repository(&folder.to_string_lossy())
@@ -357,6 +480,13 @@ impl<'a> Sources<'a> {
                     let repository = self.repository(&origin.repository)?;
                     repository.fetch_commits(std::slice::from_ref(commit))?;
                     return Ok(Snapshot::Commit(repository, commit.clone()));
+                }
+                if origin.revision.digest().is_some() {
+                    let sender = || self.sender_of(origin);
+                    let archive =
+                        self.archives
+                            .open(&origin.repository, &origin.revision, &sender)?;
+                    return Ok(Snapshot::Archive(Arc::new(archive)));
                 }
                 match self
                     .permitted_path(&origin.repository)?
@@ -408,6 +538,14 @@ impl<'a> Sources<'a> {
     /// Fetches what these reads will need: repositories in parallel, each in as few requests as can be.
     /// A failure is left for the read that it affects to report.
     pub fn prefetch(&self, wanted: &[(Origin, Selection)]) {
+        let downloads = Vec::from_iter(
+            wanted
+                .iter()
+                .filter(|(origin, _)| origin.revision.digest().is_some()),
+        );
+        parallel::map(&downloads, |(origin, selection)| -> Result<()> {
+            Picked::list(&self.snapshot(origin)?, origin, selection).map(drop)
+        });
         let mut by_repository: BTreeMap<&str, Vec<&(Origin, Selection)>> = BTreeMap::new();
         for want in wanted
             .iter()

@@ -62,9 +62,9 @@ impl<'a> Picked<'a> {
             budget: Budget::default(),
         };
         // Claude Code copies what a plugin's links lead to in its marketplace; elsewhere a link must stay in the skill.
-        let boundary = match (&origin.plugin, origin.commit()) {
-            (Some(_), Some(_)) => "",
-            (Some(_), None) => origin.root.as_str(),
+        let boundary = match (&origin.plugin, origin.revision.is_immutable()) {
+            (Some(_), true) => "",
+            (Some(_), false) => origin.root.as_str(),
             (None, _) => real.as_str(),
         };
         picked.take(

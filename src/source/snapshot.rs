@@ -1,4 +1,4 @@
-//! One version of a source, whether a commit or a folder, read through one interface.
+//! One version of a source, whether a commit, a download or a folder, read through one interface.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,6 +17,7 @@ const LINK_HOPS: usize = 16;
 #[derive(Clone)]
 pub enum Snapshot {
     Commit(Arc<Repository>, ObjectId),
+    Archive(Arc<super::archive::Archive>),
     /// Symlinks resolved.
     Folder(PathBuf, Platform),
 }
@@ -43,6 +44,7 @@ impl Snapshot {
                     })
                     .collect())
             }
+            Self::Archive(archive) => archive.list(under),
             Self::Folder(root, platform) => {
                 let mut nodes = Vec::new();
                 if !path::ancestors(under).any(|folder| root.join(folder).is_symlink()) {
@@ -67,6 +69,7 @@ impl Snapshot {
     pub fn size(&self, node: &Node) -> Result<u64> {
         match (self, &node.id) {
             (Self::Commit(repository, _), Some(id)) => repository.blob_size(id),
+            (Self::Archive(archive), _) => archive.size(&node.path),
             _ => Ok(fs_err::symlink_metadata(self.on_disk(node))?.len()),
         }
     }
@@ -74,6 +77,7 @@ impl Snapshot {
     pub fn bytes(&self, node: &Node) -> Result<Vec<u8>> {
         match (self, &node.id) {
             (Self::Commit(repository, _), Some(id)) => repository.blob(id),
+            (Self::Archive(archive), _) => archive.bytes(&node.path),
             _ if node.kind == Kind::Symlink => Ok(fs_err::read_link(self.on_disk(node))?
                 .into_os_string()
                 .into_encoded_bytes()),
@@ -84,7 +88,7 @@ impl Snapshot {
     fn on_disk(&self, node: &Node) -> PathBuf {
         match self {
             Self::Folder(root, _) => root.join(&node.path),
-            Self::Commit(..) => PathBuf::new(),
+            Self::Commit(..) | Self::Archive(_) => PathBuf::new(),
         }
     }
 

@@ -150,7 +150,7 @@ fn every_row_that_cannot_be_placed_is_listed_with_its_reason() {
         "gone": {"source": "acme/gone", "sourceType": "github"},
         "odd": 7,
         "other": project_row(),
-        "web": {"source": "example.com", "sourceType": "well-known"},
+        "web": {"source": "some-package", "sourceType": "node_modules"},
     });
     world.write("skills/other/SKILL.md", "Nothing like it.\n");
     user_lock(&world, rows.clone());
@@ -165,7 +165,7 @@ fn every_row_that_cannot_be_placed_is_listed_with_its_reason() {
         ("gone", "cannot fetch"),
         ("odd", "no source"),
         ("other", "not a copy"),
-        ("web", "well-known"),
+        ("web", "node_modules"),
     ];
     assert_eq!(
         (unplaced.len(), &report["changes"]),

@@ -122,11 +122,15 @@ fn other_kinds_of_source_are_refused_by_name_and_nothing_runs() {
         |kind| json!({"name": kind, "source": {"source": kind, "command": format!("touch {}", marker.display())}}),
     );
     publish(&shop(&world), json!({"name": "shop", "plugins": plugins}));
-    for kind in ["npm", "archive", "command"] {
+    for (kind, why) in [
+        ("npm", "has no `package`"),
+        ("archive", "has no `url`"),
+        ("command", "of the kind `command`"),
+    ] {
         world
             .run(&format!("add {kind}@shop --all"))
             .exits(1)
-            .says(&format!("of the kind `{kind}`"));
+            .says(why);
     }
     world
         .run("add npn@shop --all")

@@ -220,7 +220,9 @@ impl Locked {
     pub fn satisfies(&self, entry: &manifest::Entry) -> bool {
         // A lock that names another repository than its source does would install something else unseen.
         let is_named_repository = match &entry.source.address().place {
-            Place::Git(url) | Place::Folder(url) => RepoUrl::from(url) == self.origin.repository,
+            Place::Git(url) | Place::Download(url) | Place::Folder(url) => {
+                RepoUrl::from(url) == self.origin.repository
+            }
             Place::Plugin { .. } => true,
         };
         self.source == entry.source

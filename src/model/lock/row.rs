@@ -28,6 +28,12 @@ pub(super) struct Row {
     repository: RepoUrl,
     #[serde(skip_serializing_if = "Option::is_none")]
     commit: Option<ObjectId>,
+    #[serde(rename = "npm-version", skip_serializing_if = "Option::is_none")]
+    npm_version: Option<String>,
+    #[serde(rename = "archive-sha256", skip_serializing_if = "Option::is_none")]
+    archive_sha256: Option<Digest>,
+    #[serde(rename = "list-sha256", skip_serializing_if = "Option::is_none")]
+    list_sha256: Option<Digest>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     root: String,
     path: String,
@@ -74,6 +80,12 @@ impl TryFrom<Row> for Locked {
         let Some(path) = path::strip(&row.path, &row.root) else {
             return Err(Error::failed("its path is outside its root"));
         };
+        let revision = RevisionKeys {
+            commit: row.commit,
+            archive_sha256: row.archive_sha256,
+            npm_version: row.npm_version,
+            list_sha256: row.list_sha256,
+        };
         Ok(Self {
             source: row.source,
             reference: row.reference,
@@ -86,7 +98,7 @@ impl TryFrom<Row> for Locked {
                 plugin: row.plugin,
                 marketplace: row.marketplace,
                 repository: row.repository,
-                revision: RevisionKeys { commit: row.commit }.into(),
+                revision: revision.into(),
                 root: row.root,
             },
             is_file: row.file,
@@ -117,14 +129,17 @@ impl From<Locked> for Row {
             special_files,
             ..
         } = locked;
-        let RevisionKeys { commit } = origin.revision.into();
+        let revision = RevisionKeys::from(origin.revision);
         Self {
             source: locked.source,
             reference: locked.reference,
             plugin: origin.plugin,
             marketplace: origin.marketplace,
             repository: origin.repository,
-            commit,
+            commit: revision.commit,
+            npm_version: revision.npm_version,
+            archive_sha256: revision.archive_sha256,
+            list_sha256: revision.list_sha256,
             root: origin.root,
             path,
             file: locked.is_file,

@@ -10,6 +10,7 @@ use super::installer::{Installer, InstallerRecord, Proof, local_source, short_so
 use crate::base::{document, path};
 use crate::content::tree::SKILL_FILE;
 use crate::harness::Harness;
+use crate::model::download;
 use crate::source::is_local;
 use crate::{Error, Result};
 
@@ -36,11 +37,11 @@ pub fn read(harness: &Harness, lock: &Path) -> Result<Vec<(String, InstallerReco
     let base = lock.parent().unwrap_or(lock);
     Ok(rows
         .iter()
-        .map(|(name, row)| (folder_name(name), record(harness, base, row)))
+        .map(|(name, row)| (folder_name(name), record(harness, base, name, row)))
         .collect())
 }
 
-fn record(harness: &Harness, base: &Path, row: &Value) -> InstallerRecord {
+fn record(harness: &Harness, base: &Path, name: &str, row: &Value) -> InstallerRecord {
     let key = |key: &str| {
         row[key]
             .as_str()
@@ -58,6 +59,7 @@ fn record(harness: &Harness, base: &Path, row: &Value) -> InstallerRecord {
             ))
         }
         (None | Some("github" | "gitlab" | "git"), Some(url)) => Ok(short_source(url)),
+        (Some("well-known"), Some(url)) => site_of(key("sourceBaseUrl"), url, key("source")),
         (Some(kind), _) => Err(Error::failed(format!(
             "its source is of the kind `{kind}`, which is not a repository"
         ))),
@@ -71,6 +73,11 @@ fn record(harness: &Harness, base: &Path, row: &Value) -> InstallerRecord {
                 file
             }
         });
+    // In a site, each skill is a folder of its name.
+    let folder = match key("sourceType") {
+        Some("well-known") => path::clean(name).ok(),
+        _ => folder,
+    };
     let proof = key("skillFolderHash")
         .or(key("computedHash"))
         .and_then(|hash| match hash.len() {
@@ -85,6 +92,19 @@ fn record(harness: &Harness, base: &Path, row: &Value) -> InstallerRecord {
         date: key("updatedAt").or(key("installedAt")).map(str::to_owned),
         ..InstallerRecord::new(Installer::Vercel, source)
     }
+}
+
+/// A row's URL is that of a file, which may be on another host than the index. Its `source` is a host.
+fn site_of(base: Option<&str>, url: &str, source: Option<&str>) -> Result<String> {
+    let site = match (base, source) {
+        (Some(base), _) => base,
+        _ if url.contains("/.well-known/") => url,
+        (None, source) => source.unwrap_or(url),
+    };
+    let is_host = site.contains('.') && !site.contains("://");
+    let scheme = if is_host { "https://" } else { "" };
+    download::site_location(&format!("{scheme}{site}"))
+        .ok_or_else(|| Error::failed(format!("its row does not say which site `{site}` is")))
 }
 
 fn has_host(source: &str) -> bool {

@@ -27,13 +27,13 @@ const SCRATCH_PREFIX: &str = "scratch-";
 /// Where in a scratch folder its packs are, as in a git repository.
 pub(super) const PACKS: &str = "objects/pack";
 
-pub(super) struct Folder {
+pub(in crate::source) struct Folder {
     path: PathBuf,
     identity: String,
 }
 
 /// The right to write to a [`Folder`]. The system releases it when its process dies.
-pub(super) struct Writer<'a> {
+pub(in crate::source) struct Writer<'a> {
     folder: &'a Folder,
     _lock: std::fs::File,
 }
@@ -73,7 +73,11 @@ impl Folder {
     }
 
     fn read_ids(&self, name: &str) -> Option<BTreeMap<String, ObjectId>> {
-        serde_json::from_slice(&fs::read(self.path.join(name)).ok()?).ok()
+        serde_json::from_slice(&self.read(name)?).ok()
+    }
+
+    pub fn read(&self, name: &str) -> Option<Vec<u8>> {
+        fs::read(self.path.join(name)).ok()
     }
 
     /// Waits for other writers, then clears away what a killed one left.
@@ -194,17 +198,17 @@ impl Writer<'_> {
     pub fn remember(&self, reference: &str, id: &ObjectId) -> io::Result<()> {
         let mut resolved = self.folder.last_resolved();
         resolved.insert(reference.to_owned(), id.clone());
-        self.replace_file(RESOLVED, &resolved)
+        self.replace(RESOLVED, &serde_json::to_vec(&resolved)?)
     }
 
     pub fn remember_tags(&self, tags: &BTreeMap<String, ObjectId>) -> io::Result<()> {
-        self.replace_file(TAGS, tags)
+        self.replace(TAGS, &serde_json::to_vec(tags)?)
     }
 
     /// Readers take no lock, so the file appears whole or not at all.
-    fn replace_file(&self, name: &str, ids: &BTreeMap<String, ObjectId>) -> io::Result<()> {
+    pub fn replace(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         let unfinished = self.folder.path.join("refs.new");
-        fs::write(&unfinished, serde_json::to_vec(ids)?)?;
+        fs::write(&unfinished, bytes)?;
         fs::rename(unfinished, self.folder.path.join(name))
     }
 }

@@ -25,6 +25,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 pub use crate::model::url::without_credentials;
+pub(in crate::source) use cache::Folder as CacheFolder;
 pub use id::ObjectId;
 pub use marked::{Marked, Survey};
 pub use objects::{Commit, Kind};
@@ -86,13 +87,16 @@ struct Shared {
     /// Held while git may prompt, so that two prompts never mix.
     terminal: Mutex<()>,
     config: OnceLock<Result<config::Config, config::Reason>>,
-    http: http::Client,
+    http: Arc<http::Client>,
 }
 
 impl Shared {
     fn new(settings: Settings) -> Arc<Self> {
         Arc::new(Self {
-            http: http::Client::new(settings.environment.clone(), settings.timeout),
+            http: Arc::new(http::Client::new(
+                settings.environment.clone(),
+                settings.timeout,
+            )),
             settings,
             terminal: Mutex::default(),
             config: OnceLock::new(),
@@ -134,8 +138,12 @@ impl Git {
     }
 
     /// The run's HTTP client, which sources other than git share.
-    pub fn http(&self) -> &http::Client {
+    pub fn http(&self) -> &Arc<http::Client> {
         &self.shared.http
+    }
+
+    pub(in crate::source) fn settings(&self) -> &Settings {
+        &self.shared.settings
     }
 
     /// A value from the user's own git config, never from a repository's.
