@@ -7,6 +7,7 @@ mod logger;
 mod output;
 mod plan_document;
 mod plan_view;
+mod plugin_wording;
 mod progress;
 mod session;
 mod ui;

@@ -10,6 +10,7 @@ use skillsync::entry::Staleness;
 use skillsync::plan::{Exclusion, KeptFolder, Notice};
 use skillsync::review::report::{Remark, Review};
 
+use super::plugin_wording;
 use super::ui::{Ui, shorten};
 
 /// `name` is the entry that the notice is about, if it is about one.
@@ -37,6 +38,24 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
         Notice::FetchNotNewer => "the last fetch is not known to be newer than the lock, so it stays; sync online".into(),
         Notice::Flawed { problem } => problem.clone(),
         Notice::Overridden(change) => overridden(change),
+
+        Notice::Parts { added, removed, renamed, changed, unused_files } => {
+            plugin_wording::parts([added, removed, changed], renamed, *unused_files)
+        }
+        Notice::Runs { change, runner } => plugin_wording::runner(*change, runner),
+        Notice::RulesFollowParts => "your rules follow the renamed parts".into(),
+        Notice::Shadowed { by } => format!("Claude Code loads the installed plugin {by} instead; uninstall or disable that one"),
+        Notice::NeedsPlugins { plugins } => {
+            format!("it depends on plugins that nothing installs for it: {}; add each with --whole", plugins.join(", "))
+        }
+        Notice::NeedsPackages { packages, folder } => format!(
+            "nothing installs the packages of its package.json: {}; if its hooks or servers need them, run `npm install --no-package-lock` in {folder}",
+            plugin_wording::listed(packages)
+        ),
+        Notice::ExpectsInstaller { source, plugin } => format!(
+            "it looks for its own files where an installer would put them; {} points it to its folder",
+            ui.command(&["add", source, plugin, "--whole", "--fix"])
+        ),
 
         Notice::HeldUpdate => "an update is waiting; remove `hold` from the manifest to take it".into(),
         Notice::HeldSourceChange => {
@@ -137,7 +156,9 @@ Notice::LitterReplaced { file } => format!("upstream now ships {file}, which rep
         }
         Notice::NoneOfKind { source, folder, scope: Some(scope) } => format!("{source} has no {folder} in `{scope}`"),
         Notice::NoneOfKind { source, folder, .. } => format!("{source} has no {folder}"),
-        Notice::NotInstalled { parts } => format!("not installed, since they run code: {}", parts.join(", ")),
+        Notice::NotInstalled { parts } => {
+            format!("not installed, since they run code: {}; `add --whole` vendors a plugin with them", parts.join(", "))
+        }
         Notice::LinkInTheWay { location } => {
             format!("{location} is not a link or an untouched copy of ours, so it is left alone")
         }

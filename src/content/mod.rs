@@ -5,6 +5,7 @@ pub mod hunks;
 pub mod markdown;
 pub mod merge;
 pub mod patch;
+pub mod plugin;
 pub mod rules;
 pub mod secrets;
 pub mod similarity;

@@ -60,7 +60,12 @@ impl EntryState<'_> {
             let current = sources
                 .resolve(&entry.source, entry.reference.as_deref())
                 .ok()??;
-            read(&current.origin).ok()?
+            if !entry.whole {
+                return read(&current.origin).ok()?;
+            }
+            let was = Some(&locked.origin);
+            let plugin = sources.whole_of(&self.name, entry, &current, &current.origin, was);
+            read(&plugin.ok()??).ok()?
         };
         let error = match (read(&locked.origin), locked.origin.commit()) {
             (Ok(Some(tree)), _) => return Ok(tree),

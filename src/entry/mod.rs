@@ -236,6 +236,8 @@ impl<'a> EntryState<'a> {
         let path = self.harness().path(&self.location);
         let main_file = if locked.is_file {
             path.clone()
+        } else if locked.origin.whole.is_some() {
+            path.join(crate::content::plugin::MANIFEST)
         } else {
             path.join(SKILL_FILE)
         };

@@ -121,6 +121,18 @@ pub struct Origin {
     pub revision: Revision,
     /// The plugin's folder in the repository.
     pub root: String,
+    /// Present if the entry is the whole plugin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole: Option<Whole>,
+}
+
+/// How a plugin that loads on its own differs from its folder upstream.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Whole {
+    /// The text of its `plugin.json`, where upstream has none or its catalog adds to it.
+    pub manifest: Option<String>,
+    /// The files and folders of other plugins that share its folder.
+    pub omitted: Vec<String>,
 }
 
 impl Origin {
@@ -134,6 +146,15 @@ impl Origin {
             revision,
             ..self.clone()
         }
+    }
+
+    /// Whether the two differ at most in their version.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        let at_other_version = Self {
+            whole: other.whole.clone(),
+            ..self.at(other.revision.clone())
+        };
+        at_other_version == *other
     }
 
     /// What to call a skill that is the whole source.

@@ -47,6 +47,8 @@ pub enum IdleRule {
     Exclude(String),
     Include(String),
     Frontmatter,
+    /// The frontmatter rules for a part that the plugin lacks.
+    Part(String),
 }
 
 impl Default for State {

@@ -493,7 +493,12 @@ impl<'a> OpenedSource<'a> {
 }
 
 /// Gives an entry that is there already the group and the further excludes. Says whether it changed.
-fn amend(text: &mut ManifestText, name: &str, entry: &Entry, wanted: &Wanted) -> Result<bool> {
+pub(super) fn amend(
+    text: &mut ManifestText,
+    name: &str,
+    entry: &Entry,
+    wanted: &Wanted,
+) -> Result<bool> {
     let group = wanted
         .group
         .as_ref()

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::parts;
 use crate::base::fs;
 use crate::base::path;
 use crate::content::patch::{self};
@@ -32,9 +33,28 @@ fn plan(
     Plan::make(workspace, &workspace.sources(git), text, &requests)
 }
 
-/// Files are typed from the skill's folder, or as any path that leads into it.
-pub(super) fn files_in(workspace: &Workspace, name: &str, typed: &[String]) -> Result<Vec<String>> {
+/// Files are typed from the skill's folder, or as any path that leads into it. Gives the entry
+/// too, since `plugin:skill` stands for that part's files in its plugin.
+pub(super) fn files_in(
+    workspace: &Workspace,
+    name: &str,
+    typed: &[String],
+) -> Result<(String, Vec<String>)> {
     workspace.require_manifest()?;
+    if let Some(part) = parts::find(workspace, name)? {
+        if typed.is_empty() {
+            return Ok((part.entry, part.paths));
+        }
+        let (entry, mut files) = files_in(workspace, &part.entry, typed)?;
+        let folder = &part.paths[0];
+        for file in files
+            .iter_mut()
+            .filter(|it| path::strip(it, folder).is_none())
+        {
+            *file = path::join(folder, file);
+        }
+        return Ok((entry, files));
+    }
     let (harness, entry) = (workspace.harness(), workspace.manifest.entry(name)?);
     let folder =
         fs::real_path(&harness.path(&workspace.manifest.location(name, entry.dest.as_deref())))?;
@@ -46,7 +66,8 @@ pub(super) fn files_in(workspace: &Workspace, name: &str, typed: &[String]) -> R
                 .map_or_else(|_| typed.clone(), fs::slashed),
         )
     };
-    typed.iter().map(file).collect()
+    let files = typed.iter().map(file).collect::<Result<_>>()?;
+    Ok((name.to_owned(), files))
 }
 
 pub fn remove(
@@ -57,28 +78,26 @@ pub fn remove(
 ) -> Result<Plan> {
     let mut text = workspace.manifest_text()?;
     workspace.require_manifest()?;
-    workspace
-        .manifest
-        .select(names)?
-        .iter()
-        .try_for_each(|name| text.remove_entry(name))?;
-    plan(
-        workspace,
-        git,
-        Some(text),
-        names,
-        &Operation::Remove { keep_folder },
-    )
+    let (names, excluding) = parts::exclude(workspace, &mut text, names, keep_folder)?;
+    let mut requests = Vec::new();
+    for name in workspace.manifest.skills.keys() {
+        if names.contains(name) {
+            text.remove_entry(name)?;
+            requests.push(Request::new(
+                name,
+                Target::Locked,
+                Operation::Remove { keep_folder },
+            ));
+        } else if excluding.contains(name) {
+            requests.push(Request::new(name, Target::Locked, Operation::Update));
+        }
+    }
+    Plan::make(workspace, &workspace.sources(git), Some(text), &requests)
 }
 
 pub fn restore(workspace: &Workspace, git: &Git, name: &str, files: &[String]) -> Result<Plan> {
-    plan(
-        workspace,
-        git,
-        None,
-        &[name.to_owned()],
-        &Operation::Restore(files_in(workspace, name, files)?),
-    )
+    let (name, files) = files_in(workspace, name, files)?;
+    plan(workspace, git, None, &[name], &Operation::Restore(files))
 }
 
 pub fn set(
@@ -89,8 +108,24 @@ pub fn set(
     unset: &[String],
 ) -> Result<Plan> {
     workspace.require_manifest()?;
-    let (entry, mut text) = (workspace.manifest.entry(name)?, workspace.manifest_text()?);
+    // A rule can be taken off a part that upstream has dropped.
+    let (name, part) = match (parts::find(workspace, name), parts::split(workspace, name)) {
+        (Ok(Some(found)), Some((entry, _))) => (entry, Some(found.name)),
+        (Err(_), Some((entry, part))) if assignments.is_empty() => (entry, Some(part.to_owned())),
+        (Err(error), _) => return Err(error),
+        _ => (name, None),
+    };
+    let entry = workspace.manifest.entry(name)?;
+    if part.is_none() && !assignments.is_empty() {
+        parts::check_is_no_plugin(workspace, name, assignments)?;
+    }
+    let in_part = |key: &str| match &part {
+        Some(part) => rules::for_part(part, key),
+        None => key.to_owned(),
+    };
+    let mut text = workspace.manifest_text()?;
     for key in unset {
+        let key = &in_part(key);
         let mut named = entry
             .frontmatter
             .keys()
@@ -107,6 +142,7 @@ pub fn set(
     let mut keys = Vec::new();
     for assignment in assignments {
         let (key, value) = rules::parse_assignment(assignment)?;
+        let key = in_part(&key);
         set_frontmatter(&mut text, name, entry, &key, &value)?;
         keys.push(key);
     }

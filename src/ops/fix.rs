@@ -315,6 +315,10 @@ impl Fixer<'_> {
     ) -> Result<bool> {
         let harness = self.workspace.harness();
         let origin = self.pins[needed_by].origin.clone();
+        // A whole plugin has all that its folder upstream has.
+        if origin.whole.is_some() {
+            return Ok(false);
+        }
         let location = self.manifest.location(name, dest.as_deref());
         let is_there = |(other, pin): (&String, &Pin)| {
             pin.path == path
@@ -340,6 +344,9 @@ impl Fixer<'_> {
             path: Some(path.to_owned()),
             dest,
             hold: false,
+            whole: false,
+            plugin: None,
+            relocate: None,
             frontmatter: BTreeMap::new(),
             exclude: Vec::new(),
             include: Vec::new(),

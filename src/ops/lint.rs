@@ -49,6 +49,8 @@ pub struct Checked {
 pub fn lint(workspace: &Workspace, git: &Git, words: &[String]) -> Result<Lint> {
     let harness = workspace.harness();
     let manifest = &workspace.manifest;
+    let scope = super::parts::Scope::of(workspace, words)?;
+    let words = &scope.names;
     let mut members = members(workspace)?;
     if words.is_empty() && members.is_empty() && !workspace.has_manifest() {
         let error = Error::failed(format!("there are no skills in {}", harness.display()));
@@ -69,7 +71,9 @@ pub fn lint(workspace: &Workspace, git: &Git, words: &[String]) -> Result<Lint> 
     let check_member = |name: &str, path: &Path| {
         harness.confine(path)?;
         let tree = read(workspace, path)?;
-        Ok(linter.check(name, EntryFiles::new(&tree, path.is_file()), &view))
+        let mut findings = linter.check(name, EntryFiles::new(&tree, path.is_file()), &view);
+        findings.retain(|finding| scope.holds(name, &finding.file));
+        Ok(findings)
     };
     let inside: Vec<_> = members
         .par_iter()

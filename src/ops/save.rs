@@ -24,13 +24,14 @@ pub fn save(
     makes_rules: bool,
 ) -> Result<Plan> {
     workspace.require_manifest()?;
+    let mut names = Vec::new();
     if let Some(name) = name {
-        save.files = files_in(workspace, name, &save.files)?;
+        let (entry, files) = files_in(workspace, name, &save.files)?;
+        names.push(entry);
+        save.files = files;
         save.is_named = true;
     }
-    let names = workspace
-        .manifest
-        .select(&Vec::from_iter(name.map(str::to_owned)))?;
+    let names = workspace.manifest.select(&names)?;
     let mut rules = BTreeMap::new();
     if makes_rules {
         let sources = workspace.sources(git);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
+use super::parts::{self, Scope};
 use crate::base::fs;
 use crate::content::tree::SKILL_FILE;
 use crate::entry::{Entries, EntryState, LiveState, Staleness};
@@ -11,6 +12,7 @@ use crate::harness::workspace::Workspace;
 use crate::model::object_id::ObjectId;
 use crate::model::source::Source;
 use crate::plan::conflicts;
+use crate::review::lint::Invocation;
 use crate::source::git::Git;
 use crate::{Error, Result};
 
@@ -32,8 +34,22 @@ pub struct EntryStatus {
     pub is_orphaned: bool,
     pub has_conflict: bool,
     pub files: FileStatus,
+    /// A plugin's skills, agents and commands.
+    pub parts: Vec<PartStatus>,
+    /// The installed plugin that Claude Code loads instead of this one.
+    pub shadowed_by: Option<String>,
     /// Why the entry's files or patches could not be read.
     pub error: Option<Error>,
+}
+
+#[derive(Debug, serde::Serialize, schemars::JsonSchema)]
+pub struct PartStatus {
+    /// As `plugin:skill`.
+    pub name: String,
+    /// From the plugin's folder.
+    pub path: String,
+    pub unsaved: bool,
+    pub manual_only: bool,
 }
 
 #[derive(Debug, Default)]
@@ -60,7 +76,8 @@ impl EntryStatus {
 
 pub fn status(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Status> {
     let manifest = &workspace.manifest;
-    let mut subjects: BTreeSet<String> = manifest.select(names)?.into_iter().collect();
+    let scope = Scope::of(workspace, names)?;
+    let mut subjects: BTreeSet<String> = manifest.select(&scope.names)?.into_iter().collect();
     if names.is_empty() && workspace.has_manifest() {
         subjects.extend(
             workspace
@@ -78,6 +95,7 @@ pub fn status(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Stat
     let skills = subjects
         .par_iter()
         .map(|name| of_entry(&entries.state(name), in_conflict.contains(name)))
+        .map(|status| with_parts(workspace, &scope, status))
         .collect();
     let unmanaged = if names.is_empty() {
         unmanaged(workspace)?
@@ -130,8 +148,34 @@ fn of_entry(state: &EntryState, has_conflict: bool) -> EntryStatus {
         is_orphaned: state.is_orphaned(),
         has_conflict,
         files,
+        parts: Vec::new(),
+        shadowed_by: None,
         error,
     }
+}
+
+fn with_parts(workspace: &Workspace, scope: &Scope, mut status: EntryStatus) -> EntryStatus {
+    let Some((plugin, tree)) = parts::live_plugin(workspace, &status.name) else {
+        return status;
+    };
+    let unsaved = &mut status.files.unsaved;
+    unsaved.retain(|file| scope.holds(&status.name, file));
+    for part in plugin
+        .parts()
+        .filter(|it| scope.holds(&status.name, &it.path))
+    {
+        let invocation = tree.text(&part.main_file()).map(Invocation::of);
+        status.parts.push(PartStatus {
+            name: plugin.label(part),
+            path: part.path.clone(),
+            unsaved: unsaved
+                .iter()
+                .any(|it| plugin.part_holding(it) == Some(part)),
+            manual_only: invocation == Some(Invocation::ManualOnly),
+        });
+    }
+    status.shadowed_by = workspace.harness().installed_plugin(plugin.name());
+    status
 }
 
 fn file_status(state: &EntryState) -> Result<FileStatus> {

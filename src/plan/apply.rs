@@ -168,6 +168,9 @@ pub fn idle_rules(state: &State, manifest: &Manifest) -> Vec<Notice> {
             IdleRule::Exclude(glob) => Some(idle(Some(name), "exclude", glob)),
             IdleRule::Include(path) => Some(idle(Some(name), "include", path)),
             IdleRule::Frontmatter => Some(idle(Some(name), "frontmatter", "")),
+            IdleRule::Part(part) => {
+                Some(idle(Some(name), "frontmatter", &format!("{name}:{part}")))
+            }
             IdleRule::Replace(_) => None,
         }));
     }

@@ -1,8 +1,11 @@
 //! Carries unsaved edits into a new build, and says how to put the result on disk.
 
+use std::collections::BTreeMap;
+
 use super::Notice;
 use crate::base::{fs, path};
 use crate::content::merge::{self, Settlement};
+use crate::content::plugin;
 use crate::content::rules::{Replace, Rules};
 use crate::content::stack::Replay;
 use crate::content::tree::Tree;
@@ -20,6 +23,8 @@ pub(super) struct Adaptation {
     rules: Rules,
     /// The old name and the new one.
     rename: Option<(String, String)>,
+    /// Where a plugin's parts were, and where upstream has them now.
+    moves: BTreeMap<String, String>,
 }
 
 impl Adaptation {
@@ -37,11 +42,26 @@ impl Adaptation {
         rules
             .frontmatter
             .retain(|key, _| enforced_keys.contains(key));
+        if from.rules.relocate.is_some() {
+            rules.relocate = None;
+        }
         let new_name = file_name.filter(|name| from.is_file && *name != from.file_name());
         Self {
             rules,
+            moves: BTreeMap::new(),
             rename: new_name.map(|name| (from.file_name().to_owned(), name.to_owned())),
         }
+    }
+
+    /// Takes the edits to a plugin's parts, and the files added to them, to where the parts are now.
+    pub fn with_moved_parts(mut self, state: &EntryState, from: &Locked, new: &Tree) -> Self {
+        if from.origin.whole.is_some()
+            && from.upstream != new.digest()
+            && let Ok(old) = state.upstream_of(from)
+        {
+            self.moves = plugin::moved_paths(&old, new);
+        }
+        self
     }
 
     /// A patch yields to a new frontmatter rule. An unsaved edit does not, since no file would keep its value.
@@ -70,15 +90,18 @@ impl Adaptation {
             Ok(rules.apply(&once)?.tree == once || (!rule.regex && count(after) <= count(before)))
         };
         self.rules.replace.retain(|rule| is_safe(rule) == Ok(true));
+        let is_taken = |tree: &Tree, to: &str| tree.contains(to) || tree.has_folder(to);
+        self.moves
+            .retain(|_, to| !is_taken(before, to) && !is_taken(after, to));
         self
     }
 
     pub fn is_empty(&self) -> bool {
-        self.rules == Rules::default() && self.rename.is_none()
+        self.rules == Rules::default() && self.rename.is_none() && self.moves.is_empty()
     }
 
     pub fn apply(&self, tree: &Tree) -> Result<Tree> {
-        let mut tree = tree.clone();
+        let mut tree = plugin::with_moves(tree, &self.moves);
         if let Some((old, new)) = &self.rename
             && let Some(file) = tree.remove(old)
         {

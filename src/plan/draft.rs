@@ -1,5 +1,7 @@
 //! The steps that the operations share: rules, then patches, then unsaved edits.
 
+use serde_json::Value;
+
 use super::carry::{self, Adaptation, Carried};
 use super::item::{Effect, Records};
 use super::upstream::Fetched;
@@ -216,7 +218,11 @@ impl<'a> Draft<'a> {
             .upstream
             .is_file
             .then(|| path::file_name(&self.fetched.path));
-        Adaptation::new(self.state, from, &self.enforced_keys, file_name)
+        Adaptation::new(self.state, from, &self.enforced_keys, file_name).with_moved_parts(
+            self.state,
+            from,
+            &self.fetched.upstream.tree,
+        )
     }
 
     /// The live files and their base; `None` if there are none. With `takes_over`, files of unknown
@@ -402,7 +408,9 @@ impl<'a> Draft<'a> {
     fn is_another_revision(&self, old: &Locked) -> bool {
         let revision = &self.fetched.origin.revision;
         let is_same_selection = Selection::of(self.entry, &old.selection.path) == old.selection;
-        *revision != old.origin.revision || (!revision.is_immutable() && is_same_selection)
+        *revision != old.origin.revision
+            || self.fetched.origin.whole != old.origin.whole
+            || (!revision.is_immutable() && is_same_selection)
     }
 
     pub fn locked(&self) -> Locked {
@@ -436,10 +444,13 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn manifest_rewrites(&self, new: &Locked) -> Vec<(&'static str, String)> {
+    fn manifest_rewrites(&self, new: &Locked) -> Vec<(&'static str, Value)> {
         let mut rewrites = Vec::new();
         if new.source != self.entry.source {
-            rewrites.push(("source", new.source.to_string()));
+            rewrites.push(("source", new.source.to_string().into()));
+        }
+        if self.entry.plugin.is_some() && new.origin.plugin != self.entry.plugin {
+            rewrites.push(("plugin", new.origin.plugin.clone().into()));
         }
         let expected = self.entry.path.as_ref().or(self
             .state
@@ -450,9 +461,9 @@ impl<'a> Draft<'a> {
             rewrites.push((
                 "path",
                 if path.is_empty() {
-                    ".".to_owned()
+                    ".".into()
                 } else {
-                    path.clone()
+                    path.clone().into()
                 },
             ));
         }
@@ -471,6 +482,7 @@ impl<'a> Draft<'a> {
         if !self.ruled.frontmatter_found && !rules.frontmatter.is_empty() {
             idle.push(IdleRule::Frontmatter);
         }
+        idle.extend(self.ruled.absent_parts.iter().cloned().map(IdleRule::Part));
         idle
     }
 

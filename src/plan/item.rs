@@ -110,7 +110,7 @@ pub(super) struct Effect {
     /// Trees to store, as the bases of later merges.
     pub bases: Vec<Tree>,
     /// Keys of the manifest entry to rewrite.
-    pub rewrites: Vec<(&'static str, String)>,
+    pub rewrites: Vec<(&'static str, serde_json::Value)>,
 }
 
 /// What becomes of the entry in the lock and in the install record.

@@ -19,6 +19,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 mod upstream;
+mod whole;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -194,7 +195,7 @@ impl Planner<'_> {
     fn item(&self, request: &Request, candidate: Result<Candidate>) -> Item {
         let state = self.entries.state(&request.name);
         let planned = match state.wanted {
-            Some(entry) => operations::plan(self, &state, entry, request, candidate),
+            Some(entry) => whole::plan(self, &state, entry, request, candidate),
             None => removal::plan(&state, &request.operation),
         };
         let mut planned = planned.unwrap_or_else(|error| Outcome::Failed(error).into());

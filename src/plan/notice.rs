@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::Error;
 use crate::content::hunks::Flaw;
+use crate::content::plugin::{Runner, RunnerChange};
 use crate::content::rules::Overridden;
 use crate::content::secrets::Withheld;
 
@@ -43,6 +44,39 @@ pub enum Notice {
     },
     /// Upstream changed a value that a rule sets or removes.
     Overridden(Overridden),
+
+    // A whole plugin
+    /// Its skills, agents and commands that differ, each as `plugin:skill`.
+    Parts {
+        added: Vec<String>,
+        removed: Vec<String>,
+        renamed: std::collections::BTreeMap<String, String>,
+        changed: Vec<String>,
+        /// How many of its tests, documents and files for other tools differ.
+        unused_files: usize,
+    },
+    Runs {
+        change: RunnerChange,
+        runner: Runner,
+    },
+    /// Upstream renamed a part, and the rules for the part have the new name.
+    RulesFollowParts,
+    /// Claude Code loads this installed plugin of the same name instead.
+    Shadowed {
+        by: String,
+    },
+    NeedsPlugins {
+        plugins: Vec<String>,
+    },
+    NeedsPackages {
+        packages: Vec<String>,
+        folder: String,
+    },
+    /// Its text looks for its own files where an installer would put them.
+    ExpectsInstaller {
+        source: String,
+        plugin: String,
+    },
 
     // Why an entry stays as it is
     HeldUpdate,
@@ -214,6 +248,10 @@ impl Notice {
                 | Self::LitterReplaced { .. }
                 | Self::FolderTooLarge
                 | Self::ResolutionFlawed { .. }
+                | Self::Shadowed { .. }
+                | Self::NeedsPlugins { .. }
+                | Self::NeedsPackages { .. }
+                | Self::ExpectsInstaller { .. }
                 | Self::UnsavedEditsRemoved
                 | Self::AddedFilesLeft { .. }
                 | Self::EditsLeft { .. }

@@ -92,6 +92,9 @@ fn candidate(state: &EntryState, entry: &Entry, target: &Target) -> Result<Candi
         return Ok(Candidate::Withdrawn);
     }
     let resolved = sources.require(&entry.source, reference)?;
+    if entry.whole {
+        return super::whole::candidate(state, entry, &resolved, &resolved.origin);
+    }
     let path = match entry
         .path
         .as_ref()

@@ -146,7 +146,7 @@ impl Chooser<'_> {
         if let Some(locked) = locked {
             // The lock moves on only when the entry's own files do.
             let is_same = upstream.tree.digest() == locked.upstream
-                && origin.at(locked.origin.revision.clone()) == locked.origin
+                && origin.is_same_place(&locked.origin)
                 && Selection::of(self.entry, &path) == locked.selection;
             if is_same {
                 return Ok(Choice::stay(checked, None));
@@ -250,6 +250,7 @@ impl Chooser<'_> {
 
     fn lost_skill_file(&self, locked: &Locked, tree: &Tree) -> bool {
         !tree.contains(SKILL_FILE)
+            && !self.entry.whole
             && self.entry.exclude == locked.selection.exclude
             && self
                 .state

@@ -9,6 +9,7 @@ use super::risk::Risk;
 use crate::base::{path, text};
 use crate::content::merge;
 use crate::content::patch::{self, FileStat, Patch};
+use crate::content::plugin;
 use crate::content::stack::EditConflict;
 use crate::content::tree::{File, Mode, Tree};
 use crate::plan::Notice;
@@ -48,6 +49,8 @@ pub struct SkillReview {
     pub held: bool,
     #[serde(skip)]
     pub is_gone_upstream: bool,
+    #[serde(skip)]
+    pub location: String,
     /// What the files do not show: that it is held, moved or gone upstream, or that a rule changed.
     pub remarks: Vec<String>,
     /// The same as data.
@@ -223,9 +226,12 @@ impl SkillReview {
         before: Tree,
         after: Tree,
     ) -> Result<Self> {
+        let mut files = patch::stats(&before, &after);
+        plugin::sort_by_role(&mut files, &before, &after, |file| &file.path);
         Ok(Self {
             name: name.to_owned(),
-            files: patch::stats(&before, &after),
+            location: location.to_owned(),
+            files,
             tokens_before: Cost::of(location, &before),
             tokens_after: Cost::of(location, &after),
             diff: unified(location, is_file, &before, &after)?,
@@ -257,7 +263,7 @@ impl SkillReview {
 /// A git diff to read: a binary file is only named, and Markdown with a stray byte is still text.
 fn unified(location: &str, is_file: bool, before: &Tree, after: &Tree) -> Result<String> {
     let mut out = String::new();
-    for change in before.changes(after) {
+    for change in plugin::changes_by_role(before, after) {
         let path = path::join(location, if is_file { "" } else { change.path });
         let files = [change.before, change.after];
         let is_text = |file: &&File| {

@@ -97,6 +97,7 @@ pub fn compare(before: &Tree, after: &Tree) -> Result<Vec<FileDiff>> {
             }),
     );
     stats.sort_by(|a, b| a.path.cmp(&b.path));
+    crate::content::plugin::sort_by_role(&mut stats, before, after, |stat| &stat.path);
     let diffs = stats.into_iter().map(|stat| {
         let renamed = renames.iter().find(|(_, to)| *to == stat.path);
         let remarks = renamed.map(|(from, _)| format!("renamed from {}", text::escape_line(from)));

@@ -8,6 +8,7 @@ pub mod git;
 pub mod http;
 mod select;
 mod snapshot;
+mod whole;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub use self::discover::{Component, Contents, Offer, is_fixture};
 use self::select::Picked;
 pub use self::select::Upstream;
 pub use self::snapshot::{Node, Snapshot};
+pub use self::whole::PluginOffer;
 use crate::base::fs::real_path;
 use crate::base::platform::Platform;
 pub use crate::model::address::{Address, Place, is_local};
@@ -178,6 +180,7 @@ impl<'a> Sources<'a> {
             repository: place.into(),
             revision,
             root,
+            whole: None,
         };
         Ok(Resolved {
             origin,
@@ -200,6 +203,7 @@ impl<'a> Sources<'a> {
             repository: location.into(),
             revision: self.archives.resolve(location, range, &Sender::User)?,
             root: root.to_owned(),
+            whole: None,
         };
         Ok(Resolved {
             origin,

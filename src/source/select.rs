@@ -6,6 +6,7 @@ use super::snapshot::{Node, refusal, submodule};
 use super::{Origin, Selection, Snapshot};
 use crate::base::limits::Budget;
 use crate::base::path;
+use crate::content::plugin;
 use crate::content::rules::{self, Globs};
 use crate::content::tree::{File, Mode, Tree};
 use crate::model::state::IdleRule;
@@ -34,6 +35,8 @@ pub(super) struct Picked<'a> {
     excluded: Vec<String>,
     left_out: Vec<String>,
     budget: Budget,
+    /// The `plugin.json` to write in place of upstream's.
+    manifest: Option<String>,
 }
 
 impl<'a> Picked<'a> {
@@ -44,11 +47,14 @@ impl<'a> Picked<'a> {
         selection: &Selection,
     ) -> Result<Option<Self>> {
         let wanted = path::join(&origin.root, &selection.path);
-        let (real, nodes) = snapshot.follow(&wanted, "")?;
+        let (real, mut nodes) = snapshot.follow(&wanted, "")?;
+        let whole = origin.whole.clone().unwrap_or_default();
+        super::whole::omit(&whole, &real, &mut nodes);
         if nodes.is_empty() {
             return Ok(None);
         }
         let is_file = nodes[0].path == real;
+        let selection = &super::whole::with_part_globs(snapshot, &whole, &real, &nodes, selection)?;
         let exclude = rules::globs(&selection.exclude)?;
 
         let mut picked = Self {
@@ -60,6 +66,7 @@ impl<'a> Picked<'a> {
             excluded: Vec::new(),
             left_out: Vec::new(),
             budget: Budget::default(),
+            manifest: whole.manifest,
         };
         // Claude Code copies what a plugin's links lead to in its marketplace; elsewhere a link must stay in the skill.
         let boundary = match (&origin.plugin, origin.revision.is_immutable()) {
@@ -168,6 +175,9 @@ impl<'a> Picked<'a> {
                     },
                 ),
             );
+        }
+        if let Some(manifest) = self.manifest {
+            tree.insert(plugin::MANIFEST, File::plain(manifest));
         }
         tree.check()?;
         if tree.is_empty() {

@@ -1,6 +1,7 @@
 //! Drives the real binary against real local git repositories, in an isolated home.
 
 mod scene;
+mod whole;
 mod world;
 
 mod add;

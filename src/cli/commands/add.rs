@@ -27,6 +27,9 @@ pub struct Add {
     /// Add every skill in the source
     #[arg(long, conflicts_with = "names")]
     all: bool,
+    /// Add a plugin as one entry, with its hooks, agents, commands and servers; a NAME is then a plugin's
+    #[arg(long, conflicts_with_all = ["with", "dest", "list"])]
+    whole: bool,
     /// Also add all of the source's agents or commands
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     with: Vec<Extra>,
@@ -108,11 +111,15 @@ impl Add {
         };
         let plan = {
             let opened = OpenedSource::open(&workspace, &git, &typed)?;
-            let mut offers = opened.choose(&wanted)?;
-            if offers.is_empty() {
-                offers = pick(session, &workspace, &opened)?;
+            if self.whole {
+                opened.plan_whole(&workspace, &opened.choose_plugins(&wanted)?, &wanted)?
+            } else {
+                let mut offers = opened.choose(&wanted)?;
+                if offers.is_empty() {
+                    offers = pick(session, &workspace, &opened)?;
+                }
+                opened.plan(&workspace, &offers, &wanted)?
             }
-            opened.plan(&workspace, &offers, &wanted)?
         };
         let idle = if plan.items.is_empty() {
             "Nothing chosen"

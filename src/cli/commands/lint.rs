@@ -169,7 +169,10 @@ impl View<'_> {
         let file = self
             .machine
             .abbreviate(&Path::new(folder).join(&finding.file));
-        Line::of(DIM, format_args!("  {file}:{}  ", finding.line)).then(PLAIN, &finding.message)
+        let part = finding.part.as_ref().map(|part| format!("{part}: "));
+        Line::of(DIM, format_args!("  {file}:{}  ", finding.line))
+            .then(PLAIN, part.unwrap_or_default())
+            .then(PLAIN, &finding.message)
     }
 
     fn conclusion(&self, place: &str) -> Vec<Line> {

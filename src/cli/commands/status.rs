@@ -4,11 +4,12 @@ use anstyle::Style;
 use clap::Args;
 use schemars::JsonSchema;
 use serde::Serialize;
+use skillsync::base::path;
 use skillsync::base::text::count;
 use skillsync::entry::Staleness;
 use skillsync::harness::workspace::Access;
 use skillsync::model::object_id::ObjectId;
-use skillsync::ops::status::{self, EntryStatus};
+use skillsync::ops::status::{self, EntryStatus, PartStatus};
 use skillsync::{Error, Hint, Result, plan};
 
 use crate::cli::output::Exit;
@@ -62,6 +63,10 @@ struct EntryDocument {
     restyled: Vec<String>,
     /// Litter and secret-like files: kept through updates, and never read.
     untracked: Vec<String>,
+    /// A plugin's skills, agents and commands.
+    parts: Vec<PartStatus>,
+    /// The installed plugin that Claude Code loads instead of this one.
+    shadowed_by: Option<String>,
     /// Why its files or patches could not be read.
     error: Option<Error>,
 }
@@ -84,6 +89,8 @@ impl From<EntryStatus> for EntryDocument {
             conflict: entry.has_conflict,
             restyled: entry.files.restyled,
             untracked: entry.files.set_aside,
+            parts: entry.parts,
+            shadowed_by: entry.shadowed_by,
             error: entry.error,
         }
     }
@@ -114,6 +121,7 @@ impl Status {
                 &place,
                 &status,
                 workspace.require_manifest().err(),
+                !self.names.is_empty(),
             ));
         }
         let exit =
@@ -130,7 +138,13 @@ impl Status {
     }
 }
 
-fn render(ui: &Ui, place: &str, status: &status::Status, no_manifest: Option<Error>) -> Vec<Line> {
+fn render(
+    ui: &Ui,
+    place: &str,
+    status: &status::Status,
+    no_manifest: Option<Error>,
+    lists_parts: bool,
+) -> Vec<Line> {
     let heading = match no_manifest {
         None => format!("{} in {place}", count(status.skills.len(), "skill")),
         Some(_) => format!("No skills are vendored in {place} yet"),
@@ -171,6 +185,21 @@ fn render(ui: &Ui, place: &str, status: &status::Status, no_manifest: Option<Err
                     .then(PLAIN, format_args!("{colon}{detail}")),
             );
         }
+        if lists_parts {
+            for part in &skill.parts {
+                let note = if part.manual_only {
+                    "  manual-only"
+                } else {
+                    ""
+                };
+                rows.push(
+                    Line::default()
+                        .pad(column)
+                        .then(PLAIN, &part.name)
+                        .then(DIM, note),
+                );
+            }
+        }
         let asides = [
             (
                 "only line endings or key order differ",
@@ -209,6 +238,20 @@ fn listed(files: &[String]) -> String {
     shorten(&files.join(", "), 200)
 }
 
+/// In a plugin, a part stands for its files.
+fn unsaved_names(skill: &EntryStatus) -> Vec<String> {
+    let name = |file: &String| {
+        let part = skill
+            .parts
+            .iter()
+            .find(|it| path::strip(file, &it.path).is_some());
+        part.map_or(file, |part| &part.name).clone()
+    };
+    let mut names: Vec<String> = skill.files.unsaved.iter().map(name).collect();
+    names.dedup();
+    names
+}
+
 /// What is to be said of an entry, the most pressing first.
 fn facts(skill: &EntryStatus) -> Vec<(Style, &'static str, String)> {
     let files = &skill.files;
@@ -219,6 +262,14 @@ fn facts(skill: &EntryStatus) -> Vec<(Style, &'static str, String)> {
             RED,
             "conflict",
             when(skill.has_conflict, "a change is waiting to be resolved"),
+        ),
+        (
+            YELLOW,
+            "shadowed",
+            skill
+                .shadowed_by
+                .as_ref()
+                .map(|id| format!("Claude Code loads the installed plugin {id} instead")),
         ),
         (RED, "missing", when(files.is_missing, "")),
         (
@@ -237,7 +288,7 @@ fn facts(skill: &EntryStatus) -> Vec<(Style, &'static str, String)> {
         (
             YELLOW,
             "unsaved",
-            when(!files.unsaved.is_empty(), &listed(&files.unsaved)),
+            when(!files.unsaved.is_empty(), &listed(&unsaved_names(skill))),
         ),
         (
             YELLOW,

@@ -1,6 +1,7 @@
 //! The keys of frontmatter rules: `model`, a nested `metadata.category`, or `-model` for a removal.
 //!
 //! TOML has no null, so a rule that removes a key says so in its own key, and has the value `true`.
+//! In a plugin, a key starts with the part that it is for: `tidy:model`, `-tidy:model`.
 
 use serde_json::Value;
 
@@ -33,7 +34,19 @@ pub fn supersedes(new: &str, old: &str) -> bool {
 
 /// The keys on the way to the value, outermost first.
 pub(super) fn path(key: &str) -> Vec<&str> {
-    target(key).split('.').collect()
+    let field = target(key).rsplit(':').next().unwrap_or_default();
+    field.split('.').collect()
+}
+
+/// The part of a plugin that a rule is for.
+pub fn part_of(key: &str) -> Option<&str> {
+    Some(target(key).rsplit_once(':')?.0)
+}
+
+/// The key of the same rule for `part`.
+pub fn for_part(part: &str, key: &str) -> String {
+    let sign = &key[..key.len() - target(key).len()];
+    format!("{sign}{part}:{}", path(key).join("."))
 }
 
 /// Whether YAML can do without quotes around `name`, and a rule can tell `name` from a path.

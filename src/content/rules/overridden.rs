@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Rules, fields, frontmatter_file, globs, keys};
+use super::{Rules, fields, files_of, globs, keys};
 use crate::Result;
 use crate::content::frontmatter::Document;
 use crate::content::tree::Tree;
@@ -24,13 +24,12 @@ pub struct Overridden {
 
 /// The trees are upstream's, before any rule. A key that upstream has come to agree on is not listed.
 pub fn overridden(rules: &Rules, old_upstream: &Tree, new_upstream: &Tree) -> Vec<Overridden> {
-    let documents =
-        [old_upstream, new_upstream].map(|tree| Document::parse(frontmatter_file(tree)?.1.text()?));
     let mut found = Vec::new();
     for (key, value) in &rules.frontmatter {
-        let [old, new] = documents
-            .each_ref()
-            .map(|document| fields::value_at(document.as_ref()?, &keys::path(key)));
+        let [old, new] = [old_upstream, new_upstream].map(|tree| {
+            let (_, file) = files_of(tree, keys::part_of(key)).pop()?;
+            fields::value_at(&Document::parse(file.text()?)?, &keys::path(key))
+        });
         let yours = (!keys::is_removal(key)).then(|| value.clone());
         if new != old && new != yours {
             found.push(Overridden {

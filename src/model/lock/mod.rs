@@ -227,6 +227,8 @@ impl Locked {
         };
         self.source == entry.source
             && self.reference == entry.reference
+            && self.origin.whole.is_some() == entry.whole
+            && (entry.plugin.is_none() || entry.plugin == self.origin.plugin)
             && entry
                 .path
                 .as_ref()
@@ -281,6 +283,7 @@ mod tests {
                 repository: "https://example.com/kit.git".into(),
                 revision: Revision::Commit("0123456789".repeat(4).parse().unwrap()),
                 root: "kit".into(),
+                whole: None,
             },
             is_file: patches == 1,
             dest: None,
@@ -302,6 +305,7 @@ mod tests {
                     find: text.into(),
                     ..Replace::default()
                 }],
+                relocate: Some(text.into()),
             },
             patches: (0..patches)
                 .map(|n| LockedPatch {

@@ -10,7 +10,7 @@ use crate::content::rules::{Replace, Rules};
 use crate::content::tree::Digest;
 use crate::model::manifest::Include;
 use crate::model::object_id::ObjectId;
-use crate::model::origin::{Origin, RevisionKeys, Selection};
+use crate::model::origin::{Origin, RevisionKeys, Selection, Whole};
 use crate::model::source::Source;
 use crate::model::url::RepoUrl;
 use crate::{Error, Result};
@@ -39,6 +39,12 @@ pub(super) struct Row {
     path: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     file: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    whole: bool,
+    #[serde(rename = "plugin-json", skip_serializing_if = "Option::is_none")]
+    plugin_manifest: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    omitted: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dest: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -49,6 +55,8 @@ pub(super) struct Row {
     frontmatter: BTreeMap<String, serde_json::Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     replace: Vec<Replace>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    relocate: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     patches: Vec<LockedPatch>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -100,12 +108,17 @@ impl TryFrom<Row> for Locked {
                 repository: row.repository,
                 revision: revision.into(),
                 root: row.root,
+                whole: row.whole.then_some(Whole {
+                    manifest: row.plugin_manifest,
+                    omitted: row.omitted,
+                }),
             },
             is_file: row.file,
             dest: row.dest,
             rules: Rules {
                 frontmatter: row.frontmatter,
                 replace: row.replace,
+                relocate: row.relocate,
             },
             patches: row.patches,
             upstream: row.upstream,
@@ -130,6 +143,8 @@ impl From<Locked> for Row {
             ..
         } = locked;
         let revision = RevisionKeys::from(origin.revision);
+        let is_whole = origin.whole.is_some();
+        let whole = origin.whole.unwrap_or_default();
         Self {
             source: locked.source,
             reference: locked.reference,
@@ -143,11 +158,15 @@ impl From<Locked> for Row {
             root: origin.root,
             path,
             file: locked.is_file,
+            whole: is_whole,
+            plugin_manifest: whole.manifest,
+            omitted: whole.omitted,
             dest: locked.dest,
             exclude: selection.exclude,
             include: selection.include,
             frontmatter: rules.frontmatter,
             replace: rules.replace,
+            relocate: rules.relocate,
             patches: locked.patches,
             executable: special_files.executable,
             crlf: special_files.crlf,

@@ -58,10 +58,21 @@ pub(super) fn tidy(manifest: &mut Manifest, file_name: &str) -> Result<()> {
 }
 
 fn tidy_entry(entry: &mut Entry) -> Result<()> {
-    for word in entry.reference.iter_mut().chain(&mut entry.group) {
+    for word in [
+        &mut entry.reference,
+        &mut entry.group,
+        &mut entry.plugin,
+        &mut entry.relocate,
+    ]
+    .into_iter()
+    .flatten()
+    {
         *word = word.trim().to_owned();
     }
 
+    if !entry.whole && (entry.plugin.is_some() || entry.relocate.is_some()) {
+        return Err(Error::failed("`plugin` and `relocate` need `whole = true`"));
+    }
     for typed in entry.path.iter_mut().chain(&mut entry.dest) {
         *typed = path::clean(typed)?;
     }

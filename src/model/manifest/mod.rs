@@ -43,6 +43,12 @@ pub struct Entry {
     /// A branch, tag or commit. The default is the catalog's pin, else the remote's HEAD.
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     pub reference: Option<String>,
+    /// The entry is a whole plugin, which Claude Code loads where it lies.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub whole: bool,
+    /// With `whole`, which plugin of a repository. The default is the one with this entry's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<String>,
     /// The folder or file within the source. The default is the skill with this entry's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
@@ -55,10 +61,14 @@ pub struct Entry {
     /// The members of a group update together or not at all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
-    /// Frontmatter keys to set in every upstream version.
+    /// With `whole`, the plugin's folder as an agent reaches it. Paths into `~/.claude` that mean
+    /// the plugin's own files are pointed there, and calls of its agents get its prefix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relocate: Option<String>,
+    /// Frontmatter keys to set in every upstream version; in a plugin, each as `SKILL:KEY`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub frontmatter: BTreeMap<String, serde_json::Value>,
-    /// Globs of upstream files to leave out.
+    /// Globs of upstream files to leave out; in a plugin, also parts as `PLUGIN:SKILL`.
     #[serde(
         default,
         deserialize_with = "one_or_many",
@@ -76,6 +86,9 @@ impl Entry {
         Self {
             source,
             reference: None,
+            whole: false,
+            plugin: None,
+            relocate: None,
             path: None,
             dest: None,
             hold: false,
@@ -239,6 +252,7 @@ impl Manifest {
                 .filter(|rule| rule.applies_to(name))
                 .map(ReplaceRule::rule)
                 .collect(),
+            relocate: self.skills.get(name).and_then(|it| it.relocate.clone()),
         }
     }
 }

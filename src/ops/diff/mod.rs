@@ -3,6 +3,7 @@
 mod commits;
 mod local;
 mod locks;
+mod parts;
 
 use std::collections::HashMap;
 
@@ -10,6 +11,7 @@ use rayon::prelude::*;
 
 pub use self::local::local;
 pub use self::locks::between_locks;
+pub use self::parts::by_part;
 use crate::Result;
 use crate::base::parallel;
 use crate::content::stack::Fate;

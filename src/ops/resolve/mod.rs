@@ -336,7 +336,7 @@ impl Attempt {
         Extracted {
             rules: Rules {
                 frontmatter: chosen.frontmatter,
-                replace: Vec::new(),
+                ..Rules::default()
             },
             exclude: chosen.exclude,
         }

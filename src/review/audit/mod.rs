@@ -216,9 +216,9 @@ fn savings(ranked: &[Item]) -> Vec<Saving> {
         }
     }
     let skills = || {
-        ranked
-            .iter()
-            .filter(|item| item.kind == ItemKind::Skill && item.plugin.is_none())
+        ranked.iter().filter(|item| {
+            item.kind == ItemKind::Skill && (item.plugin.is_none() || item.vendored.is_some())
+        })
     };
     let mut needed = HashSet::new();
     for item in skills() {
@@ -231,12 +231,21 @@ fn savings(ranked: &[Item]) -> Vec<Saving> {
                 .map(|it| it.target),
         );
     }
-    let candidates = skills().filter(|item| item.is_automatic && !needed.contains(&item.name));
+    let is_needed = |item: &Item| {
+        let is_called = |other: &Item| other.name != item.name && other.text.contains(&item.name);
+        needed.contains(&item.name) || (item.plugin.is_some() && ranked.iter().any(is_called))
+    };
+    let candidates = skills().filter(|item| item.is_automatic && !is_needed(item));
     let savings = candidates.map(|item| Saving {
         skill: item.name.clone(),
         tokens: item.always.unwrap_or_default(),
         fix: match &item.vendored {
             Some(Vendored { name, options, .. }) => {
+                let name = if item.plugin.is_some() {
+                    &item.name
+                } else {
+                    name
+                };
                 format!(
                     "skills set {} {MANUAL_ONLY}=true{options}",
                     text::shell_word(name)

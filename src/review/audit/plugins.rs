@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::gather::{Inventory, Owner};
-use super::settings::elements;
 use super::{ItemKind, Plugin, Scope, real};
 use crate::base::path;
+use crate::content::plugin::elements;
 
 impl Inventory<'_> {
     pub fn enabled_plugins(&mut self, enabled: impl Iterator<Item = (String, Scope)>) {

@@ -9,20 +9,13 @@ use serde_json::Value;
 
 use super::gather::{Inventory, Owner};
 use super::{ItemKind, Scope, real};
+use crate::content::plugin::elements;
 
 /// What a hook prints at these events enters the context.
 const SPEAKING_EVENTS: [&str; 2] = ["SessionStart", "UserPromptSubmit"];
 
 fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
-}
-
-pub fn elements(value: &Value) -> &[Value] {
-    match value {
-        Value::Array(elements) => elements,
-        Value::Null => &[],
-        single => std::slice::from_ref(single),
-    }
 }
 
 impl Inventory<'_> {

@@ -21,6 +21,7 @@ pub use self::linter::{EntryFiles, Linter};
 pub use self::listing::Listing;
 use crate::base::{path, text};
 use crate::content::markdown;
+use crate::content::plugin::Plugin;
 use crate::content::tree::{SKILL_FILE, Tree};
 pub use crate::model::accept::{Accepted, FindingKind};
 
@@ -29,6 +30,8 @@ const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Finding {
     pub skill: String,
+    /// In a plugin, the `plugin:skill` that holds the file.
+    pub part: Option<String>,
     pub file: String,
     pub line: usize,
     pub kind: FindingKind,
@@ -222,6 +225,7 @@ impl<'a> Subject<'a> {
     ) -> Finding {
         Finding {
             skill: self.name.into(),
+            part: None,
             file: file.into(),
             line,
             kind,
@@ -266,6 +270,13 @@ pub fn findings_and_notes(
     found.sort_by(|a, b| {
         (&a.file, a.line, a.kind, &a.target).cmp(&(&b.file, b.line, b.kind, &b.target))
     });
+    if let Some(plugin) = Plugin::of(subject.tree) {
+        for finding in &mut found {
+            finding.part = plugin
+                .part_holding(&finding.file)
+                .map(|it| plugin.label(it));
+        }
+    }
     found.dedup();
     found
 }

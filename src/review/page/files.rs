@@ -11,15 +11,10 @@ use crate::review::words::{FileDiff, Line, versions};
 
 /// The id of a file's diff, or of a flagged line in it; the skill's own if that file is unchanged.
 pub fn anchor(index: usize, skill: &SkillReview, path: &str, line: Option<usize>) -> String {
-    match (
-        skill
-            .files
-            .binary_search_by(|file| file.path.as_str().cmp(path)),
-        line,
-    ) {
-        (Ok(file), Some(line)) => format!("s{index}f{file}l{line}"),
-        (Ok(file), None) => format!("s{index}f{file}"),
-        (Err(_), _) => format!("s{index}"),
+    match (skill.files.iter().position(|file| file.path == path), line) {
+        (Some(file), Some(line)) => format!("s{index}f{file}l{line}"),
+        (Some(file), None) => format!("s{index}f{file}"),
+        (None, _) => format!("s{index}"),
     }
 }
 

@@ -140,6 +140,7 @@ pub fn flags(before: &Tree, after: &Tree) -> Vec<Risk> {
         }
     }
     risks.sort_by(|a, b| (a.kind, &a.file, a.line).cmp(&(b.kind, &b.file, b.line)));
+    crate::content::plugin::sort_by_role(&mut risks, before, after, |risk| &risk.file);
     risks
 }
 

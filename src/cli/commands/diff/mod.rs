@@ -12,6 +12,7 @@ use clap::Args;
 use skillsync::Result;
 use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::diff;
+use skillsync::ops::parts::Scope;
 use skillsync::plan::Plan;
 use skillsync::review::page;
 use skillsync::review::report::Review;
@@ -46,11 +47,13 @@ pub struct Diff {
 impl Diff {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         let (workspace, git) = (session.open(Access::Read)?, session.git()?);
+        let scope = Scope::of(&workspace, &self.names)?;
         let mut review = match &self.from {
-            Some(lock) => diff::between_locks(&workspace, &git, &self.names, lock)?,
-            None if self.local => diff::local(&workspace, &git, &self.names)?,
-            None => diff::upstream(&workspace, &git, &self.names)?,
+            Some(lock) => diff::between_locks(&workspace, &git, &scope.names, lock)?,
+            None if self.local => diff::local(&workspace, &git, &scope.names)?,
+            None => diff::upstream(&workspace, &git, &scope.names)?,
         };
+        diff::by_part(&mut review, &scope)?;
         review.offline = session.global.offline;
         word_review(&session.ui, &mut review);
         if self.html.is_none() && !review.skills.is_empty() {
