@@ -171,7 +171,8 @@ pub(super) fn carry(
         built.clone()
     } else {
         let base = adaptation.apply(base)?;
-        let edited = adaptation.apply(&edited)?;
+        // A new key may stand elsewhere in the edited file than where its rule puts it.
+        let edited = merge::align(&adaptation.apply(&edited)?, &base);
         if base == *built {
             edited
         } else {

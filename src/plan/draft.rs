@@ -6,7 +6,7 @@ use super::carry::{self, Adaptation, Carried};
 use super::item::{Effect, Records};
 use super::upstream::Fetched;
 use super::{Action, Build, Change, Deferral, Exclusion, Notice, Outcome, Version, operations};
-use crate::base::error::ErrorKind;
+
 use crate::base::path;
 use crate::content::merge::Settlement;
 use crate::content::patch::{self, Patch};
@@ -159,7 +159,7 @@ impl<'a> Draft<'a> {
         let upstream = match self.state.upstream() {
             Ok(upstream) => upstream,
             Err(_) if patches.is_empty() => return on_new_upstream(),
-            Err(error) if error.kind == ErrorKind::Unreachable => return Err(error),
+            Err(error) if self.state.entries.sources.git.is_offline() => return Err(error),
             Err(error) => {
                 let stack = on_new_upstream().map_err(|_| self.base_is_gone(error))?;
                 self.notices.push(Notice::LockedVersionGone);

@@ -183,7 +183,12 @@ fn a_frontmatter_rule_outlasts_upstream_s_own_value_and_position() {
         "disable-model-invocation: true\nname: tidy\n",
     );
     world
-        .run("patch save tidy")
+        .run("patch save tidy -n")
+        .ok()
+        .says("saved as rules")
+        .never_says(".patch");
+    world
+        .run("patch save tidy --no-rules")
         .ok()
         .says("`skills set tidy disable-model-invocation=true`");
     world

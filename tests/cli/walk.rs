@@ -129,7 +129,8 @@ impl Walk {
             self.log
                 .push(format!("skills {hint} {choice}: {}", typed.code));
         }
-        let lost = &expected - &self.edits_under("skills/");
+        // Keeping an unsaved edit to a line can take a patch's words out of the live file, but not out of the patch.
+        let lost = &(&expected - &self.edits_under("skills/")) - &self.edits_under("patches/");
         assert!(
             lost.is_empty(),
             "{lost:?} vanished\n{}",
