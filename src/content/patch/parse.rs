@@ -32,6 +32,8 @@ pub struct FileDiff {
     pub mode: Option<Mode>,
     pub body: Body,
     pub ending: Option<Ending>,
+/// The blob id of the new file, which tells its line endings where the patch has no note of them.
+pub new_id: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +56,7 @@ pub enum Body {
 
 /// One file's part of the diff, before its prefixes are known.
 struct Section {
+    new_id: Option<String>,
     line: usize,
     names: Names,
     action: Action,
@@ -151,8 +154,7 @@ fn resolve(sections: Vec<Section>, head: &Head) -> Result<Vec<FileDiff>> {
             source,
             action: section.action,
             mode: section.mode,
-            body: section.body,
-            ending,
+            body: section.body, ending, new_id: section.new_id,
         })
     };
     sections.into_iter().map(resolve).collect()

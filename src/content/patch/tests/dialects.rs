@@ -30,6 +30,16 @@ fn git_diffs_replay_under_any_prefixes() {
 }
 
 #[test]
+fn a_git_diff_that_adds_a_crlf_file_gives_crlf() {
+    let before = Tree::from([("a.md", "a\n")]);
+    let after = Tree::from([("a.md", "a\n"), ("run.cmd", "echo 1\r\necho 2\r\n")]);
+    let git = Git::new();
+    git.commit(&before, "before");
+    git.stage(&after);
+    assert_replays(&git.run(&["diff", "--cached"], b""), &before, &after);
+}
+
+#[test]
 fn mails_give_their_subject_and_body_as_the_reason() {
     let (before, after) = full_edit();
     let reason = "Préférer a subject so long that git must fold it over more than one line of the mail\n\nThe body.";
