@@ -17,13 +17,35 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
         return Err(Error::failed(format!("{} is not a file", path.display())));
     }
     limits::check_size(path.display(), metadata.len(), limits::DOCUMENT_BYTES)?;
-    optional(fs_err::read_to_string(path))
+    let Some(bytes) = optional(fs_err::read(path))? else {
+        return Ok(None);
+    };
+    let text = text_of(&bytes, &path.display().to_string())?;
+    Ok(Some(text.to_owned()))
 }
 
 pub fn text_of<'a>(bytes: &'a [u8], name: &str) -> Result<&'a str> {
     limits::check_size(name, bytes.len() as u64, limits::DOCUMENT_BYTES)?;
+    refuse_utf16(bytes, name)?;
     let not_utf8 = |_| Error::failed(format!("{name} is not UTF-8 text")).hint("save it as UTF-8");
     std::str::from_utf8(bytes).map_err(not_utf8)
+}
+
+/// UTF-16 starts with a byte-order mark or, since our formats start in ASCII, with a NUL in every other byte.
+pub fn refuse_utf16(bytes: &[u8], name: &str) -> Result<()> {
+    match bytes {
+        [0xff, 0xfe, ..]
+        | [0xfe, 0xff, ..]
+        | [1..=127, 0, 1..=127, 0, ..]
+        | [0, 1..=127, 0, 1..=127, ..] => {
+            let cause =
+                format!("{name} is UTF-16, as Windows PowerShell's `>` writes, and not UTF-8");
+            Err(Error::failed(cause).hint(
+                "save it as UTF-8; in PowerShell, `(Get-Content FILE) | Set-Content -Encoding utf8 FILE`",
+            ))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn parse_json<T: DeserializeOwned>(source: &str, name: impl std::fmt::Display) -> Result<T> {

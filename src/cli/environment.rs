@@ -41,6 +41,15 @@ fn working_dir() -> Result<PathBuf> {
     })
 }
 
+fn github_host() -> Option<String> {
+    let value = variable("GH_HOST")?.to_lowercase();
+    let host = value
+        .trim()
+        .trim_start_matches("https://")
+        .trim_end_matches('/');
+    (!["", "github.com"].contains(&host)).then(|| host.to_owned())
+}
+
 pub fn machine() -> Result<Machine> {
     let folders = folders()?;
     let home = folders.home_dir().to_owned();
@@ -60,6 +69,7 @@ pub fn machine() -> Result<Machine> {
             .unwrap_or_else(|| folders.data_dir())
             .join("skillsync")
             .join("machine-id"),
+        github_host: github_host(),
         home,
         config_dir,
         platform,

@@ -265,15 +265,18 @@ impl Ui {
             .iter()
             .map(|label| shorten(&escape_line(label), room))
             .collect();
-        let picker = dialoguer::MultiSelect::new()
-            .with_prompt(format!("{prompt} (space ticks, enter confirms)"))
-            .report(false);
-        picker
-            .items(&labels)
-            .defaults(&vec![ticked; labels.len()])
-            .max_length(20)
-            .interact_opt()
-            .ok()?
+        let mut picker = inquire::MultiSelect::new(prompt, labels)
+            .with_help_message("type to filter, space ticks, enter confirms")
+            .with_formatter(&|picked| picked.len().to_string())
+            .with_page_size(20);
+        if ticked {
+            picker = picker.with_all_selected_by_default();
+        }
+        if !self.has_colour() {
+            picker = picker.with_render_config(inquire::ui::RenderConfig::empty());
+        }
+        let picked = picker.raw_prompt().ok()?;
+        Some(picked.into_iter().map(|option| option.index).collect())
     }
 }
 

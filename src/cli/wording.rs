@@ -3,12 +3,14 @@
 use serde_json::Value;
 use skillsync::base::error::ErrorKind;
 use skillsync::base::path;
+use skillsync::base::text::count;
 use skillsync::content::hunks::Flaw;
 use skillsync::content::rules::Overridden;
 use skillsync::content::stack::EditConflict;
 use skillsync::entry::Staleness;
 use skillsync::plan::{Exclusion, KeptFolder, Notice};
 use skillsync::review::report::{Remark, Review};
+use skillsync::source::{Component, Skip};
 
 use super::plugin_wording;
 use super::ui::{Ui, shorten};
@@ -154,6 +156,13 @@ Notice::LitterReplaced { file } => format!("upstream now ships {file}, which rep
         Notice::SourceWillNotTravel { folder } => {
             format!("{folder} will not travel with the manifest: another machine needs it in the same place")
         }
+        Notice::PassedOver { source, why, paths } => passed_over(ui, source, *why, paths),
+        Notice::NotAdded { name, error } => not_added(ui, name, error),
+        Notice::AlreadyAdded { path, name } => format!("{path} is here already, as `{name}`"),
+        Notice::SubmodulesNotSearched { paths } => {
+            format!("did not look in {} ({}); `--path` does", count(paths.len(), "submodule"), some_of(paths))
+        }
+        Notice::AlsoOffered { counts } => also_offered(counts),
         Notice::NoneOfKind { source, folder, scope: Some(scope) } => format!("{source} has no {folder} in `{scope}`"),
         Notice::NoneOfKind { source, folder, .. } => format!("{source} has no {folder}"),
         Notice::NotInstalled { parts } => {
@@ -173,6 +182,52 @@ Notice::LitterReplaced { file } => format!("upstream now ships {file}, which rep
             format!("the replace rule `{find}` names `{skill}`, which is not in the manifest")
         }
     }
+}
+
+/// The first few of a list that may be long.
+pub fn some_of(names: &[String]) -> String {
+    match names.len() {
+        0..=4 => names.join(", "),
+        all => format!("{} and {} more", names[..3].join(", "), all - 3),
+    }
+}
+
+pub fn skip(why: Skip) -> &'static str {
+    match why {
+        Skip::Clash => "one name for different things",
+        Skip::Unlisted => "not listed in the source's manifests",
+        Skip::Internal => "marked internal",
+        Skip::Sample => "a template or an example",
+        Skip::Nested => "part of another skill",
+        Skip::Fixture => "test data",
+        Skip::Variant => "another build of a skill",
+        Skip::Mirror => "a copy of a skill",
+    }
+}
+
+fn passed_over(ui: &Ui, source: &str, why: Skip, paths: &[String]) -> String {
+    let text = format!("passed over ({}): {}", skip(why), some_of(paths));
+    if why != Skip::Clash {
+        return text;
+    }
+    let add = ui.command(&["add", source, "--path", &paths[0], "--as", "NAME"]);
+    format!("{text}; {add} adds one")
+}
+
+fn not_added(ui: &Ui, name: &str, error: &skillsync::Error) -> String {
+    let error = ui.for_this_harness(error.clone());
+    let hints = error.hints.iter().map(|hint| format!("; {hint}"));
+    format!("{name} is left out: {error}{}", String::from_iter(hints))
+}
+
+fn also_offered(counts: &[(Component, usize)]) -> String {
+    let amounts = Vec::from_iter(counts.iter().map(|(kind, n)| count(*n, kind.noun())));
+    let kinds = Vec::from_iter(counts.iter().map(|(kind, _)| kind.folder()));
+    format!(
+        "not taken: {}; `--with {}` adds them",
+        amounts.join(" and "),
+        kinds.join(",")
+    )
 }
 
 fn left_out(ui: &Ui, name: &str, file: &str, why: Exclusion) -> String {

@@ -31,6 +31,8 @@ pub struct Machine {
     pub plugins_dir: PathBuf,
     /// Holds the random name under which this machine keeps its state in projects.
     pub identity_file: PathBuf,
+    /// The host that a typed `owner/repo` is on, if that is not github.com.
+    pub github_host: Option<String>,
     pub platform: Platform,
     pub faults: Faults,
 }
@@ -305,5 +307,10 @@ impl LocalFiles for Harness {
 
     fn project(&self) -> Option<&Path> {
         self.project.as_deref()
+}
+
+    fn settings_dirs(&self) -> (&Path, Option<PathBuf>) {
+        let project = self.project.as_ref().map(|top| top.join(PROJECT_FOLDER));
+        (&self.machine.config_dir, project)
     }
 }

@@ -1,8 +1,11 @@
 //! The ways of naming a source.
 
+use super::browsed;
 use super::url::without_credentials;
 use crate::base::path;
 use crate::{Error, Result};
+
+const GITHUB: &str = "https://github.com/";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Place {
@@ -114,63 +117,81 @@ impl Address {
             },
         };
         // In a browser URL the fragment is a heading or a line.
-        address.reference = fragment
-            .filter(|fragment| !fragment.is_empty() && !address.is_browsed)
-            .map(str::to_owned);
+        if !address.is_browsed && address.reference.is_none() {
+            address.reference = fragment.filter(|it| !it.is_empty()).map(str::to_owned);
+        }
         Ok(address)
     }
 
     fn of_url(url: &str) -> Result<Self> {
-        let page = url.split('?').next().unwrap_or(url);
-        // Scheme, host, owner and repository come first: a repository may itself be called `tree`.
-        let start = page
-            .match_indices('/')
-            .nth(4)
-            .map(|(at, _)| at)
-            .filter(|_| page.starts_with("http"));
-        let browsed = start.and_then(|start| {
-            let marks = ["/-/tree/", "/-/blob/", "/tree/", "/blob/"].into_iter();
-            let (at, mark) = marks
-                .filter_map(|mark| Some((start + page[start..].find(mark)?, mark)))
-                .min()?;
-            Some((&page[..at], &page[at + mark.len()..]))
+        let page = browsed::parse(url).unwrap_or_else(|| {
+            let repository = match url.split_once('?') {
+                Some((page, _)) if page.starts_with(GITHUB) => page,
+                _ => url,
+            };
+            browsed::Page {
+                repository: repository.trim_end_matches('/').to_owned(),
+                ..browsed::Page::default()
+            }
         });
-        let (short, path) = match browsed {
-            Some((repository, inner)) => {
-                let inner = percent_encoding::percent_decode_str(inner).decode_utf8_lossy();
-                (
-                    format!("{}.git", repository.trim_end_matches(".git")),
-                    path::clean(&inner)?,
-                )
-            }
-            None if page.starts_with("https://github.com/") => {
-                (page.trim_end_matches('/').to_owned(), String::new())
-            }
-            None => (url.trim_end_matches('/').to_owned(), String::new()),
-        };
-        let is_github_page = short
-            .strip_prefix("https://github.com/")
-            .is_some_and(|rest| !rest.ends_with(".git"));
-        let url = if is_github_page {
-            format!("{short}.git")
-        } else {
-            short.clone()
+        let url = match page.repository.strip_prefix(GITHUB) {
+            Some(repository) => github_url(repository),
+            None => page.repository.clone(),
         };
         Ok(Self {
             place: Place::Git(url),
-            short,
-            reference: None,
-            path,
-            is_browsed: browsed.is_some(),
+            short: page.repository,
+            reference: page.reference,
+            path: path::clean(&page.path)?,
+            is_browsed: page.starts_with_ref,
         })
+    }
+
+    /// The `ssh://` URL that was meant, if this is `user@host:PORT/path`. Git reads that port as a folder.
+    pub fn with_ssh_port(&self) -> Option<String> {
+        let (host, rest) = self.short.split_once(':')?;
+        let (port, path) = rest.split_once(['/', ':'])?;
+        port.parse::<u16>().ok()?;
+        Some(format!("ssh://{host}:{port}/{path}"))
     }
 }
 
+/// Splits `owner/repo@skill`, as other installers write it.
+pub fn split_skill(typed: &str) -> Option<(&str, &str)> {
+    let (repository, skill) = typed.trim().split_once('@')?;
+    let is_repository =
+        is_shorthand(repository.trim_start_matches("github:")) || repository.starts_with(GITHUB);
+    // A ref may hold an `@`.
+    if !is_repository || repository.contains(['#', '?']) || skill.is_empty() || skill.contains('/')
+    {
+        return None;
+    }
+    Some((repository, skill))
+}
+
+/// The URL of `owner/repo[/path][#ref]` on a GitHub host other than github.com. `None` for any other source.
+pub fn on_github_host(typed: &str, host: &str) -> Option<String> {
+    let (place, reference) = typed.split_at(typed.find('#').unwrap_or(typed.len()));
+    if !is_shorthand(place) {
+        return None;
+    }
+    let address = Address::parse(place).ok()?;
+    let place = path::join(&format!("{}.git", address.short), &address.path);
+    Some(format!("https://{host}/{place}{reference}"))
+}
+
+/// Whether `typed` starts with `owner/repo`.
+fn is_shorthand(typed: &str) -> bool {
+    let mut parts = typed.split('/');
+    let is_name = |part: &str| !part.is_empty() && is_github_name(part);
+    parts
+        .next()
+        .is_some_and(|owner| is_name(owner) && !owner.contains('.'))
+        && parts.next().is_some_and(is_name)
+}
+
 pub(crate) fn github_url(repository: &str) -> String {
-    format!(
-        "https://github.com/{}.git",
-        repository.trim_end_matches(".git")
-    )
+    format!("{GITHUB}{}.git", repository.trim_end_matches(".git"))
 }
 
 pub fn is_local(typed: &str) -> bool {
@@ -233,6 +254,74 @@ mod tests {
                 ),
                 (Place::Git(url.into()), reference, path)
             );
+        }
+    }
+
+    #[test]
+    fn each_host_s_pages_give_repository_ref_and_path() {
+        // A `*` marks a path that starts with the ref.
+        for (typed, expected) in [
+            (
+                "https://bitbucket.org/a/k/src/v3/s/x/",
+                "https://bitbucket.org/a/k.git *v3/s/x",
+            ),
+            (
+                "https://h.example/projects/AB/repos/k/browse/s?at=refs%2Fheads%2Ff%2Fx",
+                "https://h.example/scm/ab/k.git s #f/x",
+            ),
+            (
+                "https://h.example/git/a/k/src/branch/v3/s#top",
+                "https://h.example/git/a/k.git *v3/s",
+            ),
+            (
+                "https://h.example/a/P/_git/k?version=GTv3&path=%2Fmy+s&_a=contents",
+                "https://h.example/a/P/_git/k my s #v3",
+            ),
+            (
+                "https://h.example/a/P/_git/k",
+                "https://h.example/a/P/_git/k ",
+            ),
+            (
+                "https://github.com/a/k/src/s#v3",
+                "https://github.com/a/k.git src/s #v3",
+            ),
+            ("git@h.example:a/k.git/s/x", "git@h.example:a/k.git s/x"),
+            (
+                "https://h.example/a/src/src/k.git",
+                "https://h.example/a/src/src/k.git ",
+            ),
+            (
+                "file:///srv/k/.git/modules/m",
+                "file:///srv/k/.git/modules/m ",
+            ),
+        ] {
+            let address = Address::parse(typed).unwrap();
+            let star = if address.is_browsed { "*" } else { "" };
+            let reference = address
+                .reference
+                .map(|name| format!(" #{name}"))
+                .unwrap_or_default();
+            let found = format!(
+                "{} {star}{}{reference}",
+                address.place.spelled(),
+                address.path
+            );
+            assert_eq!(found, expected);
+        }
+    }
+
+    #[test]
+    fn only_a_github_repository_is_followed_by_a_skill() {
+        assert_eq!(split_skill("acme/kit@tidy"), Some(("acme/kit", "tidy")));
+        for other in [
+            "kit@shop",
+            "git@h:a/b",
+            "a/b#p@1",
+            "./a/b@c",
+            "npm:@a/b@1",
+            "https://u@h/a",
+        ] {
+            assert_eq!(split_skill(other), None, "{other}");
         }
     }
 

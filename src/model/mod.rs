@@ -3,6 +3,7 @@
 pub mod accept;
 pub mod address;
 pub mod download;
+mod browsed;
 pub mod lock;
 pub mod manifest;
 pub mod object_id;

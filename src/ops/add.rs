@@ -1,5 +1,8 @@
 //! `skills add`: from what the user typed to manifest entries.
 
+mod all;
+mod choose;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,9 +15,10 @@ use crate::base::path;
 use crate::base::text::shell_word;
 use crate::content::tree::SKILL_FILE;
 use crate::harness::workspace::Workspace;
+use crate::model::address;
 use crate::model::manifest::{self, Entry, ManifestText};
 use crate::plan::{Notice, Operation, Pin, Plan, Request, Target};
-use crate::source::{BUILT_IN, Component, Contents, Offer, Place, Resolved, Sources};
+use crate::source::{BUILT_IN, Component, Contents, Offer, Place, Resolved, Skills, Sources};
 use crate::{Error, Result};
 
 /// A source as typed on a command line.
@@ -58,7 +62,10 @@ pub struct Wanted {
 pub(super) fn respell(workspace: &Workspace, typed: &str) -> Result<Source> {
     let (harness, typed) = (workspace.harness(), typed.trim());
     let folder = harness.machine.expand(typed, &harness.machine.working_dir);
-    let parsed = Source::parse(typed);
+    let host = harness.machine.github_host.as_deref();
+    // Stored in full, so that the manifest means the same on a machine without GH_HOST.
+    let on_host = host.and_then(|host| address::on_github_host(typed, host));
+    let parsed = Source::parse(on_host.as_deref().unwrap_or(typed));
     let is_folder = match &parsed {
         Ok(source) => matches!(source.address().place, Place::Folder(_)),
         Err(_) => !typed.is_empty() && folder.is_dir(),
@@ -70,6 +77,33 @@ pub(super) fn respell(workspace: &Workspace, typed: &str) -> Result<Source> {
         return Err(Error::failed(format!("there is no folder {typed}")));
     }
     Source::parse(&harness.spell_folder(&folder)?)
+}
+
+/// Adds what the user may have meant by a source that was not found.
+fn with_other_readings(
+    workspace: &Workspace,
+    typed: &str,
+    source: &Source,
+    mut error: Error,
+) -> Error {
+    let machine = &workspace.harness().machine;
+    let typed = typed.trim();
+    if !crate::source::is_local(source) && machine.working_dir.join(typed).is_dir() {
+        error = error.hint(format!("for the folder of that name, type ./{typed}"));
+    }
+    if let Some(url) = source.address().with_ssh_port() {
+        error = error.hint(format!(
+            "the short SSH form has no port; if that is one, type {url}"
+        ));
+    }
+    if let Some(host) = &machine.github_host
+        && address::on_github_host(typed, host).is_some()
+    {
+        error = error.hint(format!(
+            "GH_HOST names {host}; for github.com, type github:{typed}"
+        ));
+    }
+    error
 }
 
 /// Sources that may also read `address`, since the user named it.
@@ -142,15 +176,7 @@ impl<'a> OpenedSource<'a> {
         }
         let found = sources
             .require(&spelled, typed.reference.as_deref())
-            .map_err(|error| {
-                let is_here = !crate::source::is_local(&spelled)
-                    && harness.machine.working_dir.join(&*spelled).is_dir();
-                if is_here {
-                    error.hint(format!("for the folder of that name, type ./{spelled}"))
-                } else {
-                    error
-                }
-            })?;
+            .map_err(|error| with_other_readings(workspace, &typed.source, &spelled, error))?;
         let is_plugin = found.origin.plugin.is_some();
         let source = match &address.place {
             Place::Plugin { marketplace, .. } => {
@@ -219,143 +245,24 @@ impl<'a> OpenedSource<'a> {
         Ok(contents)
     }
 
-    /// What to vendor. Empty if the user has yet to choose.
-    pub fn choose(&self, wanted: &Wanted) -> Result<Vec<Offer>> {
-        let offers = self.contents()?.offers;
-        let is_named = |offer: &Offer| wanted.names.contains(&offer.name);
-        if let Some(scope) = self
-            .scope
-            .as_deref()
-            .filter(|_| !wanted.all && wanted.names.len() <= 1 && !offers.iter().any(is_named))
-        {
-            let has_skills = offers
-                .iter()
-                .any(|offer| offer.kind == Component::Skill && offer.path != scope);
-            if let Some(mut offer) = self.offer_at(scope, wanted, has_skills, &offers)? {
-                offer.name = wanted.names.first().cloned().unwrap_or(offer.name);
-                return Ok(vec![offer]);
-            }
-        }
-        let takes = |kind: Component| {
-            wanted.with.contains(&kind) || (wanted.all && kind == Component::Skill)
-        };
-        let mut chosen: BTreeSet<&Offer> =
-            offers.iter().filter(|offer| takes(offer.kind)).collect();
-        for name in &wanted.names {
-            let first = offers
-                .iter()
-                .find(|offer| offer.name == *name)
-                .ok_or_else(|| {
-                    Error::failed(format!("{} has no skill named `{name}`", self.source))
-                        .suggest(name, offers.iter().map(|offer| offer.name.as_str()))
-                        .run(&["add", "--list", &self.source], "shows what it has")
-                })?;
-            chosen.extend(
-                offers
-                    .iter()
-                    .filter(|offer| offer.name == *name && offer.kind == first.kind),
-            );
-        }
-        let skills: Vec<&Offer> = offers
-            .iter()
-            .filter(|offer| offer.kind == Component::Skill)
-            .collect();
-        if chosen.is_empty() && skills.is_empty() {
-            return Err(Error::failed(format!("{} has no skills", self.source))
-                .hint("`--path PATH --dest DEST` vendors any file or folder"));
-        }
-        if chosen.is_empty() && skills.len() == 1 {
-            chosen.extend(skills);
-        }
-        let chosen: Vec<Offer> = chosen.into_iter().cloned().collect();
-        match chosen
-            .windows(2)
-            .find(|pair| (pair[0].kind, &pair[0].name) == (pair[1].kind, &pair[1].name))
-        {
-            Some([first, second]) => Err(Error::failed(format!(
-                "`{}` names both {} and {}",
-                first.name, first.path, second.path
-            ))
-            .hint(format!(
-                "choose one with `--path {}`, and `--as NAME` to have both",
-                shell_word(&first.path)
-            ))),
-            _ => Ok(chosen),
-        }
-    }
-
-    /// The very thing at `scope`, unless that is only a folder of skills to choose from.
-    fn offer_at(
-        &self,
-        scope: &str,
-        wanted: &Wanted,
-        has_skills: bool,
-        offers: &[Offer],
-    ) -> Result<Option<Offer>> {
-        let origin = &self.resolved.origin;
-        let scope = if path::file_name(scope) == SKILL_FILE && wanted.dest.is_none() {
-            path::parent(scope)
-        } else {
-            scope
-        };
-        let (real, nodes) = self
-            .sources
-            .snapshot(origin)?
-            .follow(&path::join(&origin.root, scope), "")?;
-        if nodes.is_empty() {
-            return Err(
-                Error::failed(format!("{} has nothing at `{scope}`", self.source))
-                    .run(&["add", "--list", &self.source], "shows what it has"),
-            );
-        }
-        if let Some(offer) = offers.iter().find(|offer| offer.path == scope) {
-            return Ok(Some(offer.clone()));
-        }
-        let is_skill = nodes
-            .iter()
-            .any(|node| path::strip(&node.path, &real) == Some(SKILL_FILE));
-        if !is_skill && wanted.dest.is_none() {
-            let error = Error::usage(format!(
-                "`{scope}` is not a skill, as it has no {SKILL_FILE}"
-            ));
-            return if has_skills {
-                Ok(None)
-            } else {
-                Err(error.hint(format!(
-                    "say where it goes, as in `--dest {}`",
-                    shell_word(path::file_name(scope))
-                )))
-            };
-        }
-        let name = match path::file_name(scope).trim_start_matches('.') {
-            "" => origin.name(),
-            name if nodes[0].path == real => name
-                .rsplit_once('.')
-                .map_or(name, |(stem, _)| stem)
-                .to_owned(),
-            name => name.to_owned(),
-        };
-        Ok(Some(Offer {
-            kind: Component::Skill,
-            name,
-            path: scope.to_owned(),
-            dest: None,
-        }))
+    /// Every copy of every skill within the scope.
+    pub fn skills(&self) -> Result<Arc<Skills>> {
+        let scope = self.scope.as_deref().unwrap_or_default();
+        self.sources.skills(&self.resolved, scope)
     }
 
     pub fn entry(&self, offer: &Offer) -> Entry {
-        let path = Some(if offer.path.is_empty() {
-            ".".to_owned()
-        } else {
-            offer.path.clone()
-        });
-        let dest = offer.dest.clone();
         Entry {
             reference: self.reference.clone(),
-            path,
-            dest,
-            ..Entry::new(self.source.clone())
+            ..offer.entry(self.source.clone())
         }
+    }
+
+    fn is_entry_of(&self, entry: &Entry, offer: &Offer) -> bool {
+        entry.source == self.source
+            && entry.reference == self.reference
+            && entry.dest == offer.dest
+            && entry.path.as_ref().is_none_or(|path| *path == offer.path)
     }
 
     /// A file goes into `typed` if that is, or reads as, a folder.
@@ -363,8 +270,7 @@ impl<'a> OpenedSource<'a> {
         let (origin, dest) = (&self.resolved.origin, path::clean(typed)?);
         let (real, nodes) = self
             .sources
-            .snapshot(origin)?
-            .follow(&path::join(&origin.root, &offer.path), "")?;
+            .follow(origin, &path::join(&origin.root, &offer.path))?;
         let has_extension = |file: &str| Path::new(file).extension().is_some();
         let is_folder = typed.ends_with(['/', '\\'])
             || workspace
@@ -383,6 +289,20 @@ impl<'a> OpenedSource<'a> {
     }
 
     pub fn plan(&self, workspace: &Workspace, offers: &[Offer], wanted: &Wanted) -> Result<Plan> {
+        if wanted.all {
+            self.plan_all(workspace, offers, wanted)
+        } else {
+            self.plan_exactly(workspace, offers, wanted)
+        }
+    }
+
+    /// Plans every one of `offers`, or fails.
+    fn plan_exactly(
+        &self,
+        workspace: &Workspace,
+        offers: &[Offer],
+        wanted: &Wanted,
+    ) -> Result<Plan> {
         if offers.len() > 1 && (wanted.alias.is_some() || wanted.dest.is_some()) {
             return Err(Error::usage("--as and --dest take one skill at a time"));
         }
@@ -394,9 +314,9 @@ impl<'a> OpenedSource<'a> {
         for offer in offers {
             let mut entry = Entry {
                 group: wanted.group.clone(),
-                exclude: wanted.exclude.clone(),
                 ..self.entry(offer)
             };
+            entry.exclude.extend(wanted.exclude.iter().cloned());
             if let Some(dest) = &wanted.dest {
                 entry.dest = Some(self.destination(workspace, offer, dest)?);
             }
@@ -416,9 +336,7 @@ impl<'a> OpenedSource<'a> {
             };
             let name = match &wanted.alias {
                 Some(alias) => alias.clone(),
-                None if offer.kind != Component::Skill && is_taken() => {
-                    format!("{}-{}", offer.name, offer.kind.noun())
-                }
+                None if offer.kind != Component::Skill && is_taken() => offer.name_with_kind(),
                 None => offer.name.clone(),
             };
             manifest::check_name(&name)

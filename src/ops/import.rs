@@ -333,29 +333,9 @@ fn versions_of_row(
             return Ok(versions);
         }
     }
-    let snapshot = sources.snapshot(origin)?;
-    let mut files = snapshot.list(&origin.root)?;
-    files.retain(|file| path::file_name(&file.path) == SKILL_FILE);
-    snapshot.fetch(&files)?;
-    let mut namesakes = Vec::new();
-    for file in &files {
-        let folder = path::strip(path::parent(&file.path), &origin.root).unwrap_or_default();
-        let text = snapshot.text(&file.path).ok().flatten().unwrap_or_default();
-        let folder_name = if folder.is_empty() {
-            &origin.name()
-        } else {
-            path::file_name(folder)
-        };
-        if is_called(name, folder_name, &text) {
-            namesakes.push(folder);
-        }
-    }
-    // Repositories often mirror their skills into `.claude` or `.agents`.
-    if namesakes.iter().any(|folder| !folder.starts_with('.')) {
-        namesakes.retain(|folder| !folder.starts_with('.'));
-    }
-    match namesakes[..] {
-        [only] => versions::list(sources, origin, only),
+    let skills = sources.skills(&candidate.resolved, "")?;
+    match skills.named(|own| vercel::folder_name(own) == name)[..] {
+        [only] => versions::list(sources, origin, &only.offer.path),
         _ => Err(no_such_skill(&candidate.source)),
     }
 }

@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::add::{OpenedSource, SourceArgs, respell, sources_with};
-use crate::Result;
 use crate::base::path;
-use crate::content::frontmatter::Document;
+use crate::content::frontmatter::{self, Document};
 use crate::content::tree::SKILL_FILE;
 use crate::harness::workspace::Workspace;
 use crate::source::git::Git;
-use crate::source::{Catalog, Component, Offer, Place, Resolved, Sources};
+use crate::source::{Catalog, Component, Offer, Place, Resolved, Skip, Sources};
+use crate::{Error, Result};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Listing {
@@ -22,6 +22,8 @@ pub struct Listing {
     pub plugins: Vec<Plugin>,
     /// Hooks and servers, which are never installed.
     pub never_installed: Vec<String>,
+    /// The submodules that were not searched, or could not be.
+    pub submodules: Vec<Submodule>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -32,6 +34,17 @@ pub struct Listed {
     /// Whether the manifest has it.
     pub added: bool,
     pub warning: Option<String>,
+    /// The `name` in a skill's frontmatter, which it answers to as well.
+    pub declared_name: Option<String>,
+    /// Why `--all` passes over it.
+    pub skipped: Option<Skip>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Submodule {
+    pub path: String,
+    /// Absent if it was not tried.
+    pub error: Option<Error>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -81,58 +94,67 @@ pub fn list(workspace: &Workspace, git: &Git, typed: &SourceArgs) -> Result<List
 }
 
 pub fn of_opened(workspace: &Workspace, opened: &OpenedSource) -> Result<Listing> {
-    let (contents, origin) = (opened.contents()?, &opened.resolved.origin);
-    let snapshot = opened.sources.snapshot(origin)?;
-    let main_file = |offer: &Offer| {
-        path::join(
-            &path::join(&origin.root, &offer.path),
-            if offer.kind == Component::Skill {
-                SKILL_FILE
-            } else {
-                ""
-            },
-        )
-    };
-    let nodes = contents
-        .offers
-        .iter()
-        .map(|offer| snapshot.list(&main_file(offer)))
-        .collect::<Result<Vec<_>>>()?;
-    snapshot.fetch(nodes.iter().flatten())?;
-    let entries = workspace
-        .manifest
-        .skills
-        .values()
-        .filter(|entry| entry.source == opened.source);
-    let added: std::collections::BTreeSet<&str> =
-        entries.filter_map(|entry| entry.path.as_deref()).collect();
-    let describe = |offer: Offer| {
-        let (description, warning) = match snapshot.text(&main_file(&offer)) {
-            Ok(text) => {
-                let text = text.unwrap_or_default();
-                let warning = crate::content::frontmatter::problem(&text)
-                    .filter(|_| offer.kind == Component::Skill);
-                (
-                    Document::parse(&text).and_then(|document| document.string("description")),
-                    warning,
-                )
-            }
-            Err(error) => (None, Some(error.to_string())),
+    let origin = &opened.resolved.origin;
+    let skills = opened.skills()?;
+    let vendored = opened.vendored(workspace);
+    let describe = |offer: &Offer, text: Result<String>| {
+        let document = text.as_deref().ok().and_then(Document::parse);
+        let warning = match (&text, &offer.miscased_file) {
+            (Err(error), _) => Some(error.to_string()),
+            (_, Some(file)) => Some(format!("its {file} is installed as {SKILL_FILE}")),
+            (Ok(text), None) if offer.kind == Component::Skill => frontmatter::problem(text),
+            (Ok(_), None) => None,
         };
         Listed {
-            added: added.contains(offer.path.as_str()),
-            offer,
-            description,
+            offer: offer.clone(),
+            description: document.and_then(|document| document.string("description")),
+            added: vendored.contains_key(&offer.path),
             warning,
+            declared_name: None,
+            skipped: None,
         }
     };
-    let skills = contents.offers.into_iter().map(describe).collect();
-    Ok(Listing {
+    let mut listing = Listing {
         source: opened.source.to_string(),
-        skills,
-        never_installed: contents.never_installed,
         ..Listing::default()
-    })
+    };
+    for skill in &skills.found {
+        listing.skills.push(Listed {
+            declared_name: skill.declared_name.clone(),
+            skipped: skill.skip,
+            ..describe(&skill.offer, skill.text.clone())
+        });
+    }
+
+    let mut contents = opened.contents()?;
+    contents
+        .offers
+        .retain(|offer| offer.kind != Component::Skill);
+    let file_of = |offer: &Offer| path::join(&origin.root, &offer.path);
+    let snapshot = opened.sources.snapshot(origin)?;
+    let mut files = Vec::new();
+    for offer in &contents.offers {
+        files.extend(snapshot.list(&file_of(offer))?);
+    }
+    snapshot.fetch(&files)?;
+    for offer in &contents.offers {
+        let text = opened.sources.text(origin, &file_of(offer));
+        listing
+            .skills
+            .push(describe(offer, text.map(Option::unwrap_or_default)));
+    }
+    listing.never_installed = contents.never_installed;
+
+    for (path, error) in skills.unread.iter().cloned() {
+        listing.submodules.push(Submodule {
+            path,
+            error: Some(error),
+        });
+    }
+    for path in skills.unsearched.iter().cloned() {
+        listing.submodules.push(Submodule { path, error: None });
+    }
+    Ok(listing)
 }
 
 fn plugins(sources: &Sources, catalog: &Catalog) -> Vec<Plugin> {

@@ -3,6 +3,7 @@
 pub mod add;
 pub mod adopt;
 pub mod audit;
+pub mod by_source;
 pub mod clean;
 pub mod diff;
 pub mod edit;
@@ -13,6 +14,7 @@ pub mod list;
 pub mod parts;
 pub mod resolve;
 pub mod save;
+pub mod search;
 pub mod status;
 pub mod sync;
 pub mod undo;

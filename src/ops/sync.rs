@@ -24,6 +24,7 @@ const PLAN_VERSION: u32 = 1;
 pub fn subjects(workspace: &Workspace, names: &[String]) -> Result<BTreeSet<String>> {
     workspace.require_manifest()?;
     let skills = &workspace.manifest.skills;
+    let names = &super::by_source::entry_names(workspace, names)?;
     let mut chosen: BTreeSet<String> = workspace.manifest.select(names)?.into_iter().collect();
     let groups: BTreeSet<&String> = chosen
         .iter()

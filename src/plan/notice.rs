@@ -8,6 +8,7 @@ use crate::content::hunks::Flaw;
 use crate::content::plugin::{Runner, RunnerChange};
 use crate::content::rules::Overridden;
 use crate::content::secrets::Withheld;
+use crate::source::{Component, Skip};
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -180,6 +181,29 @@ pub enum Notice {
     CredentialsNotStored,
     SourceWillNotTravel {
         folder: String,
+    },
+    /// `add --all` did not take what is at these paths.
+    PassedOver {
+        source: String,
+        why: Skip,
+        paths: Vec<String>,
+    },
+    /// `add --all` went on without it.
+    NotAdded {
+        name: String,
+        error: Error,
+    },
+    /// The entry `name` holds this path of the source.
+    AlreadyAdded {
+        path: String,
+        name: String,
+    },
+    SubmodulesNotSearched {
+        paths: Vec<String>,
+    },
+    /// How many agents and commands `add --all` did not take.
+    AlsoOffered {
+        counts: Vec<(Component, usize)>,
     },
     NoneOfKind {
         source: String,

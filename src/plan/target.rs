@@ -123,18 +123,13 @@ fn candidate(state: &EntryState, entry: &Entry, target: &Target) -> Result<Candi
 }
 
 fn path_by_name(sources: &Sources, name: &str, resolved: &Resolved) -> Result<String> {
-    let contents = sources.contents(resolved)?;
-    let skills: Vec<_> = contents
-        .offers
-        .iter()
-        .filter(|offer| offer.kind == Component::Skill)
-        .collect();
-    let named: Vec<_> = skills.iter().filter(|offer| offer.name == name).collect();
-    let error = match (&named[..], &skills[..]) {
-        ([only], _) => return Ok(only.path.clone()),
-        ([], [whole]) if whole.path.is_empty() => return Ok(String::new()),
-        ([], _) => Error::failed("its source has no skill of that name")
-            .suggest(name, skills.iter().map(|offer| offer.name.as_str())),
+    let error = match &sources.skills_named(resolved, "", name)?[..] {
+        [only] => return Ok(only.path.clone()),
+        [] => match &sources.skills(resolved, "")?.found[..] {
+            [whole] if whole.offer.path.is_empty() => return Ok(String::new()),
+            skills => Error::failed("its source has no skill of that name")
+                .suggest(name, skills.iter().map(|skill| skill.offer.name.as_str())),
+        },
         _ => Error::failed("its source has several skills of that name"),
     };
     Err(error.hint("give the entry a `path` in the manifest"))

@@ -137,6 +137,7 @@ impl Scratch {
             config_dir: self.root.clone(),
             plugins_dir: self.root.join("plugins"),
             identity_file: self.root.join("machine-id"),
+            github_host: None,
             platform: Platform::NATIVE,
             faults: Faults::default(),
         };

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::archive::Credentials;
 use super::{Origin, Resolved, Snapshot};
-use crate::base::{document, path};
+use crate::base::{document, fs, path};
 use crate::content::tree::Digest;
 use crate::model::address::{Address, Place, github_url};
 use crate::model::download;
@@ -209,6 +209,30 @@ pub(super) fn known_headers(plugins_dir: &Path, location: &str) -> Option<Creden
             .filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned())))
             .collect(),
     })
+}
+
+/// Like [`known_marketplaces`], for `extraKnownMarketplaces` in the settings files of one folder.
+pub(super) fn declared_marketplaces(
+    settings_dir: &Path,
+) -> Result<BTreeMap<String, Result<String>>> {
+    let base = settings_dir.parent().unwrap_or(settings_dir);
+    let absolute = |address: String| {
+        if address.starts_with('.') {
+            fs::slashed(&base.join(address))
+        } else {
+            address
+        }
+    };
+    let mut declared = BTreeMap::new();
+    for file in ["settings.json", "settings.local.json"] {
+        let settings: Value = document::read_json(&settings_dir.join(file))?.unwrap_or_default();
+        for key in ["additionalMarketplaces", "extraKnownMarketplaces"] {
+            for (name, record) in settings[key].as_object().into_iter().flatten() {
+                declared.insert(name.clone(), address_of(&record["source"]).map(absolute));
+            }
+        }
+    }
+    Ok(declared)
 }
 
 fn address_of(source: &Value) -> Result<String> {

@@ -6,9 +6,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Resolved, Snapshot};
-use crate::base::path;
+use super::catalog::CATALOG_FILE;
+use super::{Origin, Resolved, Source, Sources};
+use crate::base::{document, path};
 use crate::content::tree::SKILL_FILE;
+use crate::model::manifest::{Entry, Include};
 use crate::source::git::Kind;
 use crate::{Error, Result};
 
@@ -44,6 +46,47 @@ pub struct Offer {
     /// Where an agent or a command goes, from the harness.
     #[serde(skip)]
     pub dest: Option<String>,
+    /// The name of a skill's SKILL.md, if that is in another letter case.
+    #[serde(skip)]
+    pub miscased_file: Option<String>,
+}
+
+impl Offer {
+    pub fn skill(name: &str, path: &str) -> Self {
+        Self {
+            kind: Component::Skill,
+            name: name.to_owned(),
+            path: path.to_owned(),
+            dest: None,
+            miscased_file: None,
+        }
+    }
+
+    /// What to call an agent or a command whose name is taken.
+    pub fn name_with_kind(&self) -> String {
+        format!("{}-{}", self.name, self.kind.noun())
+    }
+
+    /// The manifest entry that vendors it from `source`.
+    pub fn entry(&self, source: Source) -> Entry {
+        let mut entry = Entry::new(source);
+        let place = if self.path.is_empty() {
+            "."
+        } else {
+            &self.path
+        };
+        entry.path = Some(place.to_owned());
+        entry.dest.clone_from(&self.dest);
+        // Agents look for the file in one letter case, so two rules rename it.
+        if let Some(file) = &self.miscased_file {
+            entry.exclude.push(format!("/{file}"));
+            entry.include.push(Include::Placed {
+                from: path::join(&self.path, file),
+                to: SKILL_FILE.to_owned(),
+            });
+        }
+        entry
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,6 +94,8 @@ pub struct Contents {
     pub offers: Vec<Offer>,
     /// Hooks and servers, which run code and so are named and never installed.
     pub never_installed: Vec<String>,
+    /// Whether the source's root has a `plugin.json`.
+    pub is_plugin: bool,
 }
 
 /// Whether a path lies in a folder of test data, where a SKILL.md is a sample and no skill.
@@ -73,8 +118,9 @@ pub fn is_fixture(place: &str) -> bool {
 
 const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
 
-pub(super) fn contents(snapshot: &Snapshot, resolved: &Resolved) -> Result<Contents> {
-    let (root, nodes) = snapshot.follow(&resolved.origin.root, "")?;
+pub(super) fn contents(sources: &Sources, resolved: &Resolved) -> Result<Contents> {
+    let origin = &resolved.origin;
+    let (root, nodes) = sources.follow(origin, &origin.root)?;
     let inside = nodes
         .iter()
         .filter_map(|node| Some((path::strip(&node.path, &root)?, node.kind)));
@@ -82,7 +128,8 @@ pub(super) fn contents(snapshot: &Snapshot, resolved: &Resolved) -> Result<Conte
         .map(|(file, kind)| (file.to_owned(), (file, kind)))
         .collect();
     let mut finder = Finder {
-        snapshot,
+        sources,
+        origin,
         root: &root,
         files,
         own_name: resolved.origin.name(),
@@ -97,7 +144,10 @@ pub(super) fn contents(snapshot: &Snapshot, resolved: &Resolved) -> Result<Conte
         }
         None => {
             // One request for all. A plugin.json that cannot be read must not hide a repository's skills.
-            let _ = snapshot.fetch(nodes.iter().filter(|node| node.path.ends_with(PLUGIN_FILE)));
+            let manifests = nodes.iter().filter(|node| {
+                node.path.ends_with(PLUGIN_FILE) || node.path.ends_with(CATALOG_FILE)
+            });
+            let _ = sources.snapshot(origin)?.fetch(manifests);
             for plugin_root in finder.repository() {
                 let manifest = finder
                     .manifest(&plugin_root)
@@ -110,13 +160,15 @@ pub(super) fn contents(snapshot: &Snapshot, resolved: &Resolved) -> Result<Conte
         }
     }
     Ok(Contents {
+        is_plugin: finder.has(PLUGIN_FILE),
         offers: finder.found.into_iter().collect(),
         never_installed: never_installed.into_iter().collect(),
     })
 }
 
 struct Finder<'a> {
-    snapshot: &'a Snapshot,
+    sources: &'a Sources<'a>,
+    origin: &'a Origin,
     root: &'a str,
     files: std::collections::BTreeMap<String, (&'a str, Kind)>,
     own_name: String,
@@ -143,11 +195,13 @@ impl<'a> Finder<'a> {
 
     fn manifest(&self, plugin_root: &str) -> Result<Option<Value>> {
         let file = path::join(plugin_root, PLUGIN_FILE);
-        if self.has(&file) {
-            self.snapshot.json(&path::join(self.root, &file))
-        } else {
-            Ok(None)
+        if !self.has(&file) {
+            return Ok(None);
         }
+        let file = path::join(self.root, &file);
+        let text = self.sources.text(self.origin, &file)?;
+        text.map(|text| document::parse_json(&text, &file))
+            .transpose()
     }
 
     fn skill(&mut self, path: &str) {
@@ -156,12 +210,7 @@ impl<'a> Finder<'a> {
         } else {
             path::file_name(path)
         };
-        self.found.insert(Offer {
-            kind: Component::Skill,
-            name: name.to_owned(),
-            path: path.to_owned(),
-            dest: None,
-        });
+        self.found.insert(Offer::skill(name, path));
     }
 
     /// Any folder with a SKILL.md is a skill. Returns the folders that are laid out like plugins.
@@ -170,7 +219,9 @@ impl<'a> Finder<'a> {
         for file in self.below("") {
             if path::file_name(file) == SKILL_FILE {
                 self.skill(path::parent(file));
-            } else if let Some(root) = file.strip_suffix(PLUGIN_FILE) {
+            } else if let Some(root) = file.strip_suffix(PLUGIN_FILE)
+                && !is_fixture(root)
+            {
                 plugin_roots.insert(root.trim_end_matches('/').to_owned());
             }
         }
@@ -240,7 +291,10 @@ impl<'a> Finder<'a> {
             .map(str::to_owned)
             .collect::<Vec<_>>()
         {
-            match self.snapshot.follow(&path::join(self.root, &link), "") {
+            match self
+                .sources
+                .follow(self.origin, &path::join(self.root, &link))
+            {
                 Ok((real, nodes)) => {
                     files.extend(nodes.iter().filter_map(|node| {
                         Some(path::join(&link, path::strip(&node.path, &real)?))
@@ -308,6 +362,7 @@ impl<'a> Finder<'a> {
                         name,
                         path: file.to_owned(),
                         dest: Some(dest),
+                        miscased_file: None,
                     });
                 }
             }

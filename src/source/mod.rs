@@ -7,8 +7,10 @@ mod discover;
 pub mod git;
 pub mod http;
 mod select;
+mod skills;
 mod snapshot;
 mod whole;
+mod submodule;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -20,6 +22,7 @@ pub use self::catalog::{BUILT_IN, Catalog, known_marketplaces};
 pub use self::discover::{Component, Contents, Offer, is_fixture};
 use self::select::Picked;
 pub use self::select::Upstream;
+pub use self::skills::{Skill, Skills, Skip};
 pub use self::snapshot::{Node, Snapshot};
 pub use self::whole::PluginOffer;
 use crate::base::fs::real_path;
@@ -48,6 +51,8 @@ pub trait LocalFiles: Sync {
     fn plugins_dir(&self) -> &Path;
     /// The project that the harness belongs to.
     fn project(&self) -> Option<&Path>;
+    /// The folders that hold Claude Code's settings: the user's, then the project's.
+    fn settings_dirs(&self) -> (&Path, Option<PathBuf>);
 }
 
 /// A source as it is now.
@@ -59,6 +64,18 @@ pub struct Resolved {
     /// A plugin's entry in its catalog.
     listing: Option<serde_json::Value>,
     shares_catalog_root: bool,
+}
+
+impl Resolved {
+    /// A repository or folder as such, whatever plugins it holds.
+    pub fn at(origin: Origin) -> Self {
+        Self {
+            origin,
+            reference: None,
+            listing: None,
+            shares_catalog_root: false,
+        }
+    }
 }
 
 /// `None` if the catalog does not list the plugin, or no longer does.
@@ -75,6 +92,7 @@ pub struct Sources<'a> {
     resolved: Memo<(String, Option<String>), Resolution>,
     snapshots: Memo<(RepoUrl, Revision), Result<Snapshot>>,
     contents: Memo<Origin, Result<Arc<Contents>>>,
+    skills: Memo<(Origin, String), Result<Arc<Skills>>>,
     files: Memo<Origin, Result<Arc<[String]>>>,
 }
 
@@ -97,6 +115,7 @@ impl<'a> Sources<'a> {
             resolved,
             snapshots,
             contents,
+            skills: Memo::default(),
             files,
         }
     }
@@ -109,8 +128,9 @@ impl<'a> Sources<'a> {
     }
 
     pub fn resolve(&self, source: &Source, reference: Option<&str>) -> Resolution {
-        self.resolved
-            .get((source.to_string(), reference.map(str::to_owned)), || {
+        self.resolved.get(
+            (source.as_typed().to_owned(), reference.map(str::to_owned)),
+            || {
                 let address = source.address();
                 let reference = reference.or(address.reference.as_deref());
                 let resolved = match &address.place {
@@ -121,7 +141,8 @@ impl<'a> Sources<'a> {
                     _ => self.resolve_direct(address, reference).map(Some),
                 };
                 Ok(resolved?.map(Arc::new))
-            })
+            },
+        )
     }
 
     /// Like [`Self::resolve`], for a source that has to exist.
@@ -361,6 +382,9 @@ impl<'a> Sources<'a> {
                 Err(error)
             }
         })?;
+        if name != BUILT_IN.0 && !known.contains_key(name) {
+            known.extend(self.declared_marketplaces()?);
+        }
         let travelling = |address: String| {
             if is_local(&address) {
                 self.local.location_of(address.as_ref())
@@ -377,6 +401,38 @@ impl<'a> Sources<'a> {
                 Err(error.hint(
                     "name its repository with `add --marketplace OWNER/REPO`, or under [marketplaces] in the manifest")) })?;
         Source::parse(&address)
+    }
+
+    /// Every marketplace that [`Self::marketplace`] knows. A record that cannot be read adds none.
+    pub fn marketplace_names(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::from([BUILT_IN.0.to_owned()]);
+        names.extend(self.marketplaces.keys().cloned());
+        for known in [
+            known_marketplaces(self.local.plugins_dir()),
+            self.declared_marketplaces(),
+        ] {
+            names.extend(known.unwrap_or_default().into_keys());
+        }
+        names
+    }
+
+    /// The marketplaces that Claude Code's settings name, whether or not it has fetched them.
+    fn declared_marketplaces(&self) -> Result<BTreeMap<String, Result<String>>> {
+        let (user_dir, project_dir) = self.local.settings_dirs();
+        let mut declared = BTreeMap::new();
+        // A cloned project may neither redirect one of the user's marketplaces nor read outside itself.
+        if let Some(project_dir) = project_dir {
+            let confined = |address: String| {
+                let source = Source::parse(&address)?;
+                self.permitted_path(source.address().place.spelled())?;
+                Ok(address)
+            };
+            for (name, address) in catalog::declared_marketplaces(&project_dir)? {
+                declared.insert(name, address.and_then(confined));
+            }
+        }
+        declared.extend(catalog::declared_marketplaces(user_dir)?);
+        Ok(declared)
     }
 
     pub fn catalog(&self, marketplace: &str) -> Result<Arc<Catalog>> {
@@ -507,23 +563,14 @@ impl<'a> Sources<'a> {
 
     pub fn contents(&self, resolved: &Resolved) -> Result<Arc<Contents>> {
         self.contents.get(resolved.origin.clone(), || {
-            discover::contents(&self.snapshot(&resolved.origin)?, resolved).map(Arc::new)
+            discover::contents(self, resolved).map(Arc::new)
         })
-    }
-
-    /// The skills that `add --all` takes from a source, or from its folder `scope` ("" for all of it).
-    pub fn all_skills(&self, resolved: &Resolved, scope: &str) -> Result<Vec<Offer>> {
-        let contents = self.contents(resolved)?;
-        let skills = contents.offers.iter().filter(|offer| {
-            offer.kind == Component::Skill && path::strip(&offer.path, scope).is_some()
-        });
-        Ok(skills.cloned().collect())
     }
 
     /// Every path in a source, from its root.
     pub fn files(&self, origin: &Origin) -> Result<Arc<[String]>> {
         self.files.get(origin.clone(), || {
-            let (root, nodes) = self.snapshot(origin)?.follow(&origin.root, "")?;
+            let (root, nodes) = self.follow(origin, &origin.root)?;
             Ok(nodes
                 .iter()
                 .filter_map(|node| path::strip(&node.path, &root))
@@ -534,7 +581,7 @@ impl<'a> Sources<'a> {
 
     /// `None` if there is nothing at the selected path.
     pub fn read(&self, origin: &Origin, selection: &Selection) -> Result<Option<Upstream>> {
-        Picked::list(&self.snapshot(origin)?, origin, selection)?
+        Picked::list(self, origin, selection)?
             .map(Picked::read)
             .transpose()
     }
@@ -571,10 +618,12 @@ impl<'a> Sources<'a> {
                 repository.fetch_commits(&Vec::from_iter(commits))?;
                 let mut blobs = Vec::new();
                 for (origin, selection) in wanted {
-                    if let Ok(Some(picked)) =
-                        Picked::list(&self.snapshot(origin)?, origin, selection)
-                    {
-                        blobs.extend(picked.nodes.into_values().filter_map(|node| node.id));
+                    if let Ok(Some(picked)) = Picked::list(self, origin, selection) {
+                        let own = picked
+                            .nodes
+                            .into_values()
+                            .filter(|node| node.submodule.is_none());
+                        blobs.extend(own.filter_map(|node| node.id));
                     }
                 }
                 repository.fetch_blobs(&blobs)

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::snapshot::{Node, refusal, submodule};
-use super::{Origin, Selection, Snapshot};
+use super::snapshot::{Node, refusal};
+use super::{Origin, Selection, Snapshot, Sources};
 use crate::base::limits::Budget;
 use crate::base::path;
 use crate::content::plugin;
@@ -27,7 +27,9 @@ pub struct Upstream {
 
 /// An entry's files, listed and not yet read.
 pub(super) struct Picked<'a> {
-    snapshot: &'a Snapshot,
+    sources: &'a Sources<'a>,
+    origin: &'a Origin,
+    snapshot: Snapshot,
     pub nodes: BTreeMap<String, Node>,
     is_file: bool,
     idle_rules: Vec<IdleRule>,
@@ -42,12 +44,12 @@ pub(super) struct Picked<'a> {
 impl<'a> Picked<'a> {
     /// `None` if there is nothing at the path.
     pub fn list(
-        snapshot: &'a Snapshot,
-        origin: &Origin,
+        sources: &'a Sources<'a>,
+        origin: &'a Origin,
         selection: &Selection,
     ) -> Result<Option<Self>> {
         let wanted = path::join(&origin.root, &selection.path);
-        let (real, mut nodes) = snapshot.follow(&wanted, "")?;
+        let (real, mut nodes) = sources.follow(origin, &wanted)?;
         let whole = origin.whole.clone().unwrap_or_default();
         super::whole::omit(&whole, &real, &mut nodes);
         if nodes.is_empty() {
@@ -58,7 +60,9 @@ impl<'a> Picked<'a> {
         let exclude = rules::globs(&selection.exclude)?;
 
         let mut picked = Self {
-            snapshot,
+            sources,
+            origin,
+            snapshot: sources.snapshot(origin)?,
             nodes: BTreeMap::new(),
             is_file,
             idle_rules: Vec::new(),
@@ -68,22 +72,12 @@ impl<'a> Picked<'a> {
             budget: Budget::default(),
             manifest: whole.manifest,
         };
-        // Claude Code copies what a plugin's links lead to in its marketplace; elsewhere a link must stay in the skill.
-        let boundary = match (&origin.plugin, origin.revision.is_immutable()) {
-            (Some(_), true) => "",
-            (Some(_), false) => origin.root.as_str(),
-            (None, _) => real.as_str(),
+        let to = if is_file {
+            path::file_name(&wanted)
+        } else {
+            ""
         };
-        picked.take(
-            &real,
-            nodes,
-            if is_file {
-                path::file_name(&wanted)
-            } else {
-                ""
-            },
-            boundary,
-        )?;
+        picked.take(&real, nodes, to, false)?;
 
         for include in &selection.include {
             let from = include
@@ -95,16 +89,14 @@ impl<'a> Picked<'a> {
                         include.from()
                     ))
                 })?;
-            let (real, nodes) = snapshot.follow(
-                &path::join(&origin.root, &path::clean(&from)?),
-                &origin.root,
-            )?;
+            let from = path::join(&origin.root, &path::clean(&from)?);
+            let (real, nodes) = sources.follow(origin, &from)?;
             if nodes.is_empty() {
                 picked
                     .idle_rules
                     .push(IdleRule::Include(include.from().to_owned()));
             }
-            picked.take(&real, nodes, include.to(), &origin.root)?;
+            picked.take(&real, nodes, include.to(), false)?;
         }
         for pattern in &selection.exclude {
             let globs = rules::globs(std::slice::from_ref(pattern))?;
@@ -115,17 +107,20 @@ impl<'a> Picked<'a> {
         Ok(Some(picked))
     }
 
-    /// Places the nodes found at `from` at `to`, with the content of each symlink in its place.
-    fn take(&mut self, from: &str, nodes: Vec<Node>, to: &str, boundary: &str) -> Result<()> {
+    /// Places the nodes found at `from` at `to`, with the content of each symlink and submodule in its place.
+    fn take(&mut self, from: &str, nodes: Vec<Node>, to: &str, is_linked: bool) -> Result<()> {
+        let links = nodes.iter().filter(|node| node.kind == Kind::Symlink);
+        self.snapshot.fetch(links)?;
         for node in nodes {
             let place = path::join(to, path::strip(&node.path, from).unwrap_or_default());
             if self.exclude.matches(&place) {
                 self.excluded.push(place);
                 continue;
             }
+            let is_link_to_secret = is_linked && path::is_secret_like(&node.path);
             if matches!(self.snapshot, Snapshot::Folder(..))
                 && !self.is_file
-                && path::is_secret_like(&place)
+                && (path::is_secret_like(&place) || is_link_to_secret)
             {
                 self.left_out.push(place);
                 continue;
@@ -133,15 +128,18 @@ impl<'a> Picked<'a> {
             path::check(&place)?;
             self.budget.spend(&place, 0)?;
             match node.kind {
-                Kind::Submodule => return Err(submodule(&node.path)),
-                Kind::Symlink => match self.snapshot.follow(&node.path, boundary)? {
+                Kind::Submodule => {
+                    let (real, nodes) = self.sources.follow(self.origin, &node.path)?;
+                    self.take(&real, nodes, &place, is_linked)?;
+                }
+                Kind::Symlink => match self.sources.follow(self.origin, &node.path)? {
                     (_, nodes) if nodes.is_empty() => {
                         return Err(refusal(&node.path, "is a symlink to nothing"));
                     }
                     (real, _) if path::strip(&node.path, &real).is_some() => {
                         return Err(refusal(&node.path, "is a loop of symlinks"));
                     }
-                    (real, nodes) => self.take(&real, nodes, &place, boundary)?,
+                    (real, nodes) => self.take(&real, nodes, &place, true)?,
                 },
                 _ if place.contains(char::REPLACEMENT_CHARACTER) => {
                     return Err(refusal(&node.path, "has a name that is not UTF-8"));

@@ -1,5 +1,6 @@
 //! One version of a source, whether a commit, a download or a folder, read through one interface.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,11 +24,26 @@ pub enum Snapshot {
 }
 
 /// A file, symlink or submodule.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Node {
     pub path: String,
     pub kind: Kind,
     pub id: Option<ObjectId>,
+    /// The repository that holds its content, if that is a submodule's.
+    pub submodule: Option<Arc<Repository>>,
+}
+
+/// Where a path leads once symlinks are followed.
+pub(super) enum Destination {
+    Here {
+        real: String,
+        nodes: Vec<Node>,
+    },
+    /// `rest` is the path from the submodule's top.
+    InSubmodule {
+        submodule: Node,
+        rest: String,
+    },
 }
 
 impl Snapshot {
@@ -41,6 +57,7 @@ impl Snapshot {
                         path: listed.path,
                         kind: listed.kind,
                         id: Some(listed.id),
+                        submodule: None,
                     })
                     .collect())
             }
@@ -55,28 +72,40 @@ impl Snapshot {
         }
     }
 
-    /// Gets the contents ready in one request.
+    /// Gets the contents ready, in one request to each repository.
     pub fn fetch<'a>(&self, nodes: impl IntoIterator<Item = &'a Node>) -> Result<()> {
-        let Self::Commit(repository, _) = self else {
-            return Ok(());
+        let mut by_repository = BTreeMap::new();
+        for node in nodes {
+            if let Some((repository, id)) = self.blob_of(node)
+                && node.kind != Kind::Submodule
+            {
+                let entry = by_repository.entry(Arc::as_ptr(repository));
+                let (_, ids) = entry.or_insert_with(|| (repository.clone(), Vec::new()));
+                ids.push(id.clone());
+            }
+        }
+        let mut requests = by_repository.into_values();
+        requests.try_for_each(|(repository, ids)| repository.fetch_blobs(&ids))
+    }
+
+    fn blob_of<'a>(&'a self, node: &'a Node) -> Option<(&'a Arc<Repository>, &'a ObjectId)> {
+        let Self::Commit(own, _) = self else {
+            return None;
         };
-        let blobs = nodes
-            .into_iter()
-            .filter(|node| node.kind != Kind::Submodule);
-        repository.fetch_blobs(&blobs.filter_map(|node| node.id.clone()).collect::<Vec<_>>())
+        Some((node.submodule.as_ref().unwrap_or(own), node.id.as_ref()?))
     }
 
     pub fn size(&self, node: &Node) -> Result<u64> {
-        match (self, &node.id) {
-            (Self::Commit(repository, _), Some(id)) => repository.blob_size(id),
+        match (self, self.blob_of(node)) {
+            (_, Some((repository, id))) => repository.blob_size(id),
             (Self::Archive(archive), _) => archive.size(&node.path),
             _ => Ok(fs_err::symlink_metadata(self.on_disk(node))?.len()),
         }
     }
 
     pub fn bytes(&self, node: &Node) -> Result<Vec<u8>> {
-        match (self, &node.id) {
-            (Self::Commit(repository, _), Some(id)) => repository.blob(id),
+        match (self, self.blob_of(node)) {
+            (_, Some((repository, id))) => repository.blob(id),
             (Self::Archive(archive), _) => archive.bytes(&node.path),
             _ if node.kind == Kind::Symlink => Ok(fs_err::read_link(self.on_disk(node))?
                 .into_os_string()
@@ -92,8 +121,19 @@ impl Snapshot {
         }
     }
 
-    /// Where `path` leads once symlinks are followed, and what is there. No link may leave `boundary`.
-    pub fn follow(&self, path: &str, boundary: &str) -> Result<(String, Vec<Node>)> {
+    /// Where `path` leads once symlinks are followed, and what is there. [`super::Sources::follow`]
+    /// also enters submodules.
+    pub fn follow(&self, path: &str, _boundary: &str) -> Result<(String, Vec<Node>)> {
+        match self.locate(path)? {
+            Destination::Here { real, nodes } => Ok((real, nodes)),
+            Destination::InSubmodule { submodule, .. } => {
+                Err(refusal(&submodule.path, "is a git submodule"))
+            }
+        }
+    }
+
+    /// No link may leave the snapshot.
+    pub(super) fn locate(&self, path: &str) -> Result<Destination> {
         let mut current = path.to_owned();
         for _ in 0..LINK_HOPS {
             let nodes = self.list(&current)?;
@@ -106,18 +146,27 @@ impl Snapshot {
                 Some(link) if link.kind == Kind::Symlink => {
                     let target = String::from_utf8_lossy(&self.bytes(&link)?).replace('\\', "/");
                     let inside = path::resolve(path::parent(&link.path), &target)
-                        .filter(|inside| path::strip(inside, boundary).is_some())
                         .filter(|inside| inside.is_empty() || path::clean(inside).is_ok());
                     let inside = inside.ok_or_else(|| {
-                        refusal(&link.path, "is a symlink that leads outside the skill")
+                        refusal(&link.path, "is a symlink that leads outside the source")
                     })?;
                     current = path::join(
                         &inside,
                         path::strip(&current, &link.path).unwrap_or_default(),
                     );
                 }
-                Some(node) if node.kind == Kind::Submodule => return Err(submodule(&node.path)),
-                _ => return Ok((current, nodes)),
+                Some(submodule) if submodule.kind == Kind::Submodule => {
+                    let rest = path::strip(&current, &submodule.path)
+                        .unwrap_or_default()
+                        .to_owned();
+                    return Ok(Destination::InSubmodule { submodule, rest });
+                }
+                _ => {
+                    return Ok(Destination::Here {
+                        real: current,
+                        nodes,
+                    });
+                }
             }
         }
         Err(refusal(path, "is a loop of symlinks"))
@@ -135,14 +184,19 @@ impl Snapshot {
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {
         let (real, nodes) = self.follow(path, "")?;
-        let Some(node) = nodes.first().filter(|node| node.path == real) else {
+        self.text_at(&real, &nodes)
+    }
+
+    /// `None` unless `nodes` are just the file at `path`.
+    pub(super) fn text_at(&self, path: &str, nodes: &[Node]) -> Result<Option<String>> {
+        let Some(node) = nodes.first().filter(|node| node.path == path) else {
             return Ok(None);
         };
         self.fetch([node])?;
         limits::check_size(path, self.size(node)?, limits::DOCUMENT_BYTES)?;
-        Ok(Some(
-            String::from_utf8_lossy(&self.bytes(node)?).into_owned(),
-        ))
+        let bytes = self.bytes(node)?;
+        document::refuse_utf16(&bytes, path)?;
+        Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     pub fn json<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
@@ -157,10 +211,6 @@ pub(super) fn refusal(path: &str, why: &str) -> Error {
         "{path} {why}, so the skill cannot be vendored whole"
     ))
     .hint("to do without it, use `exclude` in the manifest, or `add --exclude`")
-}
-
-pub(super) fn submodule(path: &str) -> Error {
-    refusal(path, "is a git submodule").hint("or add the submodule's own repository")
 }
 
 /// A working folder's litter is not part of what it offers.
@@ -191,6 +241,7 @@ fn walk(root: &Path, under: &str, platform: Platform, nodes: &mut Vec<Node>) -> 
         path: under.to_owned(),
         kind,
         id: None,
+        submodule: None,
     });
     Ok(())
 }

@@ -33,6 +33,7 @@ mod resync_script;
 mod resync_tools;
 mod risk;
 
+mod sources;
 mod state;
 mod sync;
 mod undo;

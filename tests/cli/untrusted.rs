@@ -32,7 +32,7 @@ fn assert_refused(world: &World, line: &str) {
 
 #[cfg(unix)]
 #[test]
-fn a_link_out_of_the_skill_is_refused_and_one_within_it_is_copied() {
+fn a_link_out_of_the_source_is_refused_and_one_within_it_is_copied() {
     let world = with_marker();
     let upstream = world.upstream("acme/kit");
     let absolute = world
@@ -43,7 +43,7 @@ fn a_link_out_of_the_skill_is_refused_and_one_within_it_is_copied() {
     let links = [
         ("absolute", absolute.as_str()),
         ("climbing", "../../../../private/tidy"),
-        ("sibling", "../inside/SKILL.md"),
+        ("history", "../.git/config"),
         ("cycle", "."),
         ("inside", "SKILL.md"),
     ];

@@ -1,17 +1,22 @@
 //! `skills add`.
 
+use std::collections::BTreeMap;
+
 use clap::{Args, ValueEnum};
 use skillsync::base::text::{count, shell_word};
 use skillsync::harness::workspace::{Access, Workspace};
+use skillsync::model::address;
 use skillsync::ops::add::{OpenedSource, SourceArgs, Wanted};
 use skillsync::ops::list::{self, Listed, Listing};
-use skillsync::source::{Component, Offer};
+use skillsync::plan::Notice;
+use skillsync::source::{Component, Offer, Skip};
 use skillsync::{Error, Result};
 
 use crate::cli::apply::Messages;
 use crate::cli::output::Exit;
 use crate::cli::session::Session;
 use crate::cli::ui::{BOLD, DIM, GREEN, Line, PLAIN, Ui, YELLOW, shorten};
+use crate::cli::wording;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -19,12 +24,15 @@ use crate::cli::ui::{BOLD, DIM, GREEN, Line, PLAIN, Ui, YELLOW, shorten};
   skills add mattpocock/skills --list
   skills add agent-skills@addy-agent-skills --path references --dest references")]
 pub struct Add {
-    /// PLUGIN@MARKETPLACE, OWNER/REPO, a git or /tree/ URL, or ./FOLDER; with --list also @MARKETPLACE
+    /// PLUGIN@MARKETPLACE, OWNER/REPO[@SKILL], a git or browser URL, or ./FOLDER; with --list also @MARKETPLACE
     source: String,
     /// The skills to add; on a terminal, leave them out to pick from a list
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// Add every skill in the source
+    /// The same as a NAME, as other installers spell it; `*` is --all
+    #[arg(short, long = "skill", value_name = "NAME", conflicts_with_all = ["all", "list"])]
+    skills: Vec<String>,
+    /// Add every skill that the source publishes
     #[arg(long, conflicts_with = "names")]
     all: bool,
     /// Add a plugin as one entry, with its hooks, agents, commands and servers; a NAME is then a plugin's
@@ -69,7 +77,21 @@ enum Extra {
 }
 
 impl Add {
-    pub fn run(self, session: &mut Session) -> Result<Exit> {
+    /// Moves the names that were spelled as for other installers into `names`.
+    fn gather_names(&mut self) {
+        self.names.append(&mut self.skills);
+        if let Some((source, skill)) = address::split_skill(&self.source) {
+            self.names.push(skill.to_owned());
+            self.source = source.to_owned();
+        }
+        if self.names == ["*"] {
+            self.names.clear();
+            self.all = true;
+        }
+    }
+
+    pub fn run(mut self, session: &mut Session) -> Result<Exit> {
+        self.gather_names();
         let mut workspace = session.open(if self.list {
             Access::Read
         } else {
@@ -136,13 +158,9 @@ impl Add {
 
 fn pick(session: &Session, workspace: &Workspace, opened: &OpenedSource) -> Result<Vec<Offer>> {
     if !session.ui.can_ask() || session.is_dry_run() {
-        let skills = opened
-            .contents()?
-            .offers
-            .into_iter()
-            .filter(|offer| offer.kind == Component::Skill)
-            .map(|offer| offer.name)
-            .collect::<Vec<_>>();
+        let skills = opened.skills()?;
+        let distinct = skills.found.iter().filter(|skill| is_distinct(skill.skip));
+        let skills = Vec::from_iter(distinct.map(|skill| skill.offer.name.as_str()));
         return Err(Error::usage(format!(
             "{} has {}: {}",
             opened.source,
@@ -154,7 +172,7 @@ fn pick(session: &Session, workspace: &Workspace, opened: &OpenedSource) -> Resu
     let choices: Vec<Listed> = list::of_opened(workspace, opened)?
         .skills
         .into_iter()
-        .filter(|listed| !listed.added)
+        .filter(|listed| !listed.added && is_distinct(listed.skipped))
         .collect();
     let width = choices
         .iter()
@@ -181,6 +199,11 @@ fn pick(session: &Session, workspace: &Workspace, opened: &OpenedSource) -> Resu
         .collect())
 }
 
+/// Whether a skill gets a row of its own.
+fn is_distinct(skip: Option<Skip>) -> bool {
+    !skip.is_some_and(Skip::is_copy)
+}
+
 fn label(listed: &Listed) -> String {
     match listed.offer.kind {
         Component::Skill => listed.offer.name.clone(),
@@ -204,18 +227,18 @@ fn render(ui: &Ui, listing: &Listing) -> Vec<Line> {
     };
     let below = |style, text: &str| Line::default().pad(column).then(style, text);
     let mut lines = Vec::new();
-    if !listing.skills.is_empty() || listing.marketplace.is_none() {
-        let skills = listing
-            .skills
-            .iter()
-            .filter(|listed| listed.offer.kind == Component::Skill)
-            .count();
-        lines.extend([
-            format!("{} has {}", listing.source, count(skills, "skill")).into(),
-            Line::default(),
-        ]);
+    let rows = Vec::from_iter(listing.skills.iter().filter(|it| is_distinct(it.skipped)));
+    if !rows.is_empty() || listing.marketplace.is_none() {
+        let skills = rows.iter().filter(|it| it.offer.kind == Component::Skill);
+        let skills = count(skills.count(), "skill");
+        lines.push(format!("{} has {skills}", listing.source).into());
+        lines.push(Line::default());
     }
-    for (index, listed) in listing.skills.iter().enumerate() {
+    let mut namesakes: BTreeMap<String, usize> = BTreeMap::new();
+    for listed in &listing.skills {
+        *namesakes.entry(label(listed)).or_default() += 1;
+    }
+    for listed in rows {
         let mark = if listed.added { "added; " } else { "" };
         let description = shorten(
             listed.description.as_deref().unwrap_or_default(),
@@ -226,23 +249,33 @@ fn render(ui: &Ui, listing: &Listing) -> Vec<Line> {
                 .then(GREEN, mark)
                 .then(PLAIN, description),
         );
-        let neighbours = [index.wrapping_sub(1), index + 1].map(|other| listing.skills.get(other));
-        if neighbours
-            .into_iter()
-            .flatten()
-            .any(|other| label(other) == label(listed))
-        {
-            lines.push(below(
-                DIM,
-                &format!("--path {}", shell_word(&listed.offer.path)),
-            ));
+        let mut remarks = Vec::new();
+        let others = namesakes[&label(listed)] - 1;
+        if others > 0 {
+            let place = shell_word(&listed.offer.path);
+            remarks.push(format!("--path {place}, and {others} more of this name"));
         }
-        lines.extend(
-            listed
-                .warning
-                .as_ref()
-                .map(|warning| below(YELLOW, warning)),
-        );
+        if let Some(why) = listed.skipped {
+            remarks.push(format!("not in --all: {}", wording::skip(why)));
+        }
+        if !remarks.is_empty() {
+            lines.push(below(DIM, &remarks.join("; ")));
+        }
+        if let Some(warning) = &listed.warning {
+            lines.push(below(YELLOW, warning));
+        }
+    }
+    let mut unsearched = Vec::new();
+    for submodule in &listing.submodules {
+        match &submodule.error {
+            Some(error) => lines.push(Line::from("  ").then(YELLOW, error)),
+            None => unsearched.push(submodule.path.clone()),
+        }
+    }
+    if !unsearched.is_empty() {
+        let notice = Notice::SubmodulesNotSearched { paths: unsearched };
+        lines.push(Line::default());
+        lines.push(Line::of(DIM, wording::notice(ui, "", &notice)));
     }
     if !listing.never_installed.is_empty() {
         lines.extend([

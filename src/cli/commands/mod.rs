@@ -12,6 +12,7 @@ mod patch;
 mod reference;
 mod resolve;
 mod resync;
+mod search;
 mod status;
 mod sync;
 
@@ -26,6 +27,8 @@ use super::session::Session;
 pub enum Command {
     /// Vendor skills from a plugin, a git repository or a folder
     Add(add::Add),
+    /// Find skills and plugins in the known marketplaces and collections
+    Search(search::Search),
     /// Take over the skills that you already have, edits and all
     Adopt(adopt::Adopt),
     /// Take over the skills in another tool's lock or inventory
@@ -33,10 +36,12 @@ pub enum Command {
     /// Remove skills with their folders and patches
     Remove(edit::Remove),
     /// Fetch upstream, show the plan, and update with your edits kept
+    #[command(visible_alias = "update")]
     Sync(sync::Sync),
     /// Bring the live skills to the lock, as on a new machine
     Install(sync::Install),
     /// Show what is patched, unsaved, missing or stale; never uses the network
+    #[command(visible_alias = "list")]
     Status(status::Status),
     /// Show what upstream changed since the lock, or what you changed
     Diff(diff::Diff),
@@ -77,6 +82,7 @@ impl Command {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         match self {
             Self::Add(command) => command.run(session),
+            Self::Search(command) => command.run(session),
             Self::Adopt(command) => command.run(session),
             Self::Import(command) => command.run(session),
             Self::Remove(command) => command.run(session),

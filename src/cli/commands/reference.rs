@@ -77,6 +77,7 @@ enum Subject {
     Sync,
     /// add --list
     List,
+    Search,
     Status,
     Diff,
     Lint,
@@ -106,6 +107,7 @@ impl SchemaOf {
             Subject::PlanFile => schema_for!(ops::sync::SavedPlan),
             Subject::Sync => document::<PlanDocument>(),
             Subject::List => document::<ops::list::Listing>(),
+            Subject::Search => document::<ops::search::Search>(),
             Subject::Status => document::<super::status::StatusDocument>(),
             Subject::Diff => document::<review::report::Review>(),
             Subject::Lint => document::<ops::lint::Lint>(),

@@ -20,7 +20,7 @@ use crate::cli::ui::Line;
 
 #[derive(Args)]
 pub struct Sync {
-    /// The default is every skill; a skill brings its group along
+    /// Skills, or sources such as OWNER/REPO; the default is all, and a skill brings its group along
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// Apply the rest, despite a conflict or a failure

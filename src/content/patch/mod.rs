@@ -22,6 +22,7 @@ use std::sync::Arc;
 pub use stats::{ChangeKind, FileStat, stats};
 pub use write::{is_too_long, unified};
 
+use crate::base::document;
 use crate::base::limits;
 use crate::content::tree::{Digest, Tree};
 use crate::{Error, Result};
@@ -47,6 +48,7 @@ impl Patch {
     /// Reads our own patches and those of `git diff`, `git format-patch` and `diff -ruN`.
     pub fn parse(file_name: &str, bytes: &[u8]) -> Result<Self> {
         limits::check_size(file_name, bytes.len() as u64, limits::PATCH_BYTES)?;
+        document::refuse_utf16(bytes, "it").map_err(|error| error.about(file_name))?;
         let parsed = parse::parse(bytes).map_err(|error| error.about(file_name))?;
         let reason = parsed
             .head

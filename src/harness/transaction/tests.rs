@@ -49,6 +49,7 @@ impl Fixture {
             config_dir: home.join(".claude"),
             plugins_dir: home.join("plugins"),
             identity_file: home.join("machine-id"),
+            github_host: None,
             platform,
             faults: Faults::default(),
         };

@@ -180,6 +180,7 @@ fn places(sources: &Sources, top: &Origin, copies: &[&LocalCopy]) -> Result<Plac
             path,
             kind: Kind::File,
             id: Some(found.marker.clone()),
+            submodule: None,
         };
         add(
             UpstreamVersion::at(top, history, found),
