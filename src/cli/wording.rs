@@ -125,6 +125,10 @@ Notice::LitterReplaced { file } => format!("upstream now ships {file}, which rep
             files.join(", ")
         ),
         Notice::HashUnmatched => "no version in its source has the recorded hash".into(),
+        Notice::NoEarlierVersions => format!(
+            "its site keeps no earlier versions, so what differs may be your edits or only its age; {} takes the site's files",
+            ui.command(&["restore", name])
+        ),
         Notice::OlderVersionTaken => {
             "a later version is a little closer, but would keep some of upstream's work out".into()
         }

@@ -97,17 +97,26 @@ impl Revision {
         }
     }
 
-    /// What people call it: a commit's id, a package's version, or the start of a download's hash.
+    /// A commit's id, a package's version, or a download's hash.
     pub fn label(&self) -> Option<String> {
         if let Some(name) = self.commit().map(ObjectId::as_str).or(self.version()) {
             return Some(name.to_owned());
         }
-        Some(format!("sha256:{:.12}", self.digest()?.to_string()))
+        Some(self.digest()?.to_string())
     }
 
     /// Whether reading this revision always gives the same files.
     pub fn is_immutable(&self) -> bool {
         matches!(self, Self::Commit(_) | Self::Archive { .. })
+    }
+}
+
+/// A revision's label as people read it: a hash is cut short, and a version is not.
+pub fn short_label(label: &str) -> &str {
+    if label.parse::<ObjectId>().is_ok() {
+        &label[..7]
+    } else {
+        label
     }
 }
 

@@ -235,7 +235,10 @@ fn of_copy(
                 fit.version.pin(),
             );
             let mut saving = Saving::UpstreamsFiles;
-            if is_hash_unmatched {
+            if fit.version.origin.revision.digest().is_some() && confidence != Confidence::Exact {
+                saving = Saving::Nothing;
+                takeover.notices.push(Notice::NoEarlierVersions);
+            } else if is_hash_unmatched {
                 // The differences may be those of a version that upstream has lost, and nobody is asked.
                 saving = Saving::Nothing;
                 takeover.notices.push(Notice::HashUnmatched);
@@ -290,7 +293,8 @@ fn of_row(
         found = versions::find(sources, None, &versions, |version, tree| {
             proof.identifies(sources, version, tree)
         })?;
-        if found.is_none() && !vercel::may_have_foreign_hash(source) {
+        let has_history = candidate.resolved.origin.revision.digest().is_none();
+        if found.is_none() && has_history && !vercel::may_have_foreign_hash(source) {
             let error = Error::failed(format!(
                 "no version of it in {source} has the recorded hash"
             ));

@@ -13,6 +13,7 @@ use crate::harness::transaction::Step;
 use crate::model::lock::Locked;
 use crate::model::object_id::ObjectId;
 use crate::model::origin::Pin;
+use crate::model::origin::Revision;
 use crate::model::source::Source;
 use crate::model::state::Install;
 
@@ -213,13 +214,21 @@ impl Item {
     }
 
     pub fn old_commit(&self) -> Option<&ObjectId> {
-        self.old_pin.as_ref()?.origin.commit()
+        self.old_revision()?.commit()
     }
 
     pub fn new_commit(&self) -> Option<&ObjectId> {
+        self.new_revision()?.commit()
+    }
+
+    pub fn old_revision(&self) -> Option<&Revision> {
+        Some(&self.old_pin.as_ref()?.origin.revision)
+    }
+
+    pub fn new_revision(&self) -> Option<&Revision> {
         match self.action() {
             Action::Remove | Action::Keep => None,
-            _ => self.pin().or(self.old_pin.as_ref())?.origin.commit(),
+            _ => Some(&self.pin().or(self.old_pin.as_ref())?.origin.revision),
         }
     }
 

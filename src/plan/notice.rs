@@ -149,6 +149,8 @@ pub enum Notice {
     },
     /// No upstream version has the hash that an installer recorded.
     HashUnmatched,
+    /// The copy differs from a source that has only its current version.
+    NoEarlierVersions,
     /// A later version is nearer to the copy, but would count some of upstream's work as undone by the user.
     OlderVersionTaken,
     UncertainVersion,
@@ -280,6 +282,7 @@ impl Notice {
                 | Self::AddedFilesLeft { .. }
                 | Self::EditsLeft { .. }
                 | Self::HashUnmatched
+                | Self::NoEarlierVersions
                 | Self::PatchUnusable { .. }
                 | Self::UnknownOrigin {
                     has_update: true,

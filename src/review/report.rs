@@ -12,6 +12,7 @@ use crate::content::patch::{self, FileStat, Patch};
 use crate::content::plugin;
 use crate::content::stack::EditConflict;
 use crate::content::tree::{File, Mode, Tree};
+use crate::model::origin::short_label;
 use crate::plan::Notice;
 use crate::{Error, Result};
 
@@ -249,11 +250,14 @@ impl SkillReview {
         )
     }
 
-    /// The source, and the commits if it has any: `kit@acme 1a2b3c4..5d6e7f8`.
+    /// The source, and the versions if it has any: `kit@acme 1a2b3c4..5d6e7f8`.
     pub fn provenance(&self) -> String {
-        let range = match (&self.from, &self.to) {
-            (Some(from), Some(to)) if from != to => format!(" {from:.7}..{to:.7}"),
-            (Some(only), _) | (_, Some(only)) => format!(" {only:.7}"),
+        let range = match (
+            self.from.as_deref().map(short_label),
+            self.to.as_deref().map(short_label),
+        ) {
+            (Some(from), Some(to)) if from != to => format!(" {from}..{to}"),
+            (Some(only), _) | (_, Some(only)) => format!(" {only}"),
             (None, None) => String::new(),
         };
         format!("{}{range}", self.source)

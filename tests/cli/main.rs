@@ -2,6 +2,7 @@
 
 mod scene;
 mod whole;
+mod web;
 mod world;
 
 mod add;
@@ -14,6 +15,7 @@ mod concurrency;
 mod crashes;
 mod diff;
 mod dotfiles;
+mod downloads;
 mod faults;
 mod harm;
 mod hunks;

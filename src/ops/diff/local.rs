@@ -72,7 +72,7 @@ fn of_entry(state: &EntryState) -> Result<Option<SkillReview>> {
     let patches = state.series()?.patches()?.iter();
     Ok(Some(SkillReview {
         source: locked.source.to_string(),
-        from: locked.origin.commit().map(ToString::to_string),
+        from: locked.origin.revision.label(),
         notices: remarks,
         risks: risk::flags(&upstream, &shown),
         patches: patches

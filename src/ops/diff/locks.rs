@@ -117,7 +117,7 @@ fn of_entry(state: &EntryState, [old, new]: [Option<&Locked>; 2]) -> Result<Opti
         (None, _) => notices.push(Remark::NewInLock),
         (_, None) => notices.push(Remark::LeftLock),
     }
-    let commit = |locked: Option<&Locked>| Some(locked?.origin.commit()?.to_string());
+    let commit = |locked: Option<&Locked>| locked?.origin.revision.label();
     let location = state
         .entries
         .manifest

@@ -16,6 +16,7 @@ use crate::Result;
 use crate::base::parallel;
 use crate::content::stack::Fate;
 use crate::harness::workspace::Workspace;
+use crate::model::origin::Revision;
 use crate::plan::{Action, Item, Operation, Plan, Request, Target, Version};
 use crate::review::assess::{self, Assessment};
 use crate::review::cost::Cost;
@@ -108,8 +109,8 @@ fn of_item(
     let is_file = build.is_some_and(|build| build.is_file);
     Ok(Some(SkillReview {
         source: item.source.as_deref().unwrap_or_default().to_owned(),
-        from: item.old_commit().map(ToString::to_string),
-        to: item.new_commit().map(ToString::to_string),
+        from: item.old_revision().and_then(Revision::label),
+        to: item.new_revision().and_then(Revision::label),
         held,
         is_gone_upstream: item.action() == Action::Orphaned,
         notices,

@@ -63,7 +63,7 @@ impl Cache {
 
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
         if self.folder.read(name).as_deref() != Some(bytes) {
-            self.folder.write()?.replace(name, bytes)?;
+            self.folder.lock()?.replace(name, bytes)?;
         }
         Ok(())
     }
@@ -81,12 +81,12 @@ impl Cache {
             etag: last.as_ref().and_then(|(_, record)| record.etag.clone()),
             ..request.clone()
         })?;
-        let (bytes, etag) = match last {
-            Some((bytes, record)) if reply.is_unchanged => (bytes, record.etag),
-            _ => (reply.body, reply.etag),
+        let (digest, etag, bytes) = match last {
+            Some((bytes, record)) if reply.is_unchanged => (record.digest, record.etag, bytes),
+            _ => (self.keep(&reply.body)?, reply.etag, reply.body),
         };
         let record = Record {
-            digest: self.keep(&bytes)?,
+            digest,
             url: without_credentials(&reply.url),
             etag,
             version: None,

@@ -30,6 +30,7 @@ use crate::base::limits;
 use crate::base::parallel::Memo;
 use crate::content::tree::Digest;
 use crate::model::download::Download;
+use crate::model::origin::short_label;
 use crate::model::url::without_credentials;
 use crate::{Error, Result};
 
@@ -394,6 +395,7 @@ fn not_a_download(location: &str) -> Error {
 }
 
 fn gone(location: &str, revision: &Revision, why: &str) -> Error {
-    let version = revision.label().unwrap_or_default();
-    Error::failed(format!("{version} is gone from {location}: {why}"))
+    let label = revision.label().unwrap_or_default();
+    let version = short_label(&label);
+    Error::failed(format!("version {version} is gone from {location}: {why}"))
 }

@@ -92,13 +92,14 @@ impl Site {
     pub fn list(&self, under: &str) -> Result<Vec<Node>> {
         if !under.is_empty() {
             let (name, inner) = under.split_once('/').unwrap_or((under, ""));
-            let members = self.members(name)?;
-            return Ok(members.map_or(Vec::new(), |members| members.list(inner, name)));
+            return match self.members(name) {
+                Ok(members) => Ok(members.map_or(Vec::new(), |it| it.list(inner, name))),
+                Err(_) if inner == SKILL_FILE => Ok(stand_in(name)),
+                Err(error) => Err(error),
+            };
         }
         let listings = parallel::map(&Vec::from_iter(self.skills.keys()), |name| {
-            // A skill that cannot be had is still offered, so that asking for it says why.
-            self.list(name)
-                .unwrap_or_else(|_| vec![unpack::node(path::join(name, SKILL_FILE), Kind::File)])
+            self.list(name).unwrap_or_else(|_| stand_in(name))
         });
         Ok(listings.concat())
     }
@@ -199,6 +200,11 @@ impl Site {
             None => Ok(Members(members.into_iter().flatten().collect())),
         }
     }
+}
+
+/// A skill that cannot be had is still listed, so that it fails alone and reading it says why.
+fn stand_in(name: &str) -> Vec<Node> {
+    vec![unpack::node(path::join(name, SKILL_FILE), Kind::File)]
 }
 
 fn lacks(key: &str) -> Error {

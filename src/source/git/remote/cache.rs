@@ -80,8 +80,8 @@ impl Folder {
         fs::read(self.path.join(name)).ok()
     }
 
-    /// Waits for other writers, then clears away what a killed one left.
-    pub fn write(&self) -> io::Result<Writer<'_>> {
+    /// Waits for other writers.
+    pub fn lock(&self) -> io::Result<Writer<'_>> {
         make_folder(&self.path)?;
         let lock = self.open_lock()?;
         lock.lock()?;
@@ -91,6 +91,15 @@ impl Folder {
         if !fs::read(&marker).is_ok_and(|url| url == self.identity.as_bytes()) {
             fs::write(marker, &self.identity)?;
         }
+        Ok(Writer {
+            folder: self,
+            _lock: lock,
+        })
+    }
+
+    /// Like [`Self::lock`], and clears away the scratch folders that a killed writer left.
+    pub fn write(&self) -> io::Result<Writer<'_>> {
+        let writer = self.lock()?;
         for entry in fs::read_dir(&self.path)?.flatten() {
             if entry
                 .file_name()
@@ -100,10 +109,7 @@ impl Folder {
                 let _ = fs::remove_dir_all(entry.path());
             }
         }
-        Ok(Writer {
-            folder: self,
-            _lock: lock,
-        })
+        Ok(writer)
     }
 
     /// Windows cannot remove a folder with an open file in it, so `lock` is closed before it goes.
