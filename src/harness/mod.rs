@@ -1,5 +1,6 @@
 //! Which harness a command works on, where its parts lie, and how far it is trusted.
 
+pub mod agents;
 pub mod live;
 mod plugins;
 mod series;
@@ -9,6 +10,7 @@ pub mod workspace;
 
 use std::path::{Path, PathBuf};
 
+use self::agents::{CLAUDE_FOLDER, HARNESS_FOLDERS, SHARED_FOLDER};
 use crate::base::document::read_text;
 use crate::base::fs::{self, real_path};
 pub use crate::model::{LOCK_FILE, MANIFEST_FILE, STATE_FOLDER};
@@ -17,8 +19,6 @@ use crate::source::LocalFiles;
 use crate::base::platform::Platform;
 use crate::harness::transaction::Faults;
 use crate::{Error, Result};
-
-const PROJECT_FOLDER: &str = ".claude";
 
 /// What the library needs to know about this computer. The CLI reads it from the environment.
 #[derive(Clone, Debug)]
@@ -63,17 +63,57 @@ impl Machine {
     }
 
     fn is_user_harness(&self, folder: &Path) -> bool {
-        let real = real_path(folder).ok();
-        real.is_some()
-            && [self.config_dir.clone(), self.home.join(PROJECT_FOLDER)]
-                .iter()
-                .any(|own| real_path(own).ok() == real)
+        let Ok(real) = real_path(folder) else {
+            return false;
+        };
+        let in_home = HARNESS_FOLDERS.map(|name| self.home.join(name));
+        let mut own = in_home.iter().chain([&self.config_dir]);
+        own.any(|own| real_path(own).is_ok_and(|own| own == real))
+    }
+
+    /// Someone without Claude Code may keep their own manifest in `~/.agents`.
+    fn user_harness(&self) -> PathBuf {
+        let shared = self.home.join(SHARED_FOLDER);
+        let has_manifest = |folder: &Path| fs::exists(&folder.join(MANIFEST_FILE));
+        let is_default = self.config_dir == self.home.join(CLAUDE_FOLDER);
+        if is_default && !has_manifest(&self.config_dir) && has_manifest(&shared) {
+            shared
+        } else {
+            self.config_dir.clone()
+        }
+    }
+
+    /// The nearest project's harness above the working directory.
+    fn nearest_harness(&self) -> Option<PathBuf> {
+        // The state counts too: the manifest can be absent after a crash, or once the first `add` is undone.
+        let has_state = |folder: &Path| {
+            let state = folder.join(STATE_FOLDER);
+            state.exists()
+                && matches!(self.identity(), Ok(Some(name)) if transaction::has_a_past(&state.join(&name)))
+        };
+        let has_manifest = |folder: &Path| fs::exists(&folder.join(MANIFEST_FILE));
+        self.working_dir.ancestors().find_map(|above| {
+            let folders = HARNESS_FOLDERS.map(|name| above.join(name));
+            let with_manifest = folders.iter().filter(|folder| has_manifest(folder));
+            let with_state = folders.iter().filter(|folder| has_state(folder));
+            let mut found = with_manifest.chain(with_state);
+            found.find(|folder| !self.is_user_harness(folder)).cloned()
+        })
+    }
+
+    /// The harness of the project that the working directory is in, which may be yet to be made.
+    fn project_harness(&self) -> PathBuf {
+        let top = self.work_tree_of(&self.working_dir);
+        match self.nearest_harness() {
+            Some(folder) if top.is_none_or(|top| folder.starts_with(top)) => folder,
+            _ => top.unwrap_or(&self.working_dir).join(CLAUDE_FOLDER),
+        }
     }
 
     fn work_tree_of<'a>(&self, folder: &'a Path) -> Option<&'a Path> {
         // A home folder kept in git is not a project.
         folder.ancestors().find(|above| {
-            fs::exists(&above.join(".git")) && !self.is_user_harness(&above.join(PROJECT_FOLDER))
+            fs::exists(&above.join(".git")) && !self.is_user_harness(&above.join(CLAUDE_FOLDER))
         })
     }
 }
@@ -101,37 +141,15 @@ pub struct Harness {
 
 impl Harness {
     pub fn locate(machine: Machine, choice: &Choice) -> Result<Self> {
-        let here = machine.working_dir.clone();
-        // The state counts too: the manifest can be absent after a crash, or once the first `add` is undone.
-        let is_project = |folder: &PathBuf| {
-            let has_state = || {
-                let state = machine
-                    .identity()
-                    .ok()
-                    .flatten()
-                    .map(|name| folder.join(STATE_FOLDER).join(name));
-                state.is_some_and(|state| crate::harness::transaction::has_a_past(&state))
-            };
-            (fs::exists(&folder.join(MANIFEST_FILE))
-                || (folder.join(STATE_FOLDER).exists() && has_state()))
-                && !machine.is_user_harness(folder)
-        };
-        let nearest = || {
-            here.ancestors()
-                .map(|above| above.join(PROJECT_FOLDER))
-                .find(is_project)
-        };
         let mut manifest_name = MANIFEST_FILE.to_owned();
         let folder = match choice {
-            Choice::User => machine.config_dir.clone(),
-            Choice::Nearest => nearest().unwrap_or_else(|| machine.config_dir.clone()),
-            Choice::Project => {
-                let top = machine.work_tree_of(&here);
-                let own = nearest().filter(|folder| top.is_none_or(|top| folder.starts_with(top)));
-                own.unwrap_or_else(|| top.unwrap_or(&here).join(PROJECT_FOLDER))
-            }
+            Choice::User => machine.user_harness(),
+            Choice::Nearest => machine
+                .nearest_harness()
+                .unwrap_or_else(|| machine.user_harness()),
+            Choice::Project => machine.project_harness(),
             Choice::Manifest(path) => {
-                let path = here.join(path);
+                let path = machine.working_dir.join(path);
                 match (path.parent(), path.file_name()) {
                     (Some(parent), Some(name))
                         if path.is_file() || path.extension().is_some_and(|end| end == "toml") =>
@@ -146,7 +164,7 @@ impl Harness {
         let root = real_path(&folder)?;
         let project = if folder == machine.config_dir || machine.is_user_harness(&folder) {
             None
-        } else if folder.ends_with(PROJECT_FOLDER) {
+        } else if HARNESS_FOLDERS.iter().any(|name| folder.ends_with(name)) {
             folder.parent().map(real_path).transpose()?
         } else {
             machine.work_tree_of(&root).map(Path::to_owned)
@@ -271,6 +289,9 @@ impl Harness {
         let is_settings = match name {
             "settings.json" | "settings.local.json" => {
                 beside_manifest || folder.is_some_and(|folder| folder.starts_with('.'))
+            }
+            "config.toml" | "hooks.json" | "mcp.json" => {
+                folder.is_some_and(agents::is_settings_folder)
             }
             ".mcp.json" => folder.is_none(),
             _ => false,

@@ -174,48 +174,6 @@ pub(super) fn set_frontmatter(
     Ok(())
 }
 
-/// Adds folders to the manifest's `link`, or takes them out.
-pub fn link(workspace: &Workspace, git: &Git, folders: &[String], remove: bool) -> Result<Plan> {
-    workspace.require_manifest()?;
-    let harness = workspace.harness();
-    let mut linked = workspace.manifest.link.clone();
-    for typed in folders {
-        // A path from here, or one that the shell made of `~/x`, is stored in a form that travels.
-        let beside = fs::real_path(harness.project.as_ref().unwrap_or(&harness.machine.home))?;
-        let folder = if crate::source::is_local(typed) {
-            let real = fs::real_path(&harness.machine.expand(typed, &harness.machine.working_dir))?;
-            real.strip_prefix(beside).map_or_else(
-                |_| harness.spell_folder(&real),
-                |inside| Ok(fs::slashed(inside)),
-            )?
-        } else {
-            path::clean(typed)?
-        };
-        match linked.iter().position(|known| *known == folder) {
-            Some(index) if remove => drop(linked.remove(index)),
-            None if remove => {
-                return Err(Error::failed(format!("`{folder}` is not linked"))
-                    .suggest(&folder, linked.iter().map(String::as_str)));
-            }
-            None => linked.push(folder),
-            Some(_) => {}
-        }
-    }
-    let mut text = workspace.manifest_text()?;
-    if linked.is_empty() {
-        text.unset(&["link"])?
-    } else {
-        text.set(&["link"], &linked)?
-    }
-    // In a fresh clone nothing is installed yet, and only what is installed can be linked.
-    let names = workspace.manifest.skills.keys();
-    let uninstalled = names.filter(|name| !remove && !workspace.state.installs.contains_key(*name));
-    let requests: Vec<Request> = uninstalled
-        .map(|name| Request::new(name, Target::Locked, Operation::Update))
-        .collect();
-    Plan::make(workspace, &workspace.sources(git), Some(text), &requests)
-}
-
 pub fn drop_patch(workspace: &Workspace, git: &Git, name: &str, number: &str) -> Result<Plan> {
     let file = find(&series_of(workspace, name)?, name, number)?.to_owned();
     plan(

@@ -11,8 +11,8 @@ use crate::entry::{Entries, EntryState, LiveState, Staleness};
 use crate::harness::workspace::Workspace;
 use crate::model::object_id::ObjectId;
 use crate::model::source::Source;
-use crate::plan::conflicts;
 use crate::review::lint::Invocation;
+use crate::plan::{self, BrokenLink, conflicts};
 use crate::source::git::Git;
 use crate::{Error, Result};
 
@@ -21,6 +21,7 @@ pub struct Status {
     pub skills: Vec<EntryStatus>,
     /// Skills in the skills folder that the manifest does not name.
     pub unmanaged: Vec<String>,
+    pub broken_links: Vec<BrokenLink>,
 }
 
 #[derive(Debug, Default)]
@@ -102,7 +103,15 @@ pub fn status(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Stat
     } else {
         Vec::new()
     };
-    Ok(Status { skills, unmanaged })
+    let mut broken_links = plan::broken_links(workspace)?;
+    if !names.is_empty() {
+        broken_links.retain(|link| subjects.contains(crate::base::path::file_name(&link.path)));
+    }
+    Ok(Status {
+        skills,
+        unmanaged,
+        broken_links,
+    })
 }
 
 /// The skills in the skills folder that belong to no entry.

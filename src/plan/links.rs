@@ -1,16 +1,21 @@
 //! Makes the skills appear in other agents' folders, never over something that is not ours.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
-use super::{Item, Notice};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Action, Item, Notice};
 use crate::base::fs::{self, real_path};
 use crate::base::path;
-use crate::content::tree::{Digest, File, Mode};
+use crate::content::tree::{Digest, File, Mode, SKILL_FILE};
 use crate::harness::live::{self, Content, Tracked};
 use crate::harness::transaction::Step;
 use crate::harness::workspace::Workspace;
-use crate::model::manifest::Manifest;
+use crate::model::manifest::{Manifest, check_name};
 use crate::model::state::State;
+use crate::source::git::work_tree::WorkTree;
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -20,13 +25,49 @@ pub(super) struct Links {
     pub warnings: Vec<Notice>,
 }
 
-/// A bare path such as `.agents/skills` lies beside the harness: in the project, or in the home folder.
-fn folder_location(workspace: &Workspace, typed: &str) -> String {
-    match &workspace.harness().project {
-        _ if crate::source::is_local(typed) => typed.to_owned(),
-        Some(project) => fs::relative(&project.join(typed), &workspace.harness().root),
-        None => path::join("~", typed),
+/// A place in another agent's folder that does not show the skill as it is.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct BrokenLink {
+    /// From the harness.
+    pub path: String,
+    pub problem: LinkProblem,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LinkProblem {
+    Missing,
+    /// A link that does not lead to the skill, or a copy of another version.
+    Outdated,
+    /// The skill is gone, or the folder is no longer linked.
+    Leftover,
+    /// Something that we did not put there, which `install` leaves alone.
+    InTheWay,
+}
+
+pub fn broken_links(workspace: &Workspace) -> Result<Vec<BrokenLink>> {
+    let links = plan(workspace, &workspace.manifest, &workspace.state, &[])?;
+    let mut broken = Vec::new();
+    for step in links.steps {
+        let problem = match (step.before, step.after) {
+            (None, _) => LinkProblem::Missing,
+            (_, None) => LinkProblem::Leftover,
+            _ => LinkProblem::Outdated,
+        };
+        broken.push(BrokenLink {
+            path: step.location,
+            problem,
+        });
     }
+    for warning in links.warnings {
+        if let Notice::LinkInTheWay { location } = warning {
+            broken.push(BrokenLink {
+                path: location,
+                problem: LinkProblem::InTheWay,
+            });
+        }
+    }
+    Ok(broken)
 }
 
 /// `state` holds the installs as they will be; `items` hold the trees that are about to change.
@@ -36,80 +77,189 @@ pub(super) fn plan(
     state: &State,
     items: &[Item],
 ) -> Result<Links> {
-    let (harness, platform) = (workspace.harness(), workspace.harness().platform());
-    let mut wanted: BTreeMap<String, Option<Content>> = state
-        .links
-        .keys()
-        .map(|location| (location.clone(), None))
-        .collect();
-    let changing: BTreeMap<&str, _> = items
-        .iter()
-        .filter_map(|item| Some((item.name.as_str(), item.change()?.new_live.as_ref()?)))
-        .collect();
-    for folder in manifest
-        .link
-        .iter()
-        .map(|typed| folder_location(workspace, typed))
-    {
+    let linker = Linker {
+        workspace,
+        manifest,
+        state,
+        items: items
+            .iter()
+            .map(|item| (item.name.as_str(), item))
+            .collect(),
+    };
+    let recorded = state.links.keys();
+    let mut wanted: BTreeMap<String, Option<Wanted>> =
+        recorded.map(|location| (location.clone(), None)).collect();
+    for typed in &manifest.link {
+        linker.want_in(typed, false, &mut wanted)?;
+    }
+    for typed in &manifest.link_copies {
+        linker.want_in(typed, true, &mut wanted)?;
+    }
+    let mut links = Links::default();
+    for (location, wanted) in wanted {
+        linker.settle(location, wanted, &mut links)?;
+    }
+    Ok(links)
+}
+
+struct Wanted {
+    content: Content,
+    /// The way from the link to the skill.
+    target: String,
+}
+
+struct Linker<'a> {
+    workspace: &'a Workspace,
+    manifest: &'a Manifest,
+    state: &'a State,
+    items: BTreeMap<&'a str, &'a Item>,
+}
+
+impl Linker<'_> {
+    fn want_in(
+        &self,
+        typed: &str,
+        wants_copies: bool,
+        wanted: &mut BTreeMap<String, Option<Wanted>>,
+    ) -> Result<()> {
+        let harness = self.workspace.harness();
+        let folder = self.folder_location(typed);
         harness.confine(&harness.path(&folder))?;
-        let (real_folder, skills_dir) = (
-            real_path(&harness.path(&folder))?,
-            real_path(&harness.path(manifest.skills_dir()))?,
-        );
-        if real_folder != skills_dir && real_folder.starts_with(&skills_dir) {
+        let real_folder = real_path(&harness.path(&folder))?;
+        let skills_dir = real_path(&harness.path(self.manifest.skills_dir()))?;
+        if real_folder == skills_dir {
+            return Ok(());
+        }
+        if real_folder.starts_with(&skills_dir) {
             return Err(Error::failed(format!(
                 "cannot link into {folder}, which is inside the skills folder"
             )));
         }
-        let skills = state
-            .installs
-            .iter()
-            .filter(|(_, install)| install.locked.dest.is_none() && !install.locked.is_file);
-        for (name, install) in skills.filter(|_| real_folder != skills_dir) {
-            // Without the right to make symlinks, each command refreshes a copy.
-            let content = match changing.get(name.as_str()) {
-                _ if !platform.portable => Some(Content::File(File::new(
-                    fs::relative(&skills_dir.join(name), &real_folder),
-                    Mode::Link,
-                ))),
-                Some(tree) => Some(Content::Folder((*tree).clone())),
-                None => live::read(
-                    &harness.path(&install.location),
-                    &Tracked::default(),
-                    platform,
-                )?
-                .map(|scan| scan.content),
+        let makes_copies = wants_copies
+            || harness.platform().portable
+            || WorkTree::around(&real_folder).is_some_and(|git| !git.checks_out_symlinks());
+        for name in self.skills(&skills_dir)? {
+            let skill = skills_dir.join(&name);
+            // Other installers link the other way round, and then the agent has the skill already.
+            if real_path(&skill).is_ok_and(|real| real == real_folder.join(&name)) {
+                continue;
+            }
+            let target = fs::relative(&skill, &real_folder);
+            let content = if makes_copies {
+                self.copy_of(&name, &skill)?
+            } else {
+                Some(Content::File(File::new(target.as_str(), Mode::Link)))
             };
-            wanted.insert(path::join(&folder, name), content);
+            let link = content.map(|content| Wanted { content, target });
+            wanted.insert(path::join(&folder, &name), link);
+        }
+        Ok(())
+    }
+
+    /// A bare path such as `.agents/skills` lies beside the harness: in the project, or in the home folder.
+    fn folder_location(&self, typed: &str) -> String {
+        let harness = self.workspace.harness();
+        match &harness.project {
+            _ if crate::source::is_local(typed) => typed.to_owned(),
+            Some(project) => fs::relative(&project.join(typed), &harness.root),
+            None => path::join("~", typed),
         }
     }
 
-    let mut links = Links::default();
-    for (location, after) in wanted {
-        let tracked = Tracked::of(after.as_ref().map(|content| content.to_tree("")).iter());
-        let before = live::read_exactly(&harness.path(&location), &tracked, platform)?
-            .map(|scan| scan.content);
-        let [was, will_be] = [&before, &after].map(|content| {
-            content
-                .as_ref()
-                .map(|content| content.fingerprint(platform))
-        });
-        let is_our_link = was == will_be && !platform.portable;
-        if was.is_some() && was != state.links.get(&location).copied() && !is_our_link {
-            if after.is_some() {
-                links.warnings.push(Notice::LinkInTheWay { location });
+    /// What the skills folder will hold: the installed skills, and those written by hand.
+    fn skills(&self, skills_dir: &Path) -> Result<BTreeSet<String>> {
+        let mut names = BTreeSet::new();
+        for (name, install) in &self.state.installs {
+            if install.locked.dest.is_none() && !install.locked.is_file {
+                names.insert(name.clone());
             }
-            continue;
         }
-        links
-            .ours
-            .extend(will_be.map(|digest| (location.clone(), digest)));
+        for (name, folder) in fs::children(skills_dir)? {
+            let is_removed = self
+                .items
+                .get(name.as_str())
+                .is_some_and(|item| item.action() == Action::Remove);
+            let is_elsewhere = self.state.installs.contains_key(&name);
+            let is_skill = check_name(&name).is_ok() && folder.join(SKILL_FILE).is_file();
+            let is_within_reach = self.workspace.harness().confine(&folder).is_ok();
+            if is_skill && is_within_reach && !is_removed && !is_elsewhere {
+                names.insert(name);
+            }
+        }
+        Ok(names)
+    }
+
+    fn copy_of(&self, name: &str, skill: &Path) -> Result<Option<Content>> {
+        let change = self.items.get(name).and_then(|item| item.change());
+        if let Some(tree) = change.and_then(|change| change.new_live.clone()) {
+            return Ok(Some(Content::Folder(tree)));
+        }
+        let harness = self.workspace.harness();
+        harness.confine(skill)?;
+        let scan = live::read(skill, &self.shipped_litter(name), harness.platform())?;
+        Ok(scan.map(|scan| scan.content))
+    }
+
+    /// The files of a build that a scan would set aside, before and after the plan.
+    fn shipped_litter(&self, name: &str) -> Tracked {
+        let records = [self.state, &self.workspace.state].map(|state| state.installs.get(name));
+        let installs = records.into_iter().flatten();
+        installs
+            .flat_map(|install| &install.locked.special_files.tracked)
+            .map(String::as_str)
+            .collect()
+    }
+
+    fn settle(&self, location: String, wanted: Option<Wanted>, links: &mut Links) -> Result<()> {
+        let harness = self.workspace.harness();
+        let platform = harness.platform();
+        let after = wanted.as_ref().map(|wanted| wanted.content.clone());
+        let copied = after.as_ref().map(|content| content.to_tree(""));
+        let tracked = self
+            .shipped_litter(path::file_name(&location))
+            .and(copied.iter().flat_map(|tree| tree.paths()));
+        let scan = live::read_exactly(&harness.path(&location), &tracked, platform)?;
+        let before = scan.map(|scan| scan.content);
+        let [was, will_be] =
+            [&before, &after].map(|content| Some(content.as_ref()?.fingerprint(platform)));
+
+        let is_recorded = was == self.state.links.get(&location).copied();
+        if let Some(found) = &before
+            && was != will_be
+            && !is_recorded
+        {
+            match &wanted {
+                None => return Ok(()),
+                Some(wanted) if self.is_replaceable(&location, found, wanted) => {}
+                Some(_) => {
+                    links.warnings.push(Notice::LinkInTheWay { location });
+                    return Ok(());
+                }
+            }
+        }
+        if let Some(digest) = will_be {
+            links.ours.insert(location.clone(), digest);
+        }
         if was != will_be {
             links.steps.push(Step {
                 is_link: true,
                 ..Step::new(location, before, after)
             });
         }
+        Ok(())
     }
-    Ok(links)
+
+    /// Whether what git or a teammate put at `location` holds nothing of anyone's own.
+    fn is_replaceable(&self, location: &str, found: &Content, wanted: &Wanted) -> bool {
+        let harness = self.workspace.harness();
+        let path = harness.path(location);
+        match found {
+            // A checkout without symlinks has a plain file with the link's target in it.
+            Content::File(file) => file.bytes() == wanted.target.as_bytes() || !path.exists(),
+            Content::Folder(tree) => {
+                let install = self.state.installs.get(path::file_name(location));
+                install.is_some_and(|it| it.locked.recognise(tree, harness.platform()).is_some())
+            }
+        }
+    }
 }

@@ -28,6 +28,7 @@ use rayon::prelude::*;
 
 pub use self::apply::{Applied, ApplyOptions, LinkChange, idle_rules};
 pub use self::item::{Action, Build, Change, Deferral, Item, Outcome, UpstreamState, Version};
+pub use self::links::{BrokenLink, LinkProblem, broken_links};
 pub use self::notice::{Exclusion, KeptFolder, Notice};
 pub use self::request::{Operation, Request, Save, Target};
 use self::target::Candidate;

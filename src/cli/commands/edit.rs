@@ -2,7 +2,7 @@
 
 use clap::Args;
 use skillsync::Result;
-use skillsync::ops::edit;
+use skillsync::ops::{edit, link};
 
 use crate::cli::apply::Messages;
 use crate::cli::output::Exit;
@@ -83,10 +83,17 @@ impl Restore {
 }
 
 #[derive(Args)]
+#[command(after_help = "Example:\n  skills link --agent codex cursor")]
 pub struct Link {
-    /// From the project, or from your home folder for your own harness
-    #[arg(value_name = "FOLDER", default_value = ".agents/skills")]
+    /// From the project, or from your home folder for your own harness. The default is .agents/skills
+    #[arg(value_name = "FOLDER")]
     folders: Vec<String>,
+    /// Link into the folders of these agents, such as codex, cursor or gemini
+    #[arg(long = "agent", value_name = "NAME", num_args = 1.., value_delimiter = ',')]
+    agents: Vec<String>,
+    /// Keep copies there instead of symlinks
+    #[arg(long, conflicts_with = "remove")]
+    copy: bool,
     /// Take the skills out of the folder again
     #[arg(long)]
     remove: bool,
@@ -98,8 +105,14 @@ impl Link {
             idle: "Already linked from {harness}",
             ..Messages::default()
         };
+        let request = link::Link {
+            folders: self.folders,
+            agents: self.agents,
+            copy: self.copy,
+            remove: self.remove,
+        };
         session.run_plan(messages, false, |workspace, git| {
-            edit::link(workspace, git, &self.folders, self.remove)
+            link::link(workspace, git, &request)
         })
     }
 }

@@ -10,6 +10,7 @@ use skillsync::entry::Staleness;
 use skillsync::harness::workspace::Access;
 use skillsync::model::object_id::ObjectId;
 use skillsync::ops::status::{self, EntryStatus, PartStatus};
+use skillsync::plan::{BrokenLink, LinkProblem};
 use skillsync::{Error, Hint, Result, plan};
 
 use crate::cli::output::Exit;
@@ -24,7 +25,7 @@ pub struct Status {
     /// The default is every skill
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// Exit 4 if a skill is unsaved, missing, stale, broken or of unknown origin
+    /// Exit 4 if a skill is unsaved, missing, stale, broken or of unknown origin, or a link is broken
     #[arg(long)]
     check: bool,
 }
@@ -35,6 +36,7 @@ pub struct StatusDocument {
     skills: Vec<EntryDocument>,
     /// Skills in the skills folder that the manifest does not name.
     unmanaged: Vec<String>,
+    broken_links: Vec<BrokenLink>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -124,8 +126,9 @@ impl Status {
                 !self.names.is_empty(),
             ));
         }
-        let exit =
-            Exit::findings_if(self.check && status.skills.iter().any(EntryStatus::needs_attention));
+        let needs_attention = status.skills.iter().any(EntryStatus::needs_attention)
+            || !status.broken_links.is_empty();
+        let exit = Exit::findings_if(self.check && needs_attention);
         let skills = status.skills.into_iter().map(EntryDocument::from).collect();
         Ok(session.finish(
             exit,
@@ -133,6 +136,7 @@ impl Status {
             StatusDocument {
                 skills,
                 unmanaged: status.unmanaged,
+                broken_links: status.broken_links,
             },
         ))
     }
@@ -221,10 +225,20 @@ fn render(
             .iter()
             .map(|name| row(DIM, "unmanaged", name)),
     );
+    for link in &status.broken_links {
+        let problem = match link.problem {
+            LinkProblem::Missing => "is missing",
+            LinkProblem::Outdated => "does not show the skill as it is",
+            LinkProblem::Leftover => "is left over",
+            LinkProblem::InTheWay => "is not ours; move it away first",
+        };
+        let name = skillsync::base::path::file_name(&link.path);
+        rows.push(row(RED, "link", name).then(PLAIN, format_args!("{} {problem}", link.path)));
+    }
     let hints = no_manifest
         .into_iter()
         .flat_map(|error| error.hints)
-        .chain(hints(&status.skills));
+        .chain(hints(status));
     let sections = [
         vec![heading.into()],
         rows,
@@ -308,7 +322,8 @@ fn facts(skill: &EntryStatus) -> Vec<(Style, &'static str, String)> {
         .collect()
 }
 
-fn hints(skills: &[EntryStatus]) -> Vec<Hint> {
+fn hints(status: &status::Status) -> Vec<Hint> {
+    let skills = &status.skills;
     let first = |test: fn(&EntryStatus) -> bool| {
         skills
             .iter()
@@ -327,6 +342,8 @@ fn hints(skills: &[EntryStatus]) -> Vec<Hint> {
             &["install"],
             "brings the skills to the lock, and keeps unsaved edits",
         ));
+    } else if !status.broken_links.is_empty() {
+        hints.push(Hint::run(&["install"], "mends the links"));
     }
     if let Some(name) = first(|skill| skill.files.is_unknown) {
         hints.push(Hint::run(

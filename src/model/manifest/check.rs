@@ -40,6 +40,7 @@ pub(super) fn tidy(manifest: &mut Manifest, file_name: &str) -> Result<()> {
         .iter_mut()
         .chain(&mut manifest.patches_dir)
         .chain(&mut manifest.link)
+        .chain(&mut manifest.link_copies)
     {
         let spelled = folder.trim().replace('\\', "/");
         *folder = path::clean(&spelled)

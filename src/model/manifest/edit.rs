@@ -11,33 +11,43 @@ use crate::{Error, Result};
 #[derive(Clone, Debug)]
 pub struct ManifestText {
     original: String,
-    document: DocumentMut,
+    /// The comments on top that a blank line sets apart. They stay there, whatever comes first.
+    pub(super) heading: String,
+    pub(super) document: DocumentMut,
 }
 
 impl ManifestText {
     pub fn new(original: &str) -> Result<Self> {
-        let document = text::to_lf(text::without_bom(original)).parse();
+        let whole = text::to_lf(text::without_bom(original));
+        let (heading, body) = split_heading(&whole);
+        // The blank line goes along with the first table, for when another is put before that.
+        let gap = if body.is_empty() { "" } else { "\n" };
+        let document = format!("{gap}{body}").parse();
         let document =
             document.map_err(|error: toml_edit::TomlError| Error::failed(error.message()))?;
         Ok(Self {
             original: original.to_owned(),
+            heading: heading.to_owned(),
             document,
         })
     }
 
     pub fn render(&self) -> String {
+        let body = self.document.to_string();
+        let body = body.trim_start_matches('\n');
+        let last_line = self.heading.lines().last().unwrap_or_default();
+        let whole = if body.is_empty() || last_line.trim().is_empty() {
+            format!("{}{body}", self.heading)
+        } else {
+            format!("{}\n\n{body}", self.heading.trim_end())
+        };
         let bom = if self.original.starts_with(text::BOM) {
             "\u{feff}"
         } else {
             ""
         };
-        format!(
-            "{bom}{}",
-            text::with_endings_of(
-                &self.document.to_string(),
-                text::without_bom(&self.original)
-            )
-        )
+        let original = text::without_bom(&self.original);
+        format!("{bom}{}", text::with_endings_of(&whole, original))
     }
 
     pub fn add_entry(&mut self, name: &str, entry: &Entry) -> Result<()> {
@@ -45,10 +55,28 @@ impl ManifestText {
             .as_inline_table()
             .cloned()
             .unwrap_or_default();
-        self.take_trailing_comments();
         self.table(&["skills"])?
             .insert(name, Item::Table(fields.into_table()));
+        self.order_new_entries();
         Ok(())
+    }
+
+    /// Puts each new entry after the one whose name comes before it, so that two people's new
+    /// entries seldom meet in git. A table that was read from the file keeps its position.
+    pub(super) fn order_new_entries(&mut self) {
+        let Some(skills) = self.document.get_mut("skills").and_then(Item::as_table_mut) else {
+            return;
+        };
+        skills.sort_values_by(|a_name, a, b_name, b| match (a.is_table(), b.is_table()) {
+            (true, true) => a_name.get().cmp(b_name.get()),
+            (a_is_table, b_is_table) => a_is_table.cmp(&b_is_table),
+        });
+        // An entry that comes first of all takes the position of the `skills` table.
+        let tables = skills.iter().filter_map(|(_, item)| item.as_table());
+        let first = tables.filter_map(Table::position).min();
+        if skills.is_implicit() {
+            skills.set_position(first);
+        }
     }
 
     /// Makes a replace rule apply to these entries: in the table that has the rule, or in a new one.
@@ -185,23 +213,6 @@ impl ManifestText {
         Ok(table)
     }
 
-    /// In a manifest of comments alone, they are a heading and must stay on top.
-    fn take_trailing_comments(&mut self) {
-        if self.document.is_empty() {
-            let comments = self
-                .document
-                .trailing()
-                .as_str()
-                .unwrap_or_default()
-                .trim_end()
-                .to_owned();
-            if !comments.is_empty() {
-                self.document.set_trailing("");
-                self.document.decor_mut().set_prefix(comments + "\n\n");
-            }
-        }
-    }
-
     /// Comments that a blank line sets apart from a removed entry were not about it.
     fn keep_heading(&mut self, removed: &Table) {
         let above = removed
@@ -247,11 +258,28 @@ impl ManifestText {
     }
 }
 
+/// A text of comments alone is all heading.
+fn split_heading(text: &str) -> (&str, &str) {
+    let mut end = 0;
+    let mut offset = 0;
+    for line in text.split_inclusive('\n') {
+        offset += line.len();
+        if line.trim().is_empty() {
+            end = offset;
+        } else if !line.trim_start().starts_with('#') {
+            return text.split_at(end);
+        }
+    }
+    (text, "")
+}
+
+/// An item without its comments and layout.
+pub(super) fn meaning(item: Option<&Item>) -> Option<toml::Value> {
+    let value = item?.clone().into_value().ok()?;
+    toml::Value::deserialize(serde::de::IntoDeserializer::into_deserializer(value)).ok()
+}
+
 fn revert_table(now: &mut dyn TableLike, before: &dyn TableLike, after: &dyn TableLike) {
-    let meaning = |item: Option<&Item>| {
-        let value = item?.clone().into_value().ok()?;
-        toml::Value::deserialize(serde::de::IntoDeserializer::into_deserializer(value)).ok()
-    };
     let empty = Table::new();
     for (key, _) in before.iter().chain(after.iter()) {
         let (old, new) = (before.get(key), after.get(key));
@@ -268,8 +296,12 @@ fn revert_table(now: &mut dyn TableLike, before: &dyn TableLike, after: &dyn Tab
                     [old, new].map(|item| item.and_then(Item::as_table_like).unwrap_or(&empty));
                 revert_table(inner, old, new);
             }
-            (_, Some(old)) if is_untouched => drop(now.insert(key, old.clone())),
-            (_, None) if is_untouched => drop(now.remove(key)),
+            (_, Some(old)) if is_untouched => {
+                now.insert(key, old.clone());
+            }
+            (_, None) if is_untouched => {
+                now.remove(key);
+            }
             _ => {}
         }
     }
@@ -288,6 +320,26 @@ fn to_value(value: &impl Serialize) -> Result<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn new_entries_go_in_order_below_the_heading() {
+        let table = |name: &str| format!("[skills.{name}]\nsource = \"o/r\"\n");
+        let rule = "[[replace]]\nfind = 'x'\nwith = 'y'\n";
+        let original = format!(
+            "# Ours\n\n# about b\n{}\n{}\n{rule}",
+            table("b"),
+            table("d")
+        );
+        let mut text = ManifestText::new(&original).unwrap();
+        assert_eq!(text.render(), original);
+        let entry = Entry::new(crate::model::source::Source::parse("o/r").unwrap());
+        for name in ["e", "a", "c"] {
+            text.add_entry(name, &entry).unwrap();
+        }
+        let [a, b, c, d, e] = ["a", "b", "c", "d", "e"].map(table);
+        let expected = format!("# Ours\n\n{a}\n# about b\n{b}\n{c}\n{d}\n{e}\n{rule}");
+        assert_eq!(text.render(), expected);
+    }
 
     #[test]
     fn comments_and_line_endings_survive_edits() {

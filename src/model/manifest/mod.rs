@@ -27,6 +27,10 @@ pub struct Manifest {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub link: Vec<String>,
+    /// Like `link`, with copies in place of symlinks.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "OneOrMany")]
+    pub link_copies: Vec<String>,
     /// Marketplace names, and the repository or folder that holds each catalog.
     pub marketplaces: BTreeMap<String, Source>,
     pub skills: BTreeMap<String, Entry>,

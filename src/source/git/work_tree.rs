@@ -49,6 +49,13 @@ impl WorkTree {
         self.repository.head().is_ok()
     }
 
+    pub fn checks_out_symlinks(&self) -> bool {
+        let config = self.repository.config();
+        config
+            .and_then(|config| config.get_bool("core.symlinks"))
+            .unwrap_or(true)
+    }
+
     fn inside(&self, path: &Path) -> Option<String> {
         Some(fs::slashed(
             fs::real_path(path).ok()?.strip_prefix(&self.root).ok()?,
