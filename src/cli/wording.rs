@@ -22,6 +22,7 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
             format!("upstream renamed it to {}", path::file_name(to))
         }
         Notice::Moved { to, .. } => format!("upstream moved it to {to}"),
+        Notice::BecameSkill { location } => format!("it is a skill now, at {location}"),
         Notice::PluginRenamed { to } => format!("its plugin is now called {to}"),
         Notice::RepositoryChanged { to } => format!("it now comes from {to}"),
         Notice::TagMoved { tag } => format!("upstream has moved the tag {tag} to another commit"),
@@ -40,6 +41,7 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
         Notice::FetchNotNewer => "the last fetch is not known to be newer than the lock, so it stays; sync online".into(),
         Notice::Flawed { problem } => problem.clone(),
         Notice::Overridden(change) => overridden(change),
+        Notice::ExcludedChanged { added, changed, .. } => excluded(added, changed),
 
         Notice::Parts { added, removed, renamed, changed, unused_files } => {
             plugin_wording::parts([added, removed, changed], renamed, *unused_files)
@@ -194,6 +196,19 @@ pub fn some_of(names: &[String]) -> String {
         0..=4 => names.join(", "),
         all => format!("{} and {} more", names[..3].join(", "), all - 3),
     }
+}
+
+fn excluded(added: &[String], changed: &[String]) -> String {
+    let mut parts = Vec::new();
+    for (verb, files) in [("added", added), ("changed", changed)] {
+        if !files.is_empty() {
+            parts.push(format!("{verb} {}", some_of(files)));
+        }
+    }
+    format!(
+        "upstream {}, which your `exclude` leaves out",
+        parts.join(" and ")
+    )
 }
 
 pub fn skip(why: Skip) -> &'static str {

@@ -1,5 +1,7 @@
 //! How alike two texts are, by the words and the pairs of consecutive words that they share.
 
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::content::tree::{File, Tree};
@@ -77,6 +79,42 @@ impl Fingerprint {
     /// How much of this is in `other`, from 0 to 1.
     pub fn share_in(&self, other: &Self) -> f64 {
         self.shared(other) as f64 / self.size().max(1) as f64
+    }
+}
+
+/// Finds the fingerprints that are most like another, without a look at each.
+pub struct Index(HashMap<u64, Vec<usize>>);
+
+impl Index {
+    /// A hash that more fingerprints than this hold comes from a template, and tells none apart.
+    const COMMON: usize = 32;
+    const NEAREST: usize = 8;
+
+    pub fn new<'a>(fingerprints: impl Iterator<Item = &'a Fingerprint>) -> Self {
+        let mut holders: HashMap<u64, Vec<usize>> = HashMap::new();
+        for (number, fingerprint) in fingerprints.enumerate() {
+            for hash in fingerprint.hashes() {
+                holders.entry(*hash).or_default().push(number);
+            }
+        }
+        Self(holders)
+    }
+
+    /// The positions of those that share the most rare hashes with `model`, and of two that share
+    /// its template, which show how alike a stranger can be.
+    pub fn nearest(&self, model: &Fingerprint) -> BTreeSet<usize> {
+        let holders = model.hashes().iter().filter_map(|hash| self.0.get(hash));
+        let (rare, common): (Vec<_>, Vec<_>) = holders.partition(|it| it.len() <= Self::COMMON);
+        let mut counts: HashMap<usize, usize> = HashMap::new();
+        for number in rare.into_iter().flatten() {
+            *counts.entry(*number).or_default() += 1;
+        }
+        let mut ranked = Vec::from_iter(counts);
+        ranked.sort_by_key(|(number, count)| (Reverse(*count), *number));
+        let best = ranked.iter().take(Self::NEAREST).map(|(number, _)| number);
+        let rarest_common = common.into_iter().min_by_key(|it| it.len());
+        let strangers = rarest_common.into_iter().flatten().take(2);
+        best.chain(strangers).copied().collect()
     }
 }
 

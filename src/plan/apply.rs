@@ -93,8 +93,11 @@ impl Plan {
             }
             for (key, value) in &effect.rewrites {
                 let edited = text.take().map_or_else(|| workspace.manifest_text(), Ok)?;
-                text.insert(edited)
-                    .set(&["skills", &item.name, key], value)?;
+                let keys = ["skills", &item.name, key];
+                match value {
+                    Some(value) => text.insert(edited).set(&keys, value)?,
+                    None => text.insert(edited).unset(&keys)?,
+                }
             }
         }
         let links = links::plan(workspace, &self.manifest, &state, &self.items)?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Notice;
+use super::{Notice, Version};
 use crate::base::{fs, path};
 use crate::content::merge::{self, Settlement};
 use crate::content::plugin;
@@ -101,13 +101,24 @@ impl Adaptation {
     }
 
     pub fn apply(&self, tree: &Tree) -> Result<Tree> {
+        Ok(self.rules.apply(&self.renamed(tree))?.tree)
+    }
+
+    pub fn renamed_version(&self, version: &Version) -> Version {
+        Version {
+            upstream: self.renamed(&version.upstream),
+            built: self.renamed(&version.built),
+        }
+    }
+
+    fn renamed(&self, tree: &Tree) -> Tree {
         let mut tree = plugin::with_moves(tree, &self.moves);
         if let Some((old, new)) = &self.rename
             && let Some(file) = tree.remove(old)
         {
             tree.insert(new, file);
         }
-        Ok(self.rules.apply(&tree)?.tree)
+        tree
     }
 }
 
@@ -253,8 +264,9 @@ pub(super) fn steps(
     }
     let after = shaped(on_disk, is_file)?;
     Ok(if files.location != location {
+        let keeps_shape = matches!(files.content, Content::File(_)) == is_file;
         let arrival = Step {
-            model: Some(files.path.clone()),
+            model: keeps_shape.then(|| files.path.clone()),
             ..Step::new(location, None, Some(after))
         };
         vec![removal(harness, files)?, arrival]

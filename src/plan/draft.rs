@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::carry::{self, Adaptation, Carried};
 use super::item::{Effect, Records};
-use super::upstream::Fetched;
+use super::target::lock_of_same_item;
+use super::upstream::{Fetched, may_become_skill};
 use super::{Action, Build, Change, Deferral, Exclusion, Notice, Outcome, Version, operations};
 
 use crate::base::path;
@@ -36,6 +37,8 @@ pub(super) struct Draft<'a> {
     ruled: Applied,
     settlement: &'a Settlement,
     is_orphaned: bool,
+    /// A command that is now a skill leaves its `dest` for the skills folder.
+    became_skill: bool,
     /// The frontmatter keys whose rules win over edits.
     enforced_keys: Vec<String>,
     /// The series on the version that it was written for.
@@ -51,7 +54,9 @@ impl<'a> Draft<'a> {
         is_orphaned: bool,
     ) -> Result<Self> {
         let ruled = state.rules.apply(&fetched.upstream.tree)?;
+        let is_skill = !fetched.upstream.is_file && fetched.upstream.tree.contains(SKILL_FILE);
         Ok(Self {
+            became_skill: is_skill && may_become_skill(state),
             stack: Stack::new(ruled.tree.clone()),
             replay: Replay::default(),
             notices: Vec::new(),
@@ -213,16 +218,29 @@ impl<'a> Draft<'a> {
     }
 
     fn adaptation(&self, from: &Locked) -> Adaptation {
-        let file_name = self
-            .fetched
-            .upstream
-            .is_file
-            .then(|| path::file_name(&self.fetched.path));
-        Adaptation::new(self.state, from, &self.enforced_keys, file_name).with_moved_parts(
-            self.state,
-            from,
-            &self.fetched.upstream.tree,
-        )
+        Adaptation::new(self.state, from, &self.enforced_keys, self.main_file())
+.with_moved_parts(self.state, from, &self.fetched.upstream.tree)
+    }
+
+    /// The file of the new upstream that takes the place of an entry that was a single file.
+    fn main_file(&self) -> Option<&str> {
+        let Fetched { path, upstream, .. } = &self.fetched;
+        if upstream.is_file {
+            return Some(path::file_name(path));
+        }
+        upstream.tree.contains(SKILL_FILE).then_some(SKILL_FILE)
+    }
+
+    fn dest(&self) -> Option<&str> {
+        match self.became_skill {
+            true => None,
+            false => self.entry.dest.as_deref(),
+        }
+    }
+
+    fn location(&self) -> String {
+        let manifest = self.state.entries.manifest;
+        manifest.location(&self.state.name, self.dest())
     }
 
     /// The live files and their base; `None` if there are none. With `takes_over`, files of unknown
@@ -332,7 +350,7 @@ impl<'a> Draft<'a> {
         let steps = carry::steps(
             self.state.harness(),
             carried.as_ref(),
-            &self.state.location,
+            &self.location(),
             self.stack.top(),
             is_file,
         )?;
@@ -365,7 +383,7 @@ impl<'a> Draft<'a> {
             Some(_) => Action::Refresh,
         };
         let install = Install {
-            location: self.state.location.clone(),
+            location: self.location(),
             locked: Locked {
                 installed: stale.map_or(locked.installed, Tree::digest),
                 ..locked.clone()
@@ -435,7 +453,7 @@ impl<'a> Draft<'a> {
             origin: origin.clone(),
             selection: Selection::of(self.entry, path),
             is_file: upstream.is_file,
-            dest: self.entry.dest.clone(),
+            dest: self.dest().map(str::to_owned),
             rules: self.state.rules.clone(),
             patches: self.stack.patches.iter().map(LockedPatch::from).collect(),
             upstream: upstream.tree.digest(),
@@ -452,20 +470,15 @@ impl<'a> Draft<'a> {
         if self.entry.plugin.is_some() && new.origin.plugin != self.entry.plugin {
             rewrites.push(("plugin", new.origin.plugin.clone().into()));
         }
-        let expected = self.entry.path.as_ref().or(self
-            .state
-            .satisfying_lock()
-            .map(|locked| &locked.selection.path));
+        let locked_path = lock_of_same_item(self.state).map(|locked| &locked.selection.path);
+        let expected = self.entry.path.as_ref().or(locked_path);
         let path = &new.selection.path;
         if expected.is_some_and(|expected| expected != path) {
-            rewrites.push((
-                "path",
-                if path.is_empty() {
-                    ".".into()
-                } else {
-                    path.clone().into()
-                },
-            ));
+            let spelled = if path.is_empty() { "." } else { path };
+            rewrites.push(("path", spelled.into()));
+        }
+        if self.became_skill {
+            rewrites.push(("dest", Value::Null));
         }
         rewrites
     }
@@ -507,6 +520,15 @@ impl<'a> Draft<'a> {
             .old_stack
             .as_ref()
             .and_then(|stack| Some(version(self.state.upstream().ok()?, stack)));
+        // Under its new name, a renamed file shows what changed in it, and its old powers are no new risk.
+        let old = old.map(|old| match self.state.locked {
+            Some(locked) => self.adaptation(locked).renamed_version(&old),
+            None => old,
+        });
+        if self.became_skill {
+            let location = self.location();
+            self.notices.push(Notice::BecameSkill { location });
+        }
         let is_locked = self.state.locked.is_some();
         let is_unknown = matches!(outcome, Outcome::Deferred(Deferral::UnknownOrigin));
         let is_news = self.is_new_upstream() && !is_adopted && (is_locked || !is_unknown);

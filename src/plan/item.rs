@@ -110,7 +110,7 @@ pub(super) struct Effect {
     pub records: Records,
     /// Trees to store, as the bases of later merges.
     pub bases: Vec<Tree>,
-    /// Keys of the manifest entry to rewrite.
+    /// Keys of the manifest entry to rewrite; null takes one out.
     pub rewrites: Vec<(&'static str, serde_json::Value)>,
 }
 
@@ -121,6 +121,16 @@ pub(super) enum Records {
     Keep,
     Remove,
     Write(Box<(Locked, Install)>),
+}
+
+impl Records {
+    /// Where the entry is installed afterwards.
+    pub fn location(&self) -> Option<&str> {
+        match self {
+            Self::Write(records) => Some(&records.1.location),
+            _ => None,
+        }
+    }
 }
 
 /// An item in one word.

@@ -7,9 +7,10 @@ mod apply;
 mod carry;
 pub mod conflicts;
 mod draft;
+mod excluded;
 mod item;
 mod links;
-mod moves;
+pub mod moves;
 mod notice;
 mod operations;
 mod removal;
@@ -29,17 +30,16 @@ use rayon::prelude::*;
 pub use self::apply::{Applied, ApplyOptions, LinkChange, idle_rules};
 pub use self::item::{Action, Build, Change, Deferral, Item, Outcome, UpstreamState, Version};
 pub use self::links::{BrokenLink, LinkProblem, broken_links};
+use self::moves::Moves;
 pub use self::notice::{Exclusion, KeptFolder, Notice};
 pub use self::request::{Operation, Request, Save, Target};
 use self::target::Candidate;
 use crate::Result;
-use crate::base::parallel::Memo;
 use crate::entry::Entries;
 use crate::harness::transaction::Transaction;
 use crate::harness::workspace::Workspace;
 use crate::model::lock::Locked;
 use crate::model::manifest::{Manifest, ManifestText};
-use crate::model::object_id::ObjectId;
 pub use crate::model::origin::Pin;
 use crate::source::Sources;
 
@@ -59,8 +59,7 @@ struct Planner<'a> {
     entries: Entries<'a>,
     /// The command changes the manifest itself.
     edits_manifest: bool,
-    /// Whether the first commit descends from the second.
-    ancestry: Memo<(ObjectId, ObjectId), Option<bool>>,
+    moves: Moves<'a>,
 }
 
 /// The part of an item that an operation decides.
@@ -90,20 +89,23 @@ impl Plan {
         edited: Option<ManifestText>,
         requests: &[Request],
     ) -> Result<Self> {
-        let manifest = match &edited {
+        let mut manifest = match &edited {
             Some(text) => Manifest::parse(&text.render(), &workspace.harness().manifest_name)?,
             None => workspace.manifest.clone(),
         };
         let planner = Planner {
             entries: Entries::new(workspace, sources, &manifest),
             edits_manifest: edited.is_some(),
-            ancestry: Memo::default(),
+            moves: Moves::new(workspace, sources),
         };
-        let candidates = target::fetch(&planner.entries, requests);
-        let pairs = requests.par_iter().zip(candidates);
-        let items = pairs
-            .map(|(request, candidate)| planner.item(request, candidate))
-            .collect();
+        let items = planner.items(requests);
+        for item in &items {
+            if let (Some(locked), Some(entry)) =
+                (item.locked(), manifest.skills.get_mut(&item.name))
+            {
+                entry.dest.clone_from(&locked.dest);
+            }
+        }
         let mut plan = Self {
             items,
             warnings: Vec::new(),
@@ -193,6 +195,16 @@ impl Plan {
 }
 
 impl Planner<'_> {
+    fn items(&self, requests: &[Request]) -> Vec<Item> {
+        let candidates = target::fetch(&self.entries, requests);
+        let pairs = requests.par_iter().zip(candidates);
+        let mut items: Vec<Item> = pairs
+            .map(|(request, candidate)| self.item(request, candidate))
+            .collect();
+        upstream::note_rewritten_history(&self.entries, &mut items);
+        items
+    }
+
     fn item(&self, request: &Request, candidate: Result<Candidate>) -> Item {
         let state = self.entries.state(&request.name);
         let planned = match state.wanted {
@@ -214,10 +226,14 @@ impl Planner<'_> {
             .wanted
             .map(|entry| &entry.source)
             .or(state.locked.map(|locked| &locked.source));
+        let location = match &planned.outcome {
+            Outcome::Change(change) => change.effect.records.location(),
+            _ => None,
+        };
         let item = Item {
             name: request.name.clone(),
             source: source.cloned(),
-            location: state.location.clone(),
+            location: location.unwrap_or(&state.location).to_owned(),
             operation: request.operation.clone(),
             old_pin: state.locked.map(Locked::pin),
             upstream: planned.upstream,

@@ -1,189 +1,418 @@
 //! Looks for an entry that is no longer at its path.
+//!
+//! Two versions of a source are compared once, whatever the number of entries that moved.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use crate::Result;
 use crate::base::error::ErrorKind;
+use crate::base::parallel::Memo;
 use crate::base::path;
 use crate::content::frontmatter::Document;
-use crate::content::similarity;
-use crate::content::tree::{SKILL_FILE, Tree};
-use crate::model::lock::Locked;
-use crate::source::{Origin, Revision, Selection, Sources, is_fixture};
+use crate::content::similarity::{self, Fingerprint, Index};
+use crate::content::tree::{File, SKILL_FILE, Tree};
+use crate::harness::workspace::Workspace;
+use crate::source::{Component, Origin, Selection, Sources, is_fixture};
 
 const FOLLOW_AT: f64 = 0.6;
+/// Enough if the new name is the old one with a word more or less.
+const FOLLOW_RELATED_NAME_AT: f64 = 0.25;
 const MENTION_AT: f64 = 0.2;
+const MENTIONS: usize = 5;
 
-pub(super) enum Successor {
+pub enum Successor {
     At(String),
     /// With the paths that it might have become, likeliest first.
     None(Vec<String>),
 }
 
-/// `old` is the upstream tree that was locked, if it can still be had.
-pub(super) fn find(
-    sources: &Sources,
-    locked: &Locked,
-    old: Option<&Tree>,
-    now: &Origin,
-) -> Result<Successor> {
-    let is_skill = !locked.is_file && old.is_none_or(|tree| tree.contains(SKILL_FILE));
-    let search = Search {
-        sources,
-        locked,
-        is_skill,
-    };
-    let own = locked.selection.path.as_str();
-    // A folder that was already there is some other skill, however alike.
-    let earlier = if locked.origin.revision != Revision::Folder {
-        search.places(&locked.origin).unwrap_or_default()
-    } else {
-        BTreeSet::new()
-    };
-    let later = search.places(now)?;
-    let new: Vec<&String> = later.difference(&earlier).collect();
-    let other_departures: Vec<&String> = earlier
-        .difference(&later)
-        .filter(|place| *place != own)
-        .collect();
-    let is_namesake = |a: &str, b: &str| path::file_name(a) == path::file_name(b);
-    let rank = |places: &[&String]| -> Result<Vec<Candidate>> {
-        let mut ranked = search.rank(now, places, old.unwrap_or(&Tree::default()))?;
-        ranked.retain(|candidate| old.is_none_or(|old| !loads(old) || loads(&candidate.tree)));
-        Ok(ranked)
-    };
-
-    let namesakes: Vec<&String> = new
-        .iter()
-        .copied()
-        .filter(|place| is_namesake(place, own))
-        .collect();
-    if let [only] = &rank(&namesakes)?[..]
-        && !other_departures.iter().any(|other| is_namesake(other, own))
-    {
-        return Ok(Successor::At(only.place.clone()));
-    }
-    let mut candidates = rank(if old.is_some() { &new } else { &namesakes })?;
-    candidates
-        .retain(|candidate| candidate.likeness >= MENTION_AT || is_namesake(&candidate.place, own));
-    let alike: Vec<_> = candidates
-        .iter()
-        .filter(|candidate| candidate.likeness >= FOLLOW_AT)
-        .collect();
-    if let [only] = &alike[..] {
-        // Skills written from one template are all alike, so the new folder must be no other skill's successor.
-        let has_namesake = !is_namesake(&only.place, own)
-            && other_departures
-                .iter()
-                .any(|other| is_namesake(other, &only.place));
-        let rivals = search.rank(&locked.origin, &other_departures, &only.tree)?;
-        if !has_namesake && rivals.iter().all(|rival| rival.likeness < only.likeness) {
-            return Ok(Successor::At(only.place.clone()));
-        }
-    }
-    Ok(Successor::None(
-        candidates
-            .into_iter()
-            .take(5)
-            .map(|candidate| candidate.place)
-            .collect(),
-    ))
+/// Something that a source had at `origin`, and has no longer.
+pub struct Missing<'a> {
+    pub origin: &'a Origin,
+    pub path: &'a str,
+    pub is_file: bool,
+    /// `None` if that version cannot be had.
+    pub tree: Option<&'a Tree>,
+    pub may_become_skill: bool,
 }
 
-/// Whether the main file has the frontmatter without which an agent does not load it.
-fn loads(tree: &Tree) -> bool {
-    let only = || tree.iter().next().filter(|_| tree.len() == 1)?.1.text();
-    tree.text(SKILL_FILE)
-        .or_else(only)
-        .and_then(Document::parse)
-        .is_some()
+/// What can stand in for what.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Shape {
+    Skill,
+    File { extension: String },
+    Folder { name: String },
 }
 
-struct Search<'a> {
+pub struct Moves<'a> {
+    workspace: &'a Workspace,
     sources: &'a Sources<'a>,
-    locked: &'a Locked,
-    is_skill: bool,
+    comparisons: Memo<(Origin, Origin, Shape), Result<Arc<Comparison>>>,
+    summaries: Memo<(Origin, String), Result<Option<Arc<Summary>>>>,
 }
 
-struct Candidate {
-    place: String,
-    tree: Tree,
+/// The places of one shape that came and went between two versions of a source.
+struct Comparison {
+    arrivals: Side,
+    departures: Side,
+    /// The skills of the later version.
+    skills: BTreeSet<String>,
+}
+
+struct Side {
+    places: Vec<Arc<Summary>>,
+    by_name: HashMap<Vec<String>, Vec<usize>>,
+    index: Index,
+}
+
+/// What the search needs to know of a place.
+struct Summary {
+    path: String,
+    name: Vec<String>,
+    fingerprint: Fingerprint,
+    has_frontmatter: bool,
+    has_name_field: bool,
+}
+
+struct Match<'a> {
+    place: &'a Summary,
     likeness: f64,
 }
 
-impl Search<'_> {
-    /// The paths in a source that hold the same sort of thing as the entry.
-    fn places(&self, origin: &Origin) -> Result<BTreeSet<String>> {
-        let own = self.locked.selection.path.as_str();
-        let name = path::file_name(own);
-        let files = self.sources.files(origin)?;
-        let files = files.iter().map(String::as_str);
-        let skills: BTreeSet<&str> = files
-            .clone()
-            .filter(|file| path::file_name(file) == SKILL_FILE)
-            .map(path::parent)
-            .collect();
-        let extension = |file: &'_ str| {
-            file.rsplit_once('.')
-                .map(|(_, extension)| extension.to_owned())
-        };
-        let is_sibling = |file: &str| {
-            path::parent(file) == path::parent(own) && extension(file) == extension(name)
-        };
-        let places: BTreeSet<&str> = if self.is_skill {
-            skills.clone()
-        } else if self.locked.is_file {
-            files
-                .filter(|file| path::file_name(file) == name || is_sibling(file))
-                .collect()
-        } else {
-            files
-                .flat_map(path::ancestors)
-                .filter(|folder| path::file_name(folder) == name)
-                .collect()
-        };
-        // Test data, and a part of some skill, do not stand in for what was neither.
-        let is_in_skill =
-            |place: &str| path::ancestors(place).any(|folder| skills.contains(folder));
-        let was_in_skill =
-            is_in_skill(own) || (!self.is_skill && own.split('/').any(|part| part == "skills"));
-        let has_same_role = |place: &&str| {
-            (is_fixture(own) || !is_fixture(place)) && (was_in_skill || !is_in_skill(place))
-        };
-        Ok(places
-            .into_iter()
-            .filter(has_same_role)
-            .map(str::to_owned)
-            .collect())
+impl<'a> Moves<'a> {
+    pub fn new(workspace: &'a Workspace, sources: &'a Sources<'a>) -> Self {
+        Self {
+            workspace,
+            sources,
+            comparisons: Memo::default(),
+            summaries: Memo::default(),
+        }
     }
 
-    /// What is at `places`, the most like `model` first.
-    fn rank(&self, origin: &Origin, places: &[&String], model: &Tree) -> Result<Vec<Candidate>> {
-        let select = |place: &&String| Selection {
-            path: (*place).clone(),
-            ..self.locked.selection.clone()
+    pub fn find(&self, missing: &Missing, now: &Origin) -> Result<Successor> {
+        let name = path::file_name(missing.path);
+        let shape = if missing.is_file {
+            Shape::File {
+                extension: extension(name).to_owned(),
+            }
+        } else if missing.tree.is_none_or(|tree| tree.contains(SKILL_FILE)) {
+            Shape::Skill
+        } else {
+            Shape::Folder {
+                name: name.to_owned(),
+            }
         };
-        let wanted: Vec<_> = places
-            .iter()
-            .map(|place| (origin.clone(), select(place)))
-            .collect();
-        self.sources.prefetch(&wanted);
-        let mut candidates = Vec::new();
+        let mut comparisons = vec![self.compare(missing.origin, now, shape)?];
+        if missing.may_become_skill {
+            comparisons.push(self.compare(missing.origin, now, Shape::Skill)?);
+        }
+        let own = Summary::new(
+            missing.path,
+            missing.is_file,
+            missing.tree.unwrap_or(&Tree::default()),
+        );
+        let search = Search {
+            own: &own,
+            is_file: missing.is_file,
+            comparisons: &comparisons,
+        };
+        Ok(search.successor())
+    }
+
+    fn compare(&self, old: &Origin, now: &Origin, shape: Shape) -> Result<Arc<Comparison>> {
+        let key = (old.clone(), now.clone(), shape.clone());
+        self.comparisons.get(key, || {
+            let files = self.sources.files(now)?;
+            let later = places(&files, &shape);
+            let old_files = match old.revision.is_immutable() {
+                true => self.sources.files(old).ok(),
+                false => None,
+            };
+            // A place that was already there is some other skill, however alike.
+            let earlier = match &old_files {
+                Some(files) => places(files, &shape),
+                None => self.locked_places(old, &shape),
+            };
+            let select = |origin: &Origin, place: &String| {
+                let selection = Selection {
+                    path: place.clone(),
+                    ..Selection::default()
+                };
+                (origin.clone(), selection)
+            };
+            let arrived: Vec<_> = later
+                .difference(&earlier)
+                .map(|place| select(now, place))
+                .collect();
+            let departed: Vec<_> = earlier
+                .difference(&later)
+                .map(|place| select(old, place))
+                .collect();
+            let departures = if old_files.is_some() {
+                self.sources.prefetch(&[&arrived[..], &departed].concat());
+                self.read_all(&departed, &shape)?
+            } else {
+                self.sources.prefetch(&arrived);
+                self.stored(old, &earlier.difference(&later).collect())
+            };
+            Ok(Arc::new(Comparison {
+                arrivals: Side::new(self.read_all(&arrived, &shape)?),
+                departures: Side::new(departures),
+                skills: places(&files, &Shape::Skill),
+            }))
+        })
+    }
+
+    /// Where the earlier version cannot be listed, the lock tells what it had.
+    fn locked_places(&self, old: &Origin, shape: &Shape) -> BTreeSet<String> {
+        let locked = self.workspace.lock.skills.values();
+        locked
+            .filter(|locked| locked.origin == *old)
+            .filter(|locked| locked.is_file == matches!(shape, Shape::File { .. }))
+            .map(|locked| locked.selection.path.clone())
+            .collect()
+    }
+
+    fn stored(&self, old: &Origin, places: &BTreeSet<&String>) -> Vec<Arc<Summary>> {
+        let locked = self.workspace.lock.skills.values();
+        locked
+            .filter(|locked| locked.origin == *old && places.contains(&locked.selection.path))
+            .map(|locked| {
+                let tree = self.workspace.store.get(locked.upstream);
+                let place = &locked.selection.path;
+                Arc::new(Summary::new(
+                    place,
+                    locked.is_file,
+                    &tree.unwrap_or_default(),
+                ))
+            })
+            .collect()
+    }
+
+    fn read_all(&self, wanted: &[(Origin, Selection)], shape: &Shape) -> Result<Vec<Arc<Summary>>> {
+        let mut summaries = Vec::new();
         for (origin, selection) in wanted {
-            match self.sources.read(&origin, &selection) {
-                Ok(Some(upstream)) => {
-                    let likeness = similarity::likeness(model, &upstream.tree);
-                    candidates.push(Candidate {
-                        place: selection.path,
-                        tree: upstream.tree,
-                        likeness,
-                    });
-                }
-                Err(error) if error.kind == ErrorKind::Unreachable => return Err(error),
-                _ => {}
+            let key = (origin.clone(), selection.path.clone());
+            let read = || self.read(origin, &selection.path, shape);
+            summaries.extend(self.summaries.get(key, read)?);
+        }
+        Ok(summaries)
+    }
+
+    /// `None` for a place that cannot be vendored.
+    fn read(&self, origin: &Origin, place: &str, shape: &Shape) -> Result<Option<Arc<Summary>>> {
+        let selection = Selection {
+            path: match shape {
+                Shape::Skill => path::join(place, SKILL_FILE),
+                _ => place.to_owned(),
+            },
+            ..Selection::default()
+        };
+        let is_file = matches!(shape, Shape::File { .. });
+        match self.sources.read(origin, &selection) {
+            Ok(Some(upstream)) => Ok(Some(Arc::new(Summary::new(place, is_file, &upstream.tree)))),
+            Err(error) if error.kind == ErrorKind::Unreachable => Err(error),
+            _ => Ok(None),
+        }
+    }
+}
+
+fn places(files: &[String], shape: &Shape) -> BTreeSet<String> {
+    let files = files.iter().map(String::as_str);
+    let places: BTreeSet<&str> = match shape {
+        Shape::Skill => files
+            .filter(|file| path::file_name(file) == SKILL_FILE)
+            .map(path::parent)
+            .collect(),
+        Shape::File { extension: wanted } => files
+            .filter(|file| extension(file) == wanted && path::file_name(file) != SKILL_FILE)
+            .collect(),
+        Shape::Folder { name } => files
+            .flat_map(path::ancestors)
+            .filter(|folder| path::file_name(folder) == name)
+            .collect(),
+    };
+    places.into_iter().map(str::to_owned).collect()
+}
+
+fn extension(file: &str) -> &str {
+    let split = path::file_name(file).rsplit_once('.');
+    split.map_or("", |(_, extension)| extension)
+}
+
+impl Summary {
+    /// A skill is judged by its main file, since unrelated skills share licences and scripts.
+    fn new(place: &str, is_file: bool, tree: &Tree) -> Self {
+        let files = || tree.iter().map(|(_, file)| file);
+        let main = if is_file {
+            files().next()
+        } else {
+            tree.get(SKILL_FILE)
+        };
+        let document = main.and_then(File::text).and_then(Document::parse);
+        let name = path::file_name(place).trim_start_matches('.');
+        let stem = match name.split_once('.') {
+            Some((stem, _)) if is_file => stem,
+            _ => name,
+        };
+        let words = similarity::words(stem).flat_map(|word| word.split('_'));
+        Self {
+            path: place.to_owned(),
+            name: words.map(str::to_lowercase).collect(),
+            fingerprint: match main {
+                Some(file) => Fingerprint::of([file]),
+                None => Fingerprint::of(files()),
+            },
+            has_frontmatter: document.is_some(),
+            has_name_field: document.is_some_and(|document| document.field("name").is_some()),
+        }
+    }
+
+    /// How many words one name has beyond the other, if it holds the other whole.
+    fn name_distance(&self, other: &Self) -> Option<usize> {
+        let mut names = [&self.name, &other.name];
+        names.sort_by_key(|name| name.len());
+        let [short, long] = names;
+        let is_held = !short.is_empty() && long.windows(short.len()).any(|part| part == *short);
+        is_held.then(|| long.len() - short.len())
+    }
+}
+
+impl Side {
+    fn new(places: Vec<Arc<Summary>>) -> Self {
+        let mut by_name: HashMap<_, Vec<usize>> = HashMap::new();
+        for (number, place) in places.iter().enumerate() {
+            by_name.entry(place.name.clone()).or_default().push(number);
+        }
+        Self {
+            index: Index::new(places.iter().map(|place| &place.fingerprint)),
+            by_name,
+            places,
+        }
+    }
+
+    /// The places that have the model's name, or much of its text.
+    fn matches(&self, model: &Summary) -> Vec<Match<'_>> {
+        let mut numbers = self.index.nearest(&model.fingerprint);
+        numbers.extend(self.by_name.get(&model.name).into_iter().flatten());
+        let places = numbers.into_iter().map(|number| &*self.places[number]);
+        places
+            .map(|place| Match {
+                place,
+                likeness: place.fingerprint.likeness(&model.fingerprint),
+            })
+            .collect()
+    }
+}
+
+struct Search<'a> {
+    own: &'a Summary,
+    is_file: bool,
+    /// For the entry's own shape first.
+    comparisons: &'a [Arc<Comparison>],
+}
+
+impl Search<'_> {
+    fn successor(&self) -> Successor {
+        let mut candidates = Vec::new();
+        for comparison in self.comparisons {
+            let mut found = comparison.arrivals.matches(self.own);
+            found.retain(|candidate| self.can_stand_in(candidate.place, comparison));
+            let namesakes: Vec<&Match> = found.iter().filter(|it| self.is_namesake(it)).collect();
+            if let [only] = namesakes[..]
+                && !self.rivals(only).iter().any(|it| self.is_namesake(it))
+            {
+                return Successor::At(only.place.path.clone());
+            }
+            candidates.extend(found);
+        }
+        candidates.retain(|it| it.likeness >= MENTION_AT || self.is_namesake(it));
+        candidates.sort_by(|a, b| b.likeness.total_cmp(&a.likeness));
+        let chosen = most_alike(&candidates).or_else(|| self.nearest_in_name(&candidates));
+        match chosen {
+            Some(chosen) if self.has_best_claim(chosen) => Successor::At(chosen.place.path.clone()),
+            _ => {
+                let likeliest = candidates.iter().take(MENTIONS);
+                Successor::None(likeliest.map(|it| it.place.path.clone()).collect())
             }
         }
-        candidates.sort_by(|a, b| b.likeness.total_cmp(&a.likeness));
-        Ok(candidates)
     }
+
+    fn is_namesake(&self, other: &Match) -> bool {
+        other.place.name == self.own.name
+    }
+
+    /// Test data, a part of some skill, and text that would not load do not replace what was none of these.
+    fn can_stand_in(&self, place: &Summary, comparison: &Comparison) -> bool {
+        let own = self.own;
+        let is_in_skill =
+            |place: &str| path::ancestors(place).any(|folder| comparison.skills.contains(folder));
+        let is_below_skills = |place: &str| place.split('/').any(|part| part == "skills");
+        let was_in_skill = is_in_skill(&own.path) || (self.is_file && is_below_skills(&own.path));
+        let is_skill = comparison.skills.contains(&place.path);
+        if (is_fixture(&place.path) && !is_fixture(&own.path))
+            || (is_in_skill(&place.path) && !was_in_skill)
+            || (own.has_frontmatter && !place.has_frontmatter)
+        {
+            return false;
+        }
+        if !self.is_file || is_skill {
+            return true;
+        }
+        let kind = Component::of_file(&own.path);
+        if kind == Some(Component::Agent) && own.has_name_field && !place.has_name_field {
+            return false;
+        }
+        match Component::of_file(&place.path) {
+            other if other == kind => true,
+            // A plugin may declare any folder for its agents and commands.
+            None => place.name == own.name,
+            Some(_) => kind.is_none(),
+        }
+    }
+
+    fn nearest_in_name<'m>(&self, candidates: &'m [Match<'m>]) -> Option<&'m Match<'m>> {
+        let least = match candidates.first()?.likeness {
+            best if best >= FOLLOW_AT => FOLLOW_AT,
+            _ => FOLLOW_RELATED_NAME_AT,
+        };
+        let alike = candidates.iter().filter(|it| it.likeness >= least);
+        let mut related: Vec<(usize, &Match)> = alike
+            .filter_map(|it| Some((self.own.name_distance(it.place)?, it)))
+            .collect();
+        related.sort_by_key(|(distance, _)| *distance);
+        match related[..] {
+            [(first, _), (second, _), ..] if first == second => None,
+            _ => Some(related.first()?.1),
+        }
+    }
+
+    /// The other things that left the source and resemble the candidate.
+    fn rivals(&self, candidate: &Match) -> Vec<Match<'_>> {
+        let comparisons = self.comparisons.iter();
+        let mut rivals: Vec<Match> = comparisons
+            .flat_map(|comparison| comparison.departures.matches(candidate.place))
+            .collect();
+        rivals.retain(|rival| rival.place.path != self.own.path);
+        rivals
+    }
+
+    /// Skills written from one template are all alike, so the candidate must be no other's successor.
+    fn has_best_claim(&self, candidate: &Match) -> bool {
+        self.rivals(candidate).iter().all(|rival| {
+            let has_its_name = rival.place.name == candidate.place.name;
+            rival.likeness < candidate.likeness && (self.is_namesake(candidate) || !has_its_name)
+        })
+    }
+}
+
+/// The first candidate, if it is alike enough and no other comes close.
+fn most_alike<'m>(ranked: &'m [Match<'m>]) -> Option<&'m Match<'m>> {
+    let (best, others) = ranked.split_first()?;
+    let is_close = |other: &Match| {
+        other.likeness >= FOLLOW_AT && 1.0 - other.likeness <= 2.0 * (1.0 - best.likeness)
+    };
+    let is_clear = best.likeness >= FOLLOW_AT && !others.iter().any(is_close);
+    is_clear.then_some(best)
 }

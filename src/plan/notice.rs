@@ -9,6 +9,7 @@ use crate::content::plugin::{Runner, RunnerChange};
 use crate::content::rules::Overridden;
 use crate::content::secrets::Withheld;
 use crate::source::{Component, Skip};
+use crate::content::tree::Digest;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -17,6 +18,10 @@ pub enum Notice {
     Moved {
         from: String,
         to: String,
+    },
+    /// A command became a skill, which lives at `location`.
+    BecameSkill {
+        location: String,
     },
     PluginRenamed {
         to: String,
@@ -45,6 +50,14 @@ pub enum Notice {
     },
     /// Upstream changed a value that a rule sets or removes.
     Overridden(Overridden),
+    /// Upstream added or changed files that `exclude` leaves out.
+    ExcludedChanged {
+        added: Vec<String>,
+        changed: Vec<String>,
+        /// Tells one change to these files from the next.
+        #[serde(skip)]
+        version: Digest,
+    },
 
     // A whole plugin
     /// Its skills, agents and commands that differ, each as `plugin:skill`.

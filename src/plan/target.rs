@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Request, Target};
+use crate::base::error::ErrorKind;
 use crate::base::{parallel, path};
 use crate::entry::{Entries, EntryState};
 use crate::model::lock::Locked;
@@ -48,15 +49,17 @@ pub(super) fn fetch(entries: &Entries, requests: &[Request]) -> Vec<Result<Candi
             continue;
         };
         let candidate = candidate(state, entry, target);
+        let mut compares_excluded = false;
         if let Ok(Candidate::At(pin)) = &candidate
             && state
                 .locked
                 .is_none_or(|locked| !is_at(locked, pin) || !pin.origin.revision.is_immutable())
         {
             wanted.push((pin.origin.clone(), Selection::of(entry, &pin.path)));
+            compares_excluded = !entry.exclude.is_empty();
         }
         if let (Ok(_), Some(locked)) = (&candidate, state.locked)
-            && !entries.workspace.store.has(locked.upstream)
+            && (compares_excluded || !entries.workspace.store.has(locked.upstream))
         {
             wanted.push((locked.origin.clone(), locked.selection.clone()));
         }
@@ -68,6 +71,21 @@ pub(super) fn fetch(entries: &Entries, requests: &[Request]) -> Vec<Result<Candi
 
 pub(super) fn is_at(locked: &Locked, pin: &Pin) -> bool {
     locked.origin == pin.origin && locked.selection.path == pin.path
+}
+
+/// The lock entry, if the manifest names the same source and path, at whatever ref.
+pub(super) fn lock_of_same_item<'a>(state: &EntryState<'a>) -> Option<&'a Locked> {
+    let (entry, locked) = (state.wanted?, state.locked?);
+    let (wanted, was) = (entry.source.address(), locked.source.address());
+    let mut at_locked_ref = Entry {
+        reference: locked.reference.clone(),
+        ..entry.clone()
+    };
+    // A source may hold its ref, as `owner/repo#v2` does.
+    if wanted.short == was.short && wanted.path == was.path {
+        at_locked_ref.source = locked.source.clone();
+    }
+    locked.satisfies(&at_locked_ref).then_some(locked)
 }
 
 fn must_resolve(state: &EntryState, target: &Target) -> bool {
@@ -101,7 +119,16 @@ fn candidate(state: &EntryState, entry: &Entry, target: &Target) -> Result<Candi
         .or(locked.map(|locked| &locked.selection.path))
     {
         Some(path) => path.clone(),
-        None => path_by_name(sources, &state.name, &resolved)?,
+        None => match (
+            path_by_name(sources, &state.name, &resolved),
+            lock_of_same_item(state),
+        ) {
+            // At another ref the skill may have another name, which is followed as a move.
+            (Err(error), Some(locked)) if error.kind != ErrorKind::Unreachable => {
+                locked.selection.path.clone()
+            }
+            (found, _) => found?,
+        },
     };
     // Another spelling of the same source is no reason for `install` to move on.
     let is_respelled = |locked: &Locked| {

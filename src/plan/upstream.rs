@@ -1,17 +1,19 @@
 //! Chooses the upstream that an entry is built on, through holds, moves and disappearances.
 
-use super::moves::{self, Successor};
-use super::target::{Candidate, is_at};
-use super::{Notice, Planner, Target, UpstreamState};
-use crate::base::fs::real_path;
-use crate::base::path;
+use std::collections::{HashMap, HashSet};
+
+use super::moves::{Missing, Successor};
+use super::target::{Candidate, is_at, lock_of_same_item};
+use super::{Item, Notice, Planner, Target, UpstreamState, excluded};
+use crate::base::fs::{self, real_path};
+use crate::base::{parallel, path};
 use crate::content::patch;
 use crate::content::tree::{SKILL_FILE, Tree};
-use crate::entry::EntryState;
+use crate::entry::{Entries, EntryState};
 use crate::model::lock::Locked;
 use crate::model::manifest::Entry;
 use crate::model::state::IdleRule;
-use crate::source::{Origin, Pin, Revision, Selection, Upstream};
+use crate::source::{Origin, Pin, Revision, Selection, Sources, Upstream};
 use crate::{Error, Result};
 
 /// A version of an entry's upstream, with its files.
@@ -83,10 +85,14 @@ impl Chooser<'_> {
             .state
             .upstream()
             .map(|old| patch::stats(old, &new.upstream.tree));
-        Choice::stay(
-            UpstreamState::Held(files.unwrap_or_default()),
-            Some(Notice::HeldUpdate),
-        )
+        let mut notices = choice.notices;
+        notices.retain(|notice| matches!(notice, Notice::Moved { .. }));
+        notices.push(Notice::HeldUpdate);
+        Choice {
+            new: None,
+            state: UpstreamState::Held(files.unwrap_or_default()),
+            notices,
+        }
     }
 
     fn look_at(&self, pin: Pin, checked: UpstreamState) -> Result<Choice> {
@@ -113,17 +119,12 @@ impl Chooser<'_> {
                 return Ok(Choice::stay(checked, Some(Notice::FetchNotNewer)));
             }
         }
-        if let Some(locked) = self.lock_of_same_item()
+        if let Some(locked) = lock_of_same_item(self.state)
             && upstream
                 .as_ref()
                 .is_none_or(|upstream| self.lost_skill_file(locked, &upstream.tree))
         {
-            match moves::find(
-                self.state.entries.sources,
-                locked,
-                self.state.upstream().ok(),
-                &origin,
-            )? {
+            match self.successor(locked, &origin)? {
                 Successor::At(place) => path = place,
                 Successor::None(candidates) if locked.satisfies(self.entry) => {
                     return Ok(Choice::stay(
@@ -144,21 +145,23 @@ impl Chooser<'_> {
 
         let mut notices = Vec::new();
         if let Some(locked) = locked {
+            let sources = self.state.entries.sources;
+            let excluded = excluded::changes(sources, self.entry, locked, &origin, &path);
             // The lock moves on only when the entry's own files do.
             let is_same = upstream.tree.digest() == locked.upstream
                 && origin.is_same_place(&locked.origin)
                 && Selection::of(self.entry, &path) == locked.selection;
             if is_same {
-                return Ok(Choice::stay(checked, None));
+                return Ok(Choice::stay(checked, excluded));
             }
             if let Ok(old) = self.state.upstream() {
                 upstream.tree = upstream.tree.sharing(old);
             }
             notices = self.differences(locked, &origin);
+            notices.extend(excluded);
         }
-        if let Some(locked) = self
-            .lock_of_same_item()
-            .filter(|locked| locked.selection.path != path)
+        if let Some(locked) = lock_of_same_item(self.state)
+            && locked.selection.path != path
         {
             notices.insert(
                 0,
@@ -179,15 +182,15 @@ impl Chooser<'_> {
         })
     }
 
-    /// The lock entry, if the manifest names the same source and path, at whatever ref.
-    fn lock_of_same_item(&self) -> Option<&Locked> {
-        let locked = self.state.locked?;
-        locked
-            .satisfies(&Entry {
-                reference: locked.reference.clone(),
-                ..self.entry.clone()
-            })
-            .then_some(locked)
+    fn successor(&self, locked: &Locked, now: &Origin) -> Result<Successor> {
+        let missing = Missing {
+            origin: &locked.origin,
+            path: &locked.selection.path,
+            is_file: locked.is_file,
+            tree: self.state.upstream().ok(),
+            may_become_skill: may_become_skill(self.state),
+        };
+        self.planner.moves.find(&missing, now)
     }
 
     /// The locked version, as the manifest now selects from it.
@@ -269,31 +272,11 @@ impl Chooser<'_> {
             );
         }
         sources.git.is_offline()
-            && match self.descends(fetched, locked) {
+            && match descends(sources, fetched, locked) {
                 Some(true) => false,
-                Some(false) => self.descends(locked, fetched) != Some(false),
+                Some(false) => descends(sources, locked, fetched) != Some(false),
                 None => true,
             }
-    }
-
-    /// `None` if the commits between are not fetched. Anything but two commits of one repository counts as descending.
-    fn descends(&self, new: &Origin, old: &Origin) -> Option<bool> {
-        let commits = new.commit().zip(old.commit());
-        let Some((child, parent)) =
-            commits.filter(|(a, b)| a != b && new.repository == old.repository)
-        else {
-            return Some(true);
-        };
-        self.planner
-            .ancestry
-            .get((child.clone(), parent.clone()), || {
-                self.state
-                    .entries
-                    .sources
-                    .repository(&new.repository)
-                    .ok()?
-                    .descends_from(child, parent)
-            })
     }
 
     fn differences(&self, locked: &Locked, new: &Origin) -> Vec<Notice> {
@@ -303,9 +286,6 @@ impl Chooser<'_> {
             && new.plugin != old.plugin
         {
             notices.push(Notice::PluginRenamed { to: plugin.clone() });
-        }
-        if self.descends(new, old) == Some(false) {
-            notices.push(Notice::HistoryRewritten);
         }
         let is_tag = |name: &str| {
             let repository = self.state.entries.sources.repository(&new.repository);
@@ -359,4 +339,51 @@ fn exclude(tree: &mut Tree, glob: &String) -> Result<bool> {
         return Err(Error::failed("`exclude` leaves no file"));
     }
     Ok(std::mem::replace(tree, kept).len() > tree.len())
+}
+
+/// Whether the entry is a command, and nothing is where the skill of its name would go.
+pub(super) fn may_become_skill(state: &EntryState) -> bool {
+    let manifest = state.entries.manifest;
+    let is_command = state.locked.is_some_and(|locked| locked.is_file)
+        && path::strip(&state.location, "commands").is_some();
+    if !is_command {
+        return false;
+    }
+    let location = manifest.location(&state.name, None);
+    let mut destinations = manifest.skills.values().flat_map(|entry| &entry.dest);
+    !fs::exists(&state.harness().path(&location))
+        && !destinations.any(|dest| path::strip(dest, &location).is_some())
+}
+
+/// Asks all repositories at once, since an answer may need more commits to be fetched.
+pub(super) fn note_rewritten_history(entries: &Entries, items: &mut [Item]) {
+    let range = |item: &Item| {
+        let new = &item.build.as_ref()?.pin.origin;
+        let old = &entries.state(&item.name).satisfying_lock()?.origin;
+        (new != old).then(|| (new.clone(), old.clone()))
+    };
+    let ranges: Vec<_> = items.iter().map(range).collect();
+    let distinct = Vec::from_iter(ranges.iter().flatten().collect::<HashSet<_>>());
+    let sources = entries.sources;
+    let answers = parallel::map(&distinct, |(new, old)| descends(sources, new, old));
+    let answers: HashMap<_, _> = distinct.into_iter().zip(answers).collect();
+    for (item, range) in items.iter_mut().zip(&ranges) {
+        if range
+            .as_ref()
+            .is_some_and(|range| answers[range] == Some(false))
+        {
+            item.notices.push(Notice::HistoryRewritten);
+        }
+    }
+}
+
+/// `None` if the commits between are not fetched. Anything but two commits of one repository counts as descending.
+fn descends(sources: &Sources, new: &Origin, old: &Origin) -> Option<bool> {
+    match (new.commit(), old.commit()) {
+        (Some(child), Some(parent)) if child != parent && new.repository == old.repository => {
+            let repository = sources.repository(&new.repository).ok()?;
+            repository.descends_from(child, parent)
+        }
+        _ => Some(true),
+    }
 }

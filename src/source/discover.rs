@@ -31,6 +31,16 @@ impl Component {
         }
     }
 
+    /// The kind of a Markdown file below a folder of agents or of commands.
+    pub fn of_file(file: &str) -> Option<Self> {
+        let mut folders = path::parent(file.strip_suffix(".md")?).split('/');
+        folders.find_map(|folder| match folder {
+            "agents" => Some(Self::Agent),
+            "commands" => Some(Self::Command),
+            _ => None,
+        })
+    }
+
     /// Its folder in a plugin, its key in `plugin.json`, and its folder in a harness.
     pub fn folder(self) -> String {
         format!("{}s", self.noun())

@@ -586,6 +586,17 @@ impl<'a> Sources<'a> {
             .transpose()
     }
 
+    /// The files that a selection's `exclude` leaves out, with their ids.
+    pub fn excluded(
+        &self,
+        origin: &Origin,
+        selection: &Selection,
+    ) -> Result<BTreeMap<String, Option<ObjectId>>> {
+        let snapshot = self.snapshot(origin)?;
+        let picked = Picked::list(&snapshot, origin, selection)?;
+        Ok(picked.map(|picked| picked.excluded).unwrap_or_default())
+    }
+
     /// Fetches what these reads will need: repositories in parallel, each in as few requests as can be.
     /// A failure is left for the read that it affects to report.
     pub fn prefetch(&self, wanted: &[(Origin, Selection)]) {

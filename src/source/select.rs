@@ -10,7 +10,7 @@ use crate::content::plugin;
 use crate::content::rules::{self, Globs};
 use crate::content::tree::{File, Mode, Tree};
 use crate::model::state::IdleRule;
-use crate::source::git::Kind;
+use crate::source::git::{Kind, ObjectId};
 use crate::{Error, Result};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
@@ -34,7 +34,7 @@ pub(super) struct Picked<'a> {
     is_file: bool,
     idle_rules: Vec<IdleRule>,
     exclude: Globs,
-    excluded: Vec<String>,
+    pub excluded: BTreeMap<String, Option<ObjectId>>,
     left_out: Vec<String>,
     budget: Budget,
     /// The `plugin.json` to write in place of upstream's.
@@ -67,7 +67,7 @@ impl<'a> Picked<'a> {
             is_file,
             idle_rules: Vec::new(),
             exclude,
-            excluded: Vec::new(),
+            excluded: BTreeMap::new(),
             left_out: Vec::new(),
             budget: Budget::default(),
             manifest: whole.manifest,
@@ -100,7 +100,7 @@ impl<'a> Picked<'a> {
         }
         for pattern in &selection.exclude {
             let globs = rules::globs(std::slice::from_ref(pattern))?;
-            if !picked.excluded.iter().any(|path| globs.matches(path)) {
+            if !picked.excluded.keys().any(|path| globs.matches(path)) {
                 picked.idle_rules.push(IdleRule::Exclude(pattern.clone()));
             }
         }
@@ -114,7 +114,7 @@ impl<'a> Picked<'a> {
         for node in nodes {
             let place = path::join(to, path::strip(&node.path, from).unwrap_or_default());
             if self.exclude.matches(&place) {
-                self.excluded.push(place);
+                self.excluded.insert(place, node.id);
                 continue;
             }
             let is_link_to_secret = is_linked && path::is_secret_like(&node.path);

@@ -175,11 +175,26 @@ impl Snapshot {
     /// The symlink or submodule that stands where a folder above `path` should be.
     fn obstacle_above(&self, path: &str) -> Result<Option<Node>> {
         for folder in path::ancestors(path).collect::<Vec<_>>().into_iter().rev() {
+            // Listing a folder takes time for all that is in it.
+            if self.is_folder(folder)? {
+                return Ok(None);
+            }
             if let Some(first) = self.list(folder)?.into_iter().next() {
                 return Ok(Some(first).filter(|first| first.path == folder));
             }
         }
         Ok(None)
+    }
+
+    fn is_folder(&self, place: &str) -> Result<bool> {
+        match self {
+            Self::Commit(repository, commit) => repository.is_folder(commit, place),
+            Self::Archive(_) => Ok(false),
+            Self::Folder(root, _) => Ok(path::ancestors(place).chain([place]).all(|folder| {
+                let metadata = root.join(folder).symlink_metadata();
+                metadata.is_ok_and(|metadata| metadata.is_dir())
+            })),
+        }
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {

@@ -23,6 +23,7 @@ mod import;
 mod install;
 mod links;
 mod lint;
+mod moves;
 mod patches;
 mod plugins;
 mod portable;

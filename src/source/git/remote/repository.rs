@@ -96,6 +96,13 @@ impl Repository {
         })
     }
 
+    pub fn is_folder(&self, commit: &ObjectId, path: &str) -> Result<bool> {
+        self.read_snapshot(commit, |objects| {
+            let entry = objects.entry_at(commit, path)?;
+            Ok(entry.is_some_and(|entry| entry.kind.is_none()))
+        })
+    }
+
     pub fn blob_size(&self, id: &ObjectId) -> Result<u64> {
         self.read_blob(id, |objects| objects.blob_size(id))
     }
