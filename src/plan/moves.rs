@@ -13,7 +13,7 @@ use crate::content::frontmatter::Document;
 use crate::content::similarity::{self, Fingerprint, Index};
 use crate::content::tree::{File, SKILL_FILE, Tree};
 use crate::harness::workspace::Workspace;
-use crate::source::{Component, Origin, Selection, Sources, is_fixture};
+use crate::source::{Component, Origin, Revision, Selection, Sources, is_fixture};
 
 const FOLLOW_AT: f64 = 0.6;
 /// Enough if the new name is the old one with a word more or less.
@@ -41,8 +41,13 @@ pub struct Missing<'a> {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Shape {
     Skill,
-    File { extension: String },
-    Folder { name: String },
+    File {
+        extension: String,
+        kind: Option<Component>,
+    },
+    Folder {
+        name: String,
+    },
 }
 
 pub struct Moves<'a> {
@@ -69,7 +74,8 @@ struct Side {
 /// What the search needs to know of a place.
 struct Summary {
     path: String,
-    name: Vec<String>,
+    /// In words. A command in a subfolder has a second name, which starts with the folder's.
+    names: Vec<Vec<String>>,
     fingerprint: Fingerprint,
     has_frontmatter: bool,
     has_name_field: bool,
@@ -95,6 +101,7 @@ impl<'a> Moves<'a> {
         let shape = if missing.is_file {
             Shape::File {
                 extension: extension(name).to_owned(),
+                kind: Component::of_file(missing.path),
             }
         } else if missing.tree.is_none_or(|tree| tree.contains(SKILL_FILE)) {
             Shape::Skill
@@ -125,9 +132,9 @@ impl<'a> Moves<'a> {
         self.comparisons.get(key, || {
             let files = self.sources.files(now)?;
             let later = places(&files, &shape);
-            let old_files = match old.revision.is_immutable() {
-                true => self.sources.files(old).ok(),
-                false => None,
+            let old_files = match old.revision {
+                Revision::Folder => None,
+                _ => self.sources.files(old).ok(),
             };
             // A place that was already there is some other skill, however alike.
             let earlier = match &old_files {
@@ -141,20 +148,29 @@ impl<'a> Moves<'a> {
                 };
                 (origin.clone(), selection)
             };
-            let arrived: Vec<_> = later
-                .difference(&earlier)
-                .map(|place| select(now, place))
-                .collect();
-            let departed: Vec<_> = earlier
-                .difference(&later)
-                .map(|place| select(old, place))
-                .collect();
+            let mut departed: BTreeSet<&String> = earlier.difference(&later).collect();
+            let mut arrived: BTreeSet<&String> = later.difference(&earlier).collect();
+            if let Shape::File {
+                kind: kind @ Some(_),
+                ..
+            } = shape
+            {
+                departed.retain(|file| Component::of_file(file) == kind);
+                let names: BTreeSet<&str> = departed.iter().map(|it| path::file_name(it)).collect();
+                arrived.retain(|file| match Component::of_file(file) {
+                    // A plugin may declare any folder for its agents and commands.
+                    None => names.contains(path::file_name(file)),
+                    other => other == kind,
+                });
+            }
+            let arrived: Vec<_> = arrived.iter().map(|place| select(now, place)).collect();
             let departures = if old_files.is_some() {
+                let departed: Vec<_> = departed.iter().map(|place| select(old, place)).collect();
                 self.sources.prefetch(&[&arrived[..], &departed].concat());
                 self.read_all(&departed, &shape)?
             } else {
                 self.sources.prefetch(&arrived);
-                self.stored(old, &earlier.difference(&later).collect())
+                self.stored(old, &departed)
             };
             Ok(Arc::new(Comparison {
                 arrivals: Side::new(self.read_all(&arrived, &shape)?),
@@ -225,7 +241,9 @@ fn places(files: &[String], shape: &Shape) -> BTreeSet<String> {
             .filter(|file| path::file_name(file) == SKILL_FILE)
             .map(path::parent)
             .collect(),
-        Shape::File { extension: wanted } => files
+        Shape::File {
+            extension: wanted, ..
+        } => files
             .filter(|file| extension(file) == wanted && path::file_name(file) != SKILL_FILE)
             .collect(),
         Shape::Folder { name } => files
@@ -239,6 +257,11 @@ fn places(files: &[String], shape: &Shape) -> BTreeSet<String> {
 fn extension(file: &str) -> &str {
     let split = path::file_name(file).rsplit_once('.');
     split.map_or("", |(_, extension)| extension)
+}
+
+fn words(name: &str) -> Vec<String> {
+    let words = similarity::words(name).flat_map(|word| word.split('_'));
+    words.map(str::to_lowercase).collect()
 }
 
 impl Summary {
@@ -256,10 +279,13 @@ impl Summary {
             Some((stem, _)) if is_file => stem,
             _ => name,
         };
-        let words = similarity::words(stem).flat_map(|word| word.split('_'));
+        let mut names = vec![words(stem)];
+        if is_file && let Some((_, folder)) = path::parent(place).split_once("commands/") {
+            names.push([words(folder), words(stem)].concat());
+        }
         Self {
             path: place.to_owned(),
-            name: words.map(str::to_lowercase).collect(),
+            names,
             fingerprint: match main {
                 Some(file) => Fingerprint::of([file]),
                 None => Fingerprint::of(files()),
@@ -269,9 +295,13 @@ impl Summary {
         }
     }
 
+    fn is_namesake_of(&self, other: &Self) -> bool {
+        self.names.iter().any(|name| other.names.contains(name))
+    }
+
     /// How many words one name has beyond the other, if it holds the other whole.
     fn name_distance(&self, other: &Self) -> Option<usize> {
-        let mut names = [&self.name, &other.name];
+        let mut names = [&self.names[0], &other.names[0]];
         names.sort_by_key(|name| name.len());
         let [short, long] = names;
         let is_held = !short.is_empty() && long.windows(short.len()).any(|part| part == *short);
@@ -283,7 +313,9 @@ impl Side {
     fn new(places: Vec<Arc<Summary>>) -> Self {
         let mut by_name: HashMap<_, Vec<usize>> = HashMap::new();
         for (number, place) in places.iter().enumerate() {
-            by_name.entry(place.name.clone()).or_default().push(number);
+            for name in &place.names {
+                by_name.entry(name.clone()).or_default().push(number);
+            }
         }
         Self {
             index: Index::new(places.iter().map(|place| &place.fingerprint)),
@@ -295,7 +327,13 @@ impl Side {
     /// The places that have the model's name, or much of its text.
     fn matches(&self, model: &Summary) -> Vec<Match<'_>> {
         let mut numbers = self.index.nearest(&model.fingerprint);
-        numbers.extend(self.by_name.get(&model.name).into_iter().flatten());
+        numbers.extend(
+            model
+                .names
+                .iter()
+                .filter_map(|name| self.by_name.get(name))
+                .flatten(),
+        );
         let places = numbers.into_iter().map(|number| &*self.places[number]);
         places
             .map(|place| Match {
@@ -321,7 +359,10 @@ impl Search<'_> {
             found.retain(|candidate| self.can_stand_in(candidate.place, comparison));
             let namesakes: Vec<&Match> = found.iter().filter(|it| self.is_namesake(it)).collect();
             if let [only] = namesakes[..]
-                && !self.rivals(only).iter().any(|it| self.is_namesake(it))
+                && !self
+                    .rivals(only)
+                    .iter()
+                    .any(|rival| rival.place.is_namesake_of(only.place))
             {
                 return Successor::At(only.place.path.clone());
             }
@@ -340,7 +381,7 @@ impl Search<'_> {
     }
 
     fn is_namesake(&self, other: &Match) -> bool {
-        other.place.name == self.own.name
+        other.place.is_namesake_of(self.own)
     }
 
     /// Test data, a part of some skill, and text that would not load do not replace what was none of these.
@@ -350,26 +391,14 @@ impl Search<'_> {
             |place: &str| path::ancestors(place).any(|folder| comparison.skills.contains(folder));
         let is_below_skills = |place: &str| place.split('/').any(|part| part == "skills");
         let was_in_skill = is_in_skill(&own.path) || (self.is_file && is_below_skills(&own.path));
-        let is_skill = comparison.skills.contains(&place.path);
         if (is_fixture(&place.path) && !is_fixture(&own.path))
             || (is_in_skill(&place.path) && !was_in_skill)
             || (own.has_frontmatter && !place.has_frontmatter)
         {
             return false;
         }
-        if !self.is_file || is_skill {
-            return true;
-        }
-        let kind = Component::of_file(&own.path);
-        if kind == Some(Component::Agent) && own.has_name_field && !place.has_name_field {
-            return false;
-        }
-        match Component::of_file(&place.path) {
-            other if other == kind => true,
-            // A plugin may declare any folder for its agents and commands.
-            None => place.name == own.name,
-            Some(_) => kind.is_none(),
-        }
+        let needs_name = self.is_file && Component::of_file(&own.path) == Some(Component::Agent);
+        !(needs_name && own.has_name_field) || place.has_name_field
     }
 
     fn nearest_in_name<'m>(&self, candidates: &'m [Match<'m>]) -> Option<&'m Match<'m>> {
@@ -401,7 +430,7 @@ impl Search<'_> {
     /// Skills written from one template are all alike, so the candidate must be no other's successor.
     fn has_best_claim(&self, candidate: &Match) -> bool {
         self.rivals(candidate).iter().all(|rival| {
-            let has_its_name = rival.place.name == candidate.place.name;
+            let has_its_name = rival.place.is_namesake_of(candidate.place);
             rival.likeness < candidate.likeness && (self.is_namesake(candidate) || !has_its_name)
         })
     }
