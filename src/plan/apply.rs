@@ -95,8 +95,8 @@ impl Plan {
                 let edited = text.take().map_or_else(|| workspace.manifest_text(), Ok)?;
                 let keys = ["skills", &item.name, key];
                 match value {
-                    Some(value) => text.insert(edited).set(&keys, value)?,
-                    None => text.insert(edited).unset(&keys)?,
+                    serde_json::Value::Null => text.insert(edited).unset(&keys)?,
+                    value => text.insert(edited).set(&keys, value)?,
                 }
             }
         }
