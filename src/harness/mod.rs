@@ -328,10 +328,10 @@ impl LocalFiles for Harness {
 
     fn project(&self) -> Option<&Path> {
         self.project.as_deref()
-}
+    }
 
     fn settings_dirs(&self) -> (&Path, Option<PathBuf>) {
-        let project = self.project.as_ref().map(|top| top.join(PROJECT_FOLDER));
+        let project = self.project.as_ref().map(|top| top.join(CLAUDE_FOLDER));
         (&self.machine.config_dir, project)
     }
 }

@@ -2,8 +2,8 @@
 
 pub mod accept;
 pub mod address;
-pub mod download;
 mod browsed;
+pub mod download;
 pub mod lock;
 pub mod manifest;
 pub mod object_id;

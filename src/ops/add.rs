@@ -12,8 +12,6 @@ use crate::source::Source;
 use crate::source::git::{Git, without_credentials};
 
 use crate::base::path;
-use crate::base::text::shell_word;
-use crate::content::tree::SKILL_FILE;
 use crate::harness::workspace::Workspace;
 use crate::model::address;
 use crate::model::manifest::{self, Entry, ManifestText};
@@ -349,7 +347,7 @@ impl<'a> OpenedSource<'a> {
                 Some(other) => {
                     return Err(Error::failed(format!(
                         "`{name}` is already in the manifest, from {}",
-                        other.source.to_string()
+                        other.source
                     ))
                     .hint(
                         "`--as NAME` adds this one under another name; to change the existing one, edit the manifest",

@@ -16,7 +16,7 @@ use super::adopt::unmanaged::{is_managed, location_of};
 use super::adopt::verdict::{Confidence, Verdict};
 use super::adopt::versions::{self, UpstreamVersion};
 use super::adopt::{distance, vercel};
-use crate::base::{fs, parallel, path};
+use crate::base::{fs, parallel};
 use crate::content::tree::SKILL_FILE;
 use crate::harness::Choice;
 use crate::harness::workspace::Workspace;

@@ -11,8 +11,8 @@ use crate::entry::{Entries, EntryState, LiveState, Staleness};
 use crate::harness::workspace::Workspace;
 use crate::model::object_id::ObjectId;
 use crate::model::source::Source;
-use crate::review::lint::Invocation;
 use crate::plan::{self, BrokenLink, conflicts};
+use crate::review::lint::Invocation;
 use crate::source::git::Git;
 use crate::{Error, Result};
 

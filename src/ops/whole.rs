@@ -6,7 +6,7 @@ use crate::content::plugin;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{self, Entry};
 use crate::plan::{Operation, Pin, Plan, Request, Target};
-use crate::source::{Component, Offer, PluginOffer, Selection};
+use crate::source::{Offer, PluginOffer, Selection};
 use crate::{Error, Result};
 
 /// A plugin to vendor.
@@ -157,12 +157,7 @@ impl OpenedSource<'_> {
 
     fn whole_entry(&self, choice: &Choice, wanted: &Wanted) -> Entry {
         let name = &choice.offer.name;
-        let offer = Offer {
-            kind: Component::Skill,
-            name: name.clone(),
-            path: String::new(),
-            dest: None,
-        };
+        let offer = Offer::skill(name, "");
         let is_named_by_source = self.resolved.origin.plugin.is_some();
         Entry {
             whole: true,

@@ -101,7 +101,8 @@ impl Adaptation {
     }
 
     pub fn apply(&self, tree: &Tree) -> Result<Tree> {
-        Ok(self.rules.apply(&self.renamed(tree))?.tree)
+        let moved = plugin::with_moves(&self.renamed(tree), &self.moves);
+        Ok(self.rules.apply(&moved)?.tree)
     }
 
     pub fn renamed_version(&self, version: &Version) -> Version {
@@ -112,7 +113,7 @@ impl Adaptation {
     }
 
     fn renamed(&self, tree: &Tree) -> Tree {
-        let mut tree = plugin::with_moves(tree, &self.moves);
+        let mut tree = tree.clone();
         if let Some((old, new)) = &self.rename
             && let Some(file) = tree.remove(old)
         {

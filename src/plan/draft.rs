@@ -218,8 +218,11 @@ impl<'a> Draft<'a> {
     }
 
     fn adaptation(&self, from: &Locked) -> Adaptation {
-        Adaptation::new(self.state, from, &self.enforced_keys, self.main_file())
-.with_moved_parts(self.state, from, &self.fetched.upstream.tree)
+        Adaptation::new(self.state, from, &self.enforced_keys, self.main_file()).with_moved_parts(
+            self.state,
+            from,
+            &self.fetched.upstream.tree,
+        )
     }
 
     /// The file of the new upstream that takes the place of an entry that was a single file.

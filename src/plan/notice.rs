@@ -8,8 +8,8 @@ use crate::content::hunks::Flaw;
 use crate::content::plugin::{Runner, RunnerChange};
 use crate::content::rules::Overridden;
 use crate::content::secrets::Withheld;
-use crate::source::{Component, Skip};
 use crate::content::tree::Digest;
+use crate::source::{Component, Skip};
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]

@@ -8,7 +8,7 @@ use crate::base::{parallel, path};
 use crate::entry::{Entries, EntryState};
 use crate::model::lock::Locked;
 use crate::model::manifest::Entry;
-use crate::source::{Component, Pin, Resolved, Selection, Sources};
+use crate::source::{Pin, Resolved, Selection, Sources};
 use crate::{Error, Result};
 
 /// Where an entry's upstream is to be looked for.

@@ -72,6 +72,7 @@ impl Fixture {
             config_dir: self.root.join("home"),
             plugins_dir: self.root.join("plugins"),
             identity_file: self.root.join("machine-id"),
+            github_host: None,
             platform: Platform::NATIVE,
             faults: Faults::default(),
         };

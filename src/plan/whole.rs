@@ -8,7 +8,7 @@ use super::target::Candidate;
 use super::{Build, Notice, Outcome, Planned, Planner, Request, operations};
 use crate::content::plugin::{self, Plugin, Role};
 use crate::content::rules;
-use crate::content::tree::Tree;
+use crate::content::tree::{SKILL_FILE, Tree};
 use crate::entry::EntryState;
 use crate::model::manifest::Entry;
 use crate::model::origin::{Origin, Pin, Selection};
@@ -216,9 +216,12 @@ fn needed_packages(tree: &Tree) -> BTreeSet<String> {
 }
 
 impl Notice {
-    /// Which of a plugin's parts differ; `None` if the trees are no plugin.
+    /// Which of a plugin's parts differ; `None` if the trees are no plugin, or a single skill.
     pub fn of_parts(before: &Tree, after: &Tree) -> Option<Self> {
         let new = Plugin::of(after)?;
+        if after.contains(SKILL_FILE) && new.parts().next().is_none() {
+            return None;
+        }
         let old = Plugin::of(before).unwrap_or_else(|| Plugin::new(Value::Null, []));
         let names = |plugin: &Plugin| -> BTreeSet<String> {
             plugin.parts().map(|part| part.name.clone()).collect()

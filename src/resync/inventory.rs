@@ -176,7 +176,7 @@ mod tests {
         let rejected = inventory
             .rejected
             .iter()
-            .map(|(name, error)| (name.as_str(), error.subjects[0].as_str()));
+            .map(|(name, error)| (name.as_str(), &error.cause[..6]));
         assert_eq!(
             rejected.collect::<Vec<_>>(),
             [("b", "line 2"), ("a", "line 3")]

@@ -9,8 +9,8 @@ pub mod http;
 mod select;
 mod skills;
 mod snapshot;
-mod whole;
 mod submodule;
+mod whole;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -592,8 +592,7 @@ impl<'a> Sources<'a> {
         origin: &Origin,
         selection: &Selection,
     ) -> Result<BTreeMap<String, Option<ObjectId>>> {
-        let snapshot = self.snapshot(origin)?;
-        let picked = Picked::list(&snapshot, origin, selection)?;
+        let picked = Picked::list(self, origin, selection)?;
         Ok(picked.map(|picked| picked.excluded).unwrap_or_default())
     }
 
@@ -606,7 +605,7 @@ impl<'a> Sources<'a> {
                 .filter(|(origin, _)| origin.revision.digest().is_some()),
         );
         parallel::map(&downloads, |(origin, selection)| -> Result<()> {
-            Picked::list(&self.snapshot(origin)?, origin, selection).map(drop)
+            Picked::list(self, origin, selection).map(drop)
         });
         let mut by_repository: BTreeMap<&str, Vec<&(Origin, Selection)>> = BTreeMap::new();
         for want in wanted

@@ -56,13 +56,15 @@ impl<'a> Picked<'a> {
             return Ok(None);
         }
         let is_file = nodes[0].path == real;
-        let selection = &super::whole::with_part_globs(snapshot, &whole, &real, &nodes, selection)?;
+        let snapshot = sources.snapshot(origin)?;
+        let selection =
+            &super::whole::with_part_globs(&snapshot, &whole, &real, &nodes, selection)?;
         let exclude = rules::globs(&selection.exclude)?;
 
         let mut picked = Self {
             sources,
             origin,
-            snapshot: sources.snapshot(origin)?,
+            snapshot,
             nodes: BTreeMap::new(),
             is_file,
             idle_rules: Vec::new(),

@@ -67,6 +67,7 @@ impl Sources<'_> {
             repository: url.into(),
             revision: Revision::Commit(commit),
             root: String::new(),
+            whole: None,
         })
     }
 }

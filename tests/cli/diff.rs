@@ -95,7 +95,9 @@ fn a_conflict_a_retired_patch_and_a_fine_merge_are_foreseen() {
             "make a sketch",
         );
         world
-            .run(&format!("patch save {name} -m 'Sketches are quicker'"))
+            .run(&format!(
+                "patch save {name} --no-rules -m 'Sketches are quicker'"
+            ))
             .ok();
     }
     upstream.change("brew", "make a plan", "make a list");

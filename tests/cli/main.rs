@@ -1,8 +1,8 @@
 //! Drives the real binary against real local git repositories, in an isolated home.
 
 mod scene;
-mod whole;
 mod web;
+mod whole;
 mod world;
 
 mod add;

@@ -102,7 +102,7 @@ fn all_takes_what_is_published_and_says_what_it_left() {
         .says("manifests): .claude/skills/release")
         .says("(test data): tests/broken")
         .says("1 agent; `--with agents`")
-        .never_says(".agents/skills");
+        .says("(another build of a skill): .agents/skills/tidy");
     assert_eq!(installed(&world), ["tidy"]);
     world.run("add acme/kit ship dust release").ok();
 }

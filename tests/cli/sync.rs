@@ -344,6 +344,12 @@ fn without_any_base_for_its_patches_a_sync_stops() {
     upstream.change("tidy", "report back", "report");
     upstream.squash();
     world.clone_harness_to("second");
+    world
+        .run("sync --dry-run")
+        .ok()
+        .says("its patches fit the new one as they are");
+
+    upstream.change("tidy", "do the work", "work");
     let before = world.harness_files();
     world
         .run("sync --yes")

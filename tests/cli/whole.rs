@@ -70,7 +70,9 @@ fn parts_come_and_go_and_what_runs_is_named() {
     );
     kit.commit("Change");
     let plan = world.run("sync --dry-run --json").ok().json();
-    let changed = plan["skills"][0]["files"].as_array().unwrap();
+    let mut rows = plan["skills"].as_array().unwrap().iter();
+    let row = rows.find(|row| row["name"] == "kit").unwrap();
+    let changed = row["files"].as_array().unwrap();
     assert_eq!(changed.last().unwrap()["path"], "docs/notes.md");
     world
         .run("sync --yes")

@@ -8,8 +8,8 @@ use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::model::address;
 use skillsync::ops::add::{OpenedSource, SourceArgs, Wanted};
 use skillsync::ops::list::{self, Listed, Listing};
-use skillsync::plan::Notice;
-use skillsync::source::{Component, Offer, Skip};
+use skillsync::plan::{Notice, Plan};
+use skillsync::source::{Component, Skip};
 use skillsync::{Error, Result};
 
 use crate::cli::apply::Messages;
@@ -136,11 +136,12 @@ impl Add {
             if self.whole {
                 opened.plan_whole(&workspace, &opened.choose_plugins(&wanted)?, &wanted)?
             } else {
-                let mut offers = opened.choose(&wanted)?;
+                let offers = opened.choose(&wanted)?;
                 if offers.is_empty() {
-                    offers = pick(session, &workspace, &opened)?;
+                    pick(session, &workspace, &opened, &wanted)?
+                } else {
+                    opened.plan(&workspace, &offers, &wanted)?
                 }
-                opened.plan(&workspace, &offers, &wanted)?
             }
         };
         let idle = if plan.items.is_empty() {
@@ -156,18 +157,30 @@ impl Add {
     }
 }
 
-fn pick(session: &Session, workspace: &Workspace, opened: &OpenedSource) -> Result<Vec<Offer>> {
+/// Asks what to add: whole plugins, or single skills.
+fn pick(
+    session: &Session,
+    workspace: &Workspace,
+    opened: &OpenedSource,
+    wanted: &Wanted,
+) -> Result<Plan> {
+    let mut plugins = opened.plugins().unwrap_or_default();
+    plugins.retain(|plugin| plugin.offer.is_declared);
     if !session.ui.can_ask() || session.is_dry_run() {
         let skills = opened.skills()?;
         let distinct = skills.found.iter().filter(|skill| is_distinct(skill.skip));
         let skills = Vec::from_iter(distinct.map(|skill| skill.offer.name.as_str()));
-        return Err(Error::usage(format!(
+        let error = Error::usage(format!(
             "{} has {}: {}",
             opened.source,
             count(skills.len(), "skill"),
             shorten(&skills.join(", "), 400)
         ))
-        .hint("name the ones that you want, or pass --all"));
+        .hint("name the ones that you want, or pass --all");
+        if plugins.is_empty() {
+            return Err(error);
+        }
+        return Err(error.hint("--whole adds a plugin with its hooks, agents and commands"));
     }
     let choices: Vec<Listed> = list::of_opened(workspace, opened)?
         .skills
@@ -179,24 +192,37 @@ fn pick(session: &Session, workspace: &Workspace, opened: &OpenedSource) -> Resu
         .map(|listed| label(listed).len())
         .max()
         .unwrap_or(0);
-    let labels: Vec<String> = choices
-        .iter()
-        .map(|listed| {
-            format!(
-                "{:width$}  {}",
-                label(listed),
-                shorten(listed.description.as_deref().unwrap_or_default(), 200)
-            )
-        })
-        .collect();
+    let mut labels = Vec::new();
+    for plugin in &plugins {
+        labels.push(format!(
+            "{}: the whole plugin, with its hooks, agents and commands",
+            plugin.offer.name
+        ));
+    }
+    for listed in &choices {
+        let description = shorten(listed.description.as_deref().unwrap_or_default(), 200);
+        labels.push(format!("{:width$}  {description}", label(listed)));
+    }
     let picked = session
         .ui
-        .pick("Which skills?", &labels, false)
+        .pick("What to add?", &labels, false)
         .unwrap_or_default();
-    Ok(picked
-        .into_iter()
-        .map(|index| choices[index].offer.clone())
-        .collect())
+    let (wholes, skills): (Vec<usize>, _) =
+        picked.into_iter().partition(|index| *index < plugins.len());
+    if wholes.is_empty() {
+        let offers = skills
+            .iter()
+            .map(|index| choices[index - plugins.len()].offer.clone());
+        return opened.plan(workspace, &Vec::from_iter(offers), wanted);
+    }
+    if !skills.is_empty() {
+        return Err(
+            Error::usage("both a whole plugin and single skills are ticked")
+                .hint("add the plugin first; it may hold those skills"),
+        );
+    }
+    let wholes = Vec::from_iter(wholes.into_iter().map(|index| plugins[index].clone()));
+    opened.plan_whole(workspace, &wholes, wanted)
 }
 
 /// Whether a skill gets a row of its own.

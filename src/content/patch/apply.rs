@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::hunk;
 use super::parse::{Action, Body, FileDiff};
-use crate::base::text::Ending;
 use crate::base::limits;
+use crate::base::text::Ending;
 use crate::content::patch::git_diff::names_blob;
 use crate::content::tree::{File, Mode, Tree};
 use crate::{Error, Result};
@@ -73,13 +73,13 @@ fn new_file(diff: &FileDiff, old: &File) -> Result<Option<File>> {
     let bytes = match &diff.body {
         Body::Text(hunks) if hunks.is_empty() => old.bytes().to_vec(),
         Body::Text(hunks) => {
-    let is_new = old.bytes().is_empty() && diff.ending.is_none();
-    let with_crlf = || hunk::apply(hunks, old.bytes(), Some(Ending::Crlf));
-    match &diff.new_id {
-        Some(id) if is_new && names_blob(id, &with_crlf()?)? => with_crlf()?,
-        _ => hunk::apply(hunks, old.bytes(), diff.ending)?,
-    }
-}
+            let is_new = old.bytes().is_empty() && diff.ending.is_none();
+            let with_crlf = || hunk::apply(hunks, old.bytes(), Some(Ending::Crlf));
+            match &diff.new_id {
+                Some(id) if is_new && names_blob(id, &with_crlf()?)? => with_crlf()?,
+                _ => hunk::apply(hunks, old.bytes(), diff.ending)?,
+            }
+        }
         Body::Binary(block, id) if diff.action == Action::Add || names_blob(id, old.bytes())? => {
             block.apply(old.bytes())?
         }

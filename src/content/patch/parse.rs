@@ -32,8 +32,8 @@ pub struct FileDiff {
     pub mode: Option<Mode>,
     pub body: Body,
     pub ending: Option<Ending>,
-/// The blob id of the new file, which tells its line endings where the patch has no note of them.
-pub new_id: Option<String>,
+    /// The blob id of the new file, which tells its line endings where the patch has no note of them.
+    pub new_id: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,7 +154,9 @@ fn resolve(sections: Vec<Section>, head: &Head) -> Result<Vec<FileDiff>> {
             source,
             action: section.action,
             mode: section.mode,
-            body: section.body, ending, new_id: section.new_id,
+            body: section.body,
+            ending,
+            new_id: section.new_id,
         })
     };
     sections.into_iter().map(resolve).collect()
@@ -199,6 +201,7 @@ fn read_section(reader: &mut Reader) -> Result<Option<Section>> {
         names,
         action,
         mode: None,
+        new_id: None,
         body: Body::Text(hunks),
     }))
 }
@@ -344,6 +347,7 @@ fn read_git_section(header_names: &[u8], reader: &mut Reader) -> Result<Section>
         _ => return Err(reader.error("the rename or copy lacks one of its names")),
     };
     let mut action = header.action.unwrap_or(Action::Modify);
+    let new_id = header.ids.as_ref().map(|(_, new)| new.clone());
     let body = if reader.take_after("GIT binary patch").is_some() {
         let (old_id, _) = header
             .ids
@@ -365,6 +369,7 @@ fn read_git_section(header_names: &[u8], reader: &mut Reader) -> Result<Section>
         names,
         action,
         mode: header.mode,
+        new_id,
         body,
     })
 }

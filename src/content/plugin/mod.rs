@@ -133,7 +133,7 @@ impl Plugin {
 
     pub fn role(&self, file: &str) -> Role {
         const LOADED: &str = ".claude-plugin/plugin.json .mcp.json .lsp.json settings.json hooks \
-                              monitors output-styles";
+                              monitors output-styles SKILL.md";
         const UNUSED: &str = "test tests __tests__ spec evals fixtures doc docs examples plans";
         let is_among = |places: &str| places.split(' ').any(|it| path::strip(file, it).is_some());
         let is_top_document = !file.contains('/') && path::is_markdown(file);

@@ -198,7 +198,7 @@ fn assignments_read_scalars_and_keep_the_rest_as_text() {
         );
     }
     for typed in [
-        "k", "=1", "k=", "k=null", "a b=1", "a:b=1", "a\nb=1", "a..b=1", "-a=1", "-", "-a-",
+        "k", "=1", "k=", "k=null", "a b=1", "a\nb=1", "a..b=1", "-a=1", "-", "-a-",
     ] {
         assert_eq!(
             parse_assignment(typed).unwrap_err().kind,

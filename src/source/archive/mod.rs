@@ -44,7 +44,7 @@ enum Content {
     Unpacked(Members),
     /// A marketplace's JSON, at the path that it has in a repository.
     Catalog(Members),
-    Site(Site),
+    Site(Box<Site>),
 }
 
 impl Archive {
@@ -254,7 +254,9 @@ impl Archives {
             };
             let index = Index::parse(&bytes, &url)?;
             let request = self.request(url, sender, limits::DOCUMENT_BYTES);
-            return Ok(Archive(Content::Site(Site::new(cache, request, index))));
+            return Ok(Archive(Content::Site(Box::new(Site::new(
+                cache, request, index,
+            )))));
         }
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         if text.trim_ascii_start().starts_with(b"{") {

@@ -84,6 +84,7 @@ pub(super) fn node(path: String, kind: Kind) -> Node {
         path,
         kind,
         id: None,
+        submodule: None,
     }
 }
 

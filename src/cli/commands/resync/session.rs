@@ -18,12 +18,15 @@ use super::tell;
 use crate::cli::environment::{self, path_variable};
 use crate::cli::session::Session;
 
+/// Words a notice about the named entry.
+type Wording = dyn Fn(&str, &Notice) -> String + Sync;
+
 pub struct ResyncSession {
     pub workspace: Workspace,
     pub git: Git,
     pub places: Places,
     rows: Rows,
-    word: Box<dyn Fn(&str, &Notice) -> String + Sync>,
+    word: Box<Wording>,
 }
 
 impl ResyncSession {

@@ -37,7 +37,8 @@ fn damage_is_named_with_its_line() {
             "just words\n".into(),
             "line 1: the file ends without a diff",
         ),
-        ("d\0i\0f\0f\0".into(), "line 1: this is not UTF-8"),
+        ("d\0i\0f\0f\0".into(), "it is UTF-16"),
+        ("diff\0".into(), "line 1: this is not UTF-8"),
         (HEADER.into(), "line 2: the patch is cut short"),
         (HUNK.into(), "line 1: the header"),
         (
