@@ -9,6 +9,7 @@ pub mod diff;
 pub mod edit;
 pub mod fix;
 pub mod import;
+pub mod install;
 pub mod link;
 pub mod lint;
 pub mod list;

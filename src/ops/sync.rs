@@ -1,4 +1,4 @@
-//! `skills sync` and `skills install`, and plans saved for later.
+//! `skills sync`, and plans saved for later.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use crate::base::document;
 use crate::base::fs;
 use crate::content::tree::Digest;
-use crate::entry::{Entries, EntryState, Staleness};
 use crate::harness::LOCK_FILE;
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
@@ -70,54 +69,6 @@ pub fn sync(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Plan> 
         .map(request)
         .collect();
     Plan::make(workspace, &workspace.sources(git), None, &requests)
-}
-
-pub fn install(workspace: &Workspace, git: &Git, names: &[String], locked: bool) -> Result<Plan> {
-    let names = subjects(workspace, names)?;
-    let sources = workspace.sources(git);
-    if locked {
-        let entries = Entries::new(workspace, &sources, &workspace.manifest);
-        for name in &names {
-            check_locked(&entries.state(name)).map_err(|error| error.about(name))?;
-        }
-    }
-    let requests: Vec<Request> = names
-        .into_iter()
-        .map(|name| Request::new(name, Target::Locked, Operation::Update))
-        .collect();
-    let mut plan = Plan::make(workspace, &sources, None, &requests)?;
-    if locked {
-        plan.refuse(|item| {
-            let differs = item
-                .locked()
-                .is_some_and(|built| workspace.lock.skills.get(&item.name) != Some(built));
-            let why = format!(
-                "what its upstream, rules and patches build does not have the hash in {LOCK_FILE}"
-            );
-            differs.then(|| would_change(why))
-        });
-    }
-    Ok(plan)
-}
-
-fn would_change(why: String) -> Error {
-    Error::failed(why).run(&["install"], "without --locked brings the lock up to date")
-}
-
-fn check_locked(state: &EntryState) -> Result<()> {
-    let manifest = &state.harness().manifest_name;
-    let is_in_lock = state.workspace().lock.skills.contains_key(&state.name);
-    Err(would_change(match state.lock_staleness()? {
-        Some(Staleness::ManifestChanged) => {
-            format!("its entry or rules in {manifest} differ from {LOCK_FILE}")
-        }
-        Some(Staleness::PatchChanged { file }) => format!("{file} differs from {LOCK_FILE}"),
-        Some(Staleness::NotLocked) => format!("it is in {manifest} but not in {LOCK_FILE}"),
-        Some(Staleness::LeftManifest) if is_in_lock => {
-            format!("it is in {LOCK_FILE} but not in {manifest}")
-        }
-        _ => return Ok(()),
-    }))
 }
 
 /// Fetches the commits behind each update, so that a preview can be followed by `diff --offline`.

@@ -2,7 +2,6 @@
 
 mod scene;
 mod web;
-mod whole;
 mod world;
 
 mod add;
@@ -11,6 +10,7 @@ mod adopt_documents;
 mod adopt_origin;
 mod audit;
 mod bash_import;
+mod branches;
 mod concurrency;
 mod crashes;
 mod diff;
@@ -23,6 +23,7 @@ mod import;
 mod install;
 mod links;
 mod lint;
+mod markdown;
 mod moves;
 mod patches;
 mod plugins;
@@ -35,10 +36,10 @@ mod resync_apply;
 mod resync_script;
 mod resync_tools;
 mod risk;
-
 mod sources;
 mod state;
 mod sync;
 mod undo;
 mod untrusted;
 mod walk;
+mod whole;

@@ -7,6 +7,7 @@ mod diff;
 mod edit;
 mod housekeeping;
 mod import;
+mod install;
 mod lint;
 mod patch;
 mod reference;
@@ -39,7 +40,7 @@ pub enum Command {
     #[command(visible_alias = "update")]
     Sync(sync::Sync),
     /// Bring the live skills to the lock, as on a new machine
-    Install(sync::Install),
+    Install(install::Install),
     /// Show what is patched, unsaved, missing or stale; never uses the network
     #[command(visible_alias = "list")]
     Status(status::Status),

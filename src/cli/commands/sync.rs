@@ -1,4 +1,4 @@
-//! `skills sync` and `skills install`.
+//! `skills sync`.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -240,30 +240,5 @@ fn idle_words(session: &Session, plan: &Plan) -> &'static str {
         _ if session.global.offline => "Nothing to update as of the last fetch",
         true => "Everything is up to date",
         false => "Nothing to update",
-    }
-}
-
-#[derive(Args)]
-pub struct Install {
-    /// The default is every skill
-    #[arg(value_name = "NAME")]
-    names: Vec<String>,
-    /// Fail rather than change the lock
-    #[arg(long)]
-    locked: bool,
-    /// Apply the rest, despite a conflict or a failure
-    #[arg(long)]
-    keep_going: bool,
-}
-
-impl Install {
-    pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let messages = Messages {
-            verb: ("install", "Installed"),
-            idle: "Nothing to install in {harness}",
-        };
-        session.run_plan(messages, self.keep_going, |workspace, git| {
-            sync::install(workspace, git, &self.names, self.locked)
-        })
     }
 }

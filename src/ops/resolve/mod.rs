@@ -115,7 +115,7 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Resu
 /// asking upstream again could bring a version that nobody has seen.
 fn foreseen(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Result<ConflictRecord> {
     let names = [name.to_owned()];
-    let mut plan = super::sync::install(workspace, git, &names, false)?;
+    let mut plan = super::install::install(workspace, git, &names, false)?;
     if plan.item(name).is_none_or(|item| !item.is_blocked()) {
         plan = super::sync::sync(workspace, &git.offline(), &names)?;
     }

@@ -1,0 +1,74 @@
+//! `skills install`: brings the live skills to the lock.
+
+use super::sync::subjects;
+use crate::entry::{Entries, EntryState, Staleness};
+use crate::harness::LOCK_FILE;
+use crate::harness::workspace::Workspace;
+use crate::plan::{Operation, Plan, Request, Target};
+use crate::review::risk;
+use crate::source::git::Git;
+use crate::{Error, Result};
+
+pub fn install(workspace: &Workspace, git: &Git, names: &[String], locked: bool) -> Result<Plan> {
+    let names = subjects(workspace, names)?;
+    let sources = workspace.sources(git);
+    if locked {
+        let entries = Entries::new(workspace, &sources, &workspace.manifest);
+        for name in &names {
+            check_locked(&entries.state(name)).map_err(|error| error.about(name))?;
+        }
+    }
+    let requests: Vec<Request> = names
+        .into_iter()
+        .map(|name| Request::new(name, Target::Locked, Operation::Update))
+        .collect();
+    let mut plan = Plan::make(workspace, &sources, None, &requests)?;
+    if locked {
+        plan.refuse(|item| {
+            let differs = item
+                .locked()
+                .is_some_and(|built| workspace.lock.skills.get(&item.name) != Some(built));
+            let why = format!(
+                "what its upstream, rules and patches build does not have the hash in {LOCK_FILE}"
+            );
+            differs.then(|| would_change(why))
+        });
+    }
+    Ok(plan)
+}
+
+fn would_change(why: String) -> Error {
+    Error::failed(why).run(&["install"], "without --locked brings the lock up to date")
+}
+
+fn check_locked(state: &EntryState) -> Result<()> {
+    let manifest = &state.harness().manifest_name;
+    let is_in_lock = state.workspace().lock.skills.contains_key(&state.name);
+    Err(would_change(match state.lock_staleness()? {
+        Some(Staleness::ManifestChanged) => {
+            format!("its entry or rules in {manifest} differ from {LOCK_FILE}")
+        }
+        Some(Staleness::PatchChanged { file }) => format!("{file} differs from {LOCK_FILE}"),
+        Some(Staleness::NotLocked) => format!("it is in {manifest} but not in {LOCK_FILE}"),
+        Some(Staleness::LeftManifest) if is_in_lock => {
+            format!("it is in {LOCK_FILE} but not in {manifest}")
+        }
+        _ => return Ok(()),
+    }))
+}
+
+/// Fails the entries that would bring this machine a power that it has not installed before. A lock
+/// that came through git was reviewed by someone else, if at all.
+pub fn deny_risks(workspace: &Workspace, plan: &mut Plan) {
+    plan.refuse(|item| {
+        let build = item.build.as_ref().filter(|_| item.has_changes())?;
+        let installed = workspace.state.installs.get(&item.name);
+        let before = installed.and_then(|install| workspace.store.get(install.locked.installed));
+        let risks = risk::flags(&before.unwrap_or_default(), &build.new.built);
+        if risks.is_empty() {
+            return None;
+        }
+        let error = Error::failed(format!("--deny-risk refuses it: {}", risk::summary(&risks)));
+        Some(error.run(&["install", &item.name], "installs it all the same"))
+    });
+}

@@ -1,0 +1,1 @@
+//! Two people's branches of one harness, merged by git.

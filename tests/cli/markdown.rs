@@ -1,0 +1,1 @@
+//! The text of an update's pull request.
