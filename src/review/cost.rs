@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::base::{path, text};
 use crate::content::frontmatter::{Document, MANUAL_ONLY};
+use crate::content::plugin::{Plugin, Role};
 use crate::content::tree::{SKILL_FILE, Tree};
 
 const BYTES_PER_TOKEN: usize = 4;
@@ -82,6 +83,9 @@ impl Cost {
     /// Of the entry at `location`. If it is no skill, its files are commands in a `commands` folder,
     /// and elsewhere each file with a description is taken for an agent.
     pub fn of(location: &str, tree: &Tree) -> Self {
+        if let Some(plugin) = Plugin::of(tree).filter(|_| !tree.contains(SKILL_FILE)) {
+            return Self::of_plugin(&plugin, tree);
+        }
         let holds_commands = location.split('/').any(|folder| folder == "commands");
         let documents = tree.iter().filter(|(path, _)| path::is_markdown(path));
         let costs = documents
@@ -103,6 +107,22 @@ impl Cost {
                     }
                 }
             });
+        costs.sum()
+    }
+
+    /// A plugin's tests, docs and builds for other tools cost nothing, whatever their frontmatter.
+    fn of_plugin(plugin: &Plugin, tree: &Tree) -> Self {
+        let documents = tree.iter().filter(|(path, _)| path::is_markdown(path));
+        let costs = documents.filter_map(|(path, file)| match plugin.part_holding(path) {
+            Some(part) if part.main_file() == path => {
+                Some(Self::of_definition(&plugin.label(part), file.text()?))
+            }
+            _ if plugin.role(path) == Role::Unused => None,
+            _ => Some(Self {
+                on_demand: tokens(file.text()?),
+                ..Self::default()
+            }),
+        });
         costs.sum()
     }
 }
@@ -134,6 +154,14 @@ pub fn difference(before: usize, after: usize) -> String {
         ["-", ""][usize::from(after == before)]
     };
     format!("{sign}{}", grouped(before.abs_diff(after)))
+}
+
+/// `1,250 (+96)`, or `1,250` if it is as before.
+pub fn figure(before: usize, after: usize) -> String {
+    if before == after {
+        return grouped(after);
+    }
+    format!("{} ({})", grouped(after), difference(before, after))
 }
 
 #[cfg(test)]
@@ -191,6 +219,21 @@ mod tests {
             )
             .always,
             385
+        );
+    }
+
+    #[test]
+    fn a_plugin_costs_what_its_parts_do() {
+        let skill = "---\ndescription: Tidies up.\n---\nabcd\n";
+        let tree = Tree::from([
+            (".claude-plugin/plugin.json", r#"{"name": "kit"}"#),
+            ("skills/tidy/SKILL.md", skill),
+            ("tests/sample/SKILL.md", skill),
+            ("README.md", "Never loaded."),
+        ]);
+        assert_eq!(
+            Cost::of("skills/kit", &tree),
+            Cost::of_definition("kit:tidy", skill)
         );
     }
 

@@ -3,9 +3,12 @@
 pub mod assess;
 pub mod audit;
 pub mod cost;
+pub mod links;
 pub mod lint;
+pub mod markdown;
 pub mod page;
 pub mod report;
 pub mod risk;
+pub mod shared;
 pub mod surroundings;
 pub mod words;

@@ -1,9 +1,10 @@
-//! What `skills diff` found. The terminal, the JSON document and the page all show this one value.
+//! What `skills diff` found. The terminal, the JSON document, the page and the pull request show this one value.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cost::Cost;
+use super::links::Links;
 use super::lint::Finding;
 use super::risk::Risk;
 use crate::base::{path, text};
@@ -45,9 +46,14 @@ pub struct Review {
 pub struct SkillReview {
     pub name: String,
     pub source: String,
+    pub change: EntryChange,
     pub from: Option<String>,
     pub to: Option<String>,
+    pub links: Links,
     pub held: bool,
+    /// A sync puts its update off, for its group or because its folder is of unknown origin.
+    #[serde(skip)]
+    pub is_deferred: bool,
     #[serde(skip)]
     pub is_gone_upstream: bool,
     #[serde(skip)]
@@ -77,11 +83,33 @@ pub struct SkillReview {
     pub after: Tree,
 }
 
+/// Whether an entry is on both sides of the comparison.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EntryChange {
+    #[default]
+    Changed,
+    Added,
+    Removed,
+}
+
+impl EntryChange {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Changed => "changed",
+            Self::Added => "added",
+            Self::Removed => "removed",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct CommitLine {
     pub id: String,
     pub date: String,
     pub subject: String,
+    /// Its page, if the host is known.
+    pub url: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -250,17 +278,56 @@ impl SkillReview {
         )
     }
 
+    /// Whether a sync would carry the change out.
+    pub fn is_applied(&self) -> bool {
+        !(self.held || self.is_gone_upstream || self.is_deferred) && self.edit_conflicts.is_empty()
+    }
+
+    /// What becomes of it, in a word or two.
+    pub fn state(&self) -> &'static str {
+        let is_move = |remark: &Remark| {
+            matches!(
+                remark,
+                Remark::Plan(Notice::Moved { .. }) | Remark::PathChanged { .. }
+            )
+        };
+        match self.change {
+            _ if self.is_gone_upstream => "gone upstream",
+            _ if self.held => "held",
+            _ if !self.edit_conflicts.is_empty() => "conflict",
+            _ if self.is_deferred => "skipped",
+            EntryChange::Changed if self.files.is_empty() && self.notices.iter().any(is_move) => {
+                "moved"
+            }
+            change => change.word(),
+        }
+    }
+
+    /// The short names of its versions: none, one, or the old and the new.
+    fn labels(&self) -> Vec<&str> {
+        let labels = [&self.from, &self.to].into_iter().flatten();
+        let mut labels: Vec<&str> = labels.map(|label| short_label(label)).collect();
+        labels.dedup();
+        labels
+    }
+
+    /// Its versions with their pages. Two that the host can compare come as one range.
+    pub fn versions(&self) -> Vec<(String, Option<&str>)> {
+        let links = &self.links;
+        match self.labels()[..] {
+            [] => Vec::new(),
+            [from, to] if links.compare.is_none() => vec![
+                (from.to_owned(), links.from.as_deref()),
+                (to.to_owned(), links.to.as_deref()),
+            ],
+            ref labels => vec![(labels.join(".."), links.best())],
+        }
+    }
+
     /// The source, and the versions if it has any: `kit@acme 1a2b3c4..5d6e7f8`.
     pub fn provenance(&self) -> String {
-        let range = match (
-            self.from.as_deref().map(short_label),
-            self.to.as_deref().map(short_label),
-        ) {
-            (Some(from), Some(to)) if from != to => format!(" {from}..{to}"),
-            (Some(only), _) | (_, Some(only)) => format!(" {only}"),
-            (None, None) => String::new(),
-        };
-        format!("{}{range}", self.source)
+        let text = format!("{} {}", self.source, self.labels().join(".."));
+        text.trim_end().to_owned()
     }
 }
 

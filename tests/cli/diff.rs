@@ -190,6 +190,7 @@ fn the_page_keeps_upstreams_text_as_text() {
         .split("href=\"")
         .skip(1)
         .filter_map(|rest| rest.split('"').next())
+        .filter(|link| !link.starts_with("https://github.com/acme/kit/"))
     {
         assert!(
             page.contains(&format!("id=\"{}\"", &link[1..])),

@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::base::path;
 use crate::model::lock::Locked;
+use crate::review::links;
 use crate::review::report::{CommitLine, Remark, SkillReview};
 use crate::source::git::{Commit, ObjectId};
 use crate::source::{Origin, Sources};
@@ -60,7 +61,7 @@ impl History {
             let own = ids(&commit.id)?;
             let inherits = |parent| ids(parent).as_ref().unwrap_or(&at_start) == &own;
             if !commit.parents.iter().any(inherits) && own.iter().any(Option::is_some) {
-                commits.push(line(commit));
+                commits.push(line(place, commit));
             }
         }
         Ok(Self {
@@ -70,13 +71,17 @@ impl History {
     }
 
     pub fn added_to(self, mut review: SkillReview) -> SkillReview {
+        // A host compares only forwards, and would show nothing.
+        if matches!(self.remark, Some(Remark::OlderCommit)) {
+            review.links.compare = None;
+        }
         review.commits = self.commits;
         review.notices.extend(self.remark);
         review
     }
 }
 
-fn line(commit: &Commit) -> CommitLine {
+fn line(repository: &str, commit: &Commit) -> CommitLine {
     let date = jiff::Timestamp::from_second(commit.time)
         .unwrap_or_default()
         .strftime("%F")
@@ -85,5 +90,6 @@ fn line(commit: &Commit) -> CommitLine {
         id: commit.id.to_string(),
         date,
         subject: commit.subject.clone(),
+        url: links::commit(repository, commit.id.as_str()),
     }
 }

@@ -2,8 +2,10 @@
 
 use crate::base::parallel;
 use crate::content::secrets;
+use crate::content::tree::Tree;
 use crate::entry::{Base, Edits, Entries, EntryState, LiveState};
 use crate::harness::workspace::Workspace;
+use crate::review::links::Links;
 use crate::review::report::{PatchLine, PatchState, Remark, Review, SkillReview, View};
 use crate::review::risk;
 use crate::source::git::Git;
@@ -18,6 +20,11 @@ pub fn local(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Revie
         View::Local,
         parallel::map(&workspace.manifest.select(names)?, review),
     ))
+}
+
+pub(super) fn hidden_secrets(tree: &Tree, shown: &Tree) -> Vec<Remark> {
+    let files = tree.changes(shown).into_iter().map(|it| it.path.to_owned());
+    files.map(|file| Remark::SecretHidden { file }).collect()
 }
 
 fn of_entry(state: &EntryState) -> Result<Option<SkillReview>> {
@@ -64,15 +71,12 @@ fn of_entry(state: &EntryState) -> Result<Option<SkillReview>> {
             files: edits.unsaved(),
         });
     }
-    for change in edits.edited.changes(&shown) {
-        remarks.push(Remark::SecretHidden {
-            file: change.path.to_owned(),
-        });
-    }
+    remarks.extend(hidden_secrets(&edits.edited, &shown));
     let patches = state.series()?.patches()?.iter();
     Ok(Some(SkillReview {
         source: locked.source.to_string(),
         from: locked.origin.revision.label(),
+        links: Links::between(Some(&locked.origin), None),
         notices: remarks,
         risks: risk::flags(&upstream, &shown),
         patches: patches

@@ -5,16 +5,21 @@ use std::io::Read;
 use std::path::Path;
 
 use super::commits::History;
+use super::local::hidden_secrets;
 use crate::base::{document, limits, parallel};
 use crate::content::merge::{self, Settlement};
 use crate::content::patch::Patch;
+use crate::content::secrets;
 use crate::content::stack::Stack;
 use crate::content::tree::Tree;
 use crate::entry::{Entries, EntryState};
 use crate::harness::workspace::Workspace;
 use crate::model::lock::{Lock, Locked, LockedPatch};
 use crate::plan::Notice;
-use crate::review::report::{PatchLine, PatchState, Remark, Review, SkillReview, View};
+use crate::review::links::Links;
+use crate::review::report::{
+    EntryChange, PatchLine, PatchState, Remark, Review, SkillReview, View,
+};
 use crate::review::risk;
 use crate::source::git::Git;
 use crate::{Error, Result};
@@ -108,15 +113,29 @@ fn of_entry(state: &EntryState, [old, new]: [Option<&Locked>; 2]) -> Result<Opti
     };
     let before = build(old, true)?;
     let after = build(new, false)?;
+    // A patch may hold a secret, if its file was named.
+    let upstreams = [old, new].into_iter().flatten();
+    let upstreams = Vec::from_iter(upstreams.filter_map(|it| state.upstream_of(it).ok()));
+    let redact = |tree: &Tree| secrets::redact_tree(tree, &Vec::from_iter(&upstreams));
+    let shown = redact(&after);
+    notices.extend(hidden_secrets(&after, &shown));
+    let (before, after) = (redact(&before), shown);
     let mut history = History::default();
-    match (old, new) {
+    let change = match (old, new) {
         (Some(old), Some(new)) => {
             notices.extend(differences(old, new));
             history = History::of(state.entries.sources, old, &new.origin, &new.selection.path);
+            EntryChange::Changed
         }
-        (None, _) => notices.push(Remark::NewInLock),
-        (_, None) => notices.push(Remark::LeftLock),
-    }
+        (None, _) => {
+            notices.push(Remark::NewInLock);
+            EntryChange::Added
+        }
+        (_, None) => {
+            notices.push(Remark::LeftLock);
+            EntryChange::Removed
+        }
+    };
     let commit = |locked: Option<&Locked>| locked?.origin.revision.label();
     let location = state
         .entries
@@ -124,6 +143,8 @@ fn of_entry(state: &EntryState, [old, new]: [Option<&Locked>; 2]) -> Result<Opti
         .location(&state.name, latest.dest.as_deref());
     Ok(Some(history.added_to(SkillReview {
         source: latest.source.to_string(),
+        change,
+        links: Links::between(old.map(|it| &it.origin), new.map(|it| &it.origin)),
         from: commit(old),
         to: commit(new),
         notices,

@@ -15,12 +15,17 @@ pub use self::parts::by_part;
 use crate::Result;
 use crate::base::parallel;
 use crate::content::stack::Fate;
+use crate::content::tree::Tree;
+use crate::entry::{Entries, EntryState};
 use crate::harness::workspace::Workspace;
 use crate::model::origin::Revision;
-use crate::plan::{Action, Item, Operation, Plan, Request, Target, Version};
+use crate::plan::{Action, Item, Operation, Outcome, Plan, Request, Target, Version};
 use crate::review::assess::{self, Assessment};
 use crate::review::cost::Cost;
-use crate::review::report::{PatchLine, PatchState, Remark, Review, SkillReview, View};
+use crate::review::links::Links;
+use crate::review::report::{
+    EntryChange, PatchLine, PatchState, Remark, Review, SkillReview, View,
+};
 use crate::review::risk::{self, Risk};
 use crate::source::git::Git;
 
@@ -28,12 +33,11 @@ use crate::source::git::Git;
 pub fn upstream(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Review> {
     workspace.require_manifest()?;
     let request = |name| Request::new(name, Target::Latest, Operation::Update);
-    let requests: Vec<Request> = workspace
-        .manifest
-        .select(names)?
-        .into_iter()
-        .map(request)
-        .collect();
+    let subjects = match names {
+        [] => Vec::from_iter(super::sync::subjects(workspace, names)?),
+        _ => workspace.manifest.select(names)?,
+    };
+    let requests: Vec<Request> = subjects.into_iter().map(request).collect();
     let plan = Plan::make(workspace, &workspace.sources(git), None, &requests)?;
     Ok(of_plan(workspace, git, &plan))
 }
@@ -47,17 +51,58 @@ pub fn of_plan(workspace: &Workspace, git: &Git, plan: &Plan) -> Review {
             .then(|| commits::History::of(&sources, locked, &pin.origin, &pin.path))
     });
     let assessments = assess::assess(workspace, git, plan);
+    let entries = Entries::new(workspace, &sources, &workspace.manifest);
     let reviews =
         plan.items
             .par_iter()
             .zip(history)
             .zip(assessments)
             .map(|((item, history), assessment)| {
-                let review = of_item(workspace, item, assessment)
-                    .map_err(|error| error.about(&item.name))?;
+                let review = match item.action() {
+                    Action::Remove | Action::Keep => {
+                        of_departure(&entries.state(&item.name), item, assessment)
+                    }
+                    _ => of_item(workspace, item, assessment),
+                };
+                let review = review.map_err(|error| error.about(&item.name))?;
                 Ok(review.map(|review| history.unwrap_or_default().added_to(review)))
             });
     Review::new(View::Upstream, reviews.collect())
+}
+
+/// An entry that leaves the lock. What goes is shown as upstream had it, without anything local.
+fn of_departure(
+    state: &EntryState,
+    item: &Item,
+    assessment: Assessment,
+) -> Result<Option<SkillReview>> {
+    let Some(locked) = state.locked else {
+        return Ok(None);
+    };
+    // A removal needs no upstream, so one that cannot be had only leaves the files unlisted.
+    let (upstream, built) = match item.action() {
+        Action::Keep => Default::default(),
+        _ => (
+            state.upstream_of(locked).unwrap_or_default(),
+            state.build_of(locked).ok(),
+        ),
+    };
+    Ok(Some(SkillReview {
+        source: locked.source.to_string(),
+        change: EntryChange::Removed,
+        from: locked.origin.revision.label(),
+        links: Links::between(Some(&locked.origin), None),
+        notices: item.notices.iter().cloned().map(Remark::Plan).collect(),
+        findings: assessment.findings,
+        tokens_before: Cost::of(&item.location, built.as_ref().unwrap_or(&upstream)),
+        ..SkillReview::between(
+            &item.name,
+            &item.location,
+            locked.is_file,
+            upstream,
+            Tree::default(),
+        )?
+    }))
 }
 
 fn of_item(
@@ -85,7 +130,13 @@ fn of_item(
     if held {
         notices.push(Remark::Held);
     }
-    if build.is_some_and(|build| build.old.is_none()) {
+    let change = match item.old_pin {
+        Some(_) => EntryChange::Changed,
+        None => EntryChange::Added,
+    };
+    if change == EntryChange::Added {
+        notices.push(Remark::NewInLock);
+    } else if build.is_some_and(|build| build.old.is_none()) {
         notices.push(Remark::NoLockedVersion);
     }
     if !item.unsaved().is_empty() {
@@ -111,7 +162,13 @@ fn of_item(
         source: item.source.as_deref().unwrap_or_default().to_owned(),
         from: item.old_revision().and_then(Revision::label),
         to: item.new_revision().and_then(Revision::label),
+        change,
+        links: Links::between(
+            item.old_pin.as_ref().map(|pin| &pin.origin),
+            item.pin().map(|pin| &pin.origin),
+        ),
         held,
+        is_deferred: matches!(item.outcome, Outcome::Deferred(_)),
         is_gone_upstream: item.action() == Action::Orphaned,
         notices,
         risks: at_upstream_lines(assess::risks(item), &old, &new),

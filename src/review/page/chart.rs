@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{lines, skill_link};
+use super::{Numbered, lines, skill_link};
 use crate::base::text::count;
 use crate::review::cost::{Cost, difference, grouped};
 use crate::review::report::Review;
@@ -14,7 +14,8 @@ const MEASURES: [Measure; 2] = [
     ("On use", |cost| cost.on_use),
 ];
 
-pub fn overview(review: &Review) -> Markup {
+/// The skills that are `alike` have only shared changes, and take one row together.
+pub fn overview(review: &Review, distinct: &[Numbered], alike: &[Numbered]) -> Markup {
     let costs = || {
         review
             .skills
@@ -23,6 +24,8 @@ pub fn overview(review: &Review) -> Markup {
     };
     let scales = MEASURES.map(|(_, of)| costs().map(of).max().unwrap_or(0).max(1));
     let (all_before, all_after) = review.tokens();
+    let alike_before = alike.iter().map(|(_, skill)| skill.tokens_before).sum();
+    let alike_after = alike.iter().map(|(_, skill)| skill.tokens_after).sum();
     html! {
         section.card {
             h2 {
@@ -33,13 +36,14 @@ pub fn overview(review: &Review) -> Markup {
                 span { "Skill" }
                 @for (label, _) in MEASURES { span { (label) ", tokens" } }
             }
-            @for (index, skill) in review.skills.iter().enumerate() {
+            @for &(index, skill) in distinct {
                 @let (added, removed) = skill.lines();
                 div.chart {
                     div {
                         (skill_link(index, skill))
                         @if !skill.risks.is_empty() { " " span.tag.bad { (count(skill.risks.len(), "risk")) } }
                         @if !skill.conflicts.is_empty() { " " span.tag.bad { "conflict" } }
+                        @if !matches!(skill.state(), "changed" | "conflict") { " " span.tag.plain { (skill.state()) } }
                         div.quiet {
                             (count(skill.files.len(), "file")) " " (lines(added, removed))
                             @if !skill.patches.is_empty() { " · " (count(skill.patches.len(), "patch")) }
@@ -55,6 +59,12 @@ pub fn overview(review: &Review) -> Markup {
                             (figures(before, after))
                         }
                     }
+                }
+            }
+            @if !alike.is_empty() {
+                div.chart {
+                    a href="#c0" { (count(alike.len(), "skill")) " with shared changes only" }
+                    @for (_, of) in MEASURES { div.measure { div {} (figures(of(alike_before), of(alike_after))) } }
                 }
             }
             div.chart {

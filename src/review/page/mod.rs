@@ -7,7 +7,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::report::{Review, SkillReview};
 use super::risk::Risk;
-use super::words::{self, FileDiff};
+use super::shared::{Changes, OwnFile, Shared};
 use crate::Result;
 use crate::base::text::{count, escape, escape_line};
 use crate::content::merge;
@@ -15,12 +15,15 @@ use crate::content::merge;
 const STYLE: &str = include_str!("style.css");
 const COMMITS_SHOWN: usize = 8;
 
+/// A skill with its index in the review, from which its anchors are made.
+type Numbered<'a> = (usize, &'a SkillReview);
+
 pub fn render(review: &Review, harness: &str) -> Result<String> {
-    let diffs: Vec<_> = review
-        .skills
-        .iter()
-        .map(|it| words::compare(&it.before, &it.after))
-        .collect::<Result<_>>()?;
+    let changes = Changes::of(review)?;
+    let skills = review.skills.iter().enumerate();
+    let (alike, distinct): (Vec<_>, Vec<_>) =
+        skills.partition(|(index, it)| changes.covers(*index, it));
+    let cards = |skills: &[Numbered]| html! { @for (index, it) in skills { (skill(*index, it, &changes.own[*index])) } };
     let (added, removed) = review
         .skills
         .iter()
@@ -44,8 +47,12 @@ pub fn render(review: &Review, harness: &str) -> Result<String> {
                 }
                 main {
                     (attention(review))
-                    @if !review.skills.is_empty() { (chart::overview(review)) }
-                    @for (index, (it, files)) in review.skills.iter().zip(&diffs).enumerate() { (skill(index, it, files)) }
+                    @if !review.skills.is_empty() { (chart::overview(review, &distinct, &alike)) }
+                    @for (index, change) in changes.shared.iter().enumerate() { (shared(review, index, change)) }
+                    (cards(&distinct))
+                    @if !alike.is_empty() {
+                        details.alike { summary { (count(alike.len(), "skill")) " with shared changes only" } (cards(&alike)) }
+                    }
                 }
             }
         }
@@ -59,6 +66,31 @@ fn lines(added: usize, removed: usize) -> Markup {
 
 fn skill_link(index: usize, skill: &SkillReview) -> Markup {
     html! { a href={ "#s" (index) } { (escape_line(&skill.name)) } }
+}
+
+/// A version, linked to its page upstream if that is known.
+fn outside(label: &str, address: Option<&str>) -> Markup {
+    let label = html! { code { (escape_line(label)) } };
+    html! { @if let Some(address) = address { a href=(address) rel="noreferrer" { (label) } } @else { (label) } }
+}
+
+fn shared(review: &Review, index: usize, change: &Shared) -> Markup {
+    html! {
+        section.card.skill id={ "c" (index) } {
+            h2 { "Shared change " (index + 1) ", in " (change.extent()) a.quiet href="#top" { "top" } }
+            p.padded {
+                @for (position, (skill, path)) in change.places.iter().enumerate() {
+                    @let it = &review.skills[*skill];
+                    @if position > 0 { ", " }
+                    a href={ "#" (files::anchor(*skill, it, path, None)) } {
+                        (escape_line(&it.name))
+                        @if *path != change.diff.stat.path { "/" (escape_line(path)) }
+                    }
+                }
+            }
+            (files::shared(&change.diff))
+        }
+    }
 }
 
 /// Backticks in our own messages become code.
@@ -123,12 +155,12 @@ fn attention(review: &Review) -> Markup {
     }
 }
 
-fn skill(index: usize, skill: &SkillReview, files: &[FileDiff]) -> Markup {
+fn skill(index: usize, skill: &SkillReview, files: &[OwnFile]) -> Markup {
     let (newest, older) = skill
         .commits
         .split_at(skill.commits.len().min(COMMITS_SHOWN));
     let commits = |commits: &[super::report::CommitLine]| {
-        html! { ul.entries { @for it in commits { li { time.quiet title=(it.id) { (it.date) } span { (escape_line(&it.subject)) } } } } }
+        html! { ul.entries { @for it in commits { li { time.quiet { (it.date) } span { (outside(&format!("{:.7}", it.id), it.url.as_deref())) " " (escape_line(&it.subject)) } } } } }
     };
     let concerns = concerns(index, skill);
     html! {
@@ -136,7 +168,13 @@ fn skill(index: usize, skill: &SkillReview, files: &[FileDiff]) -> Markup {
             h2 { (escape_line(&skill.name)) a.quiet href="#top" { "top" } }
             dl.padded {
                 dt { "Source" }
-                dd { code { (escape_line(&skill.provenance())) } @for remark in &skill.remarks { div { (prose(remark)) } } }
+                dd {
+                    code { (escape_line(&skill.source)) }
+                    @for (position, (label, address)) in skill.versions().iter().enumerate() {
+                        (if position == 0 { " " } else { " → " }) (outside(label, *address))
+                    }
+                    @for remark in &skill.remarks { div { (prose(remark)) } }
+                }
                 @if !concerns.0.is_empty() { dt { "Flags" } dd { ul.entries { (concerns) } } }
                 @if !newest.is_empty() {
                     dt { "Commits" }

@@ -9,14 +9,14 @@ use std::path::PathBuf;
 
 use crate::cli::wording::word_review;
 use clap::Args;
-use skillsync::Result;
 use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::diff;
 use skillsync::ops::parts::Scope;
 use skillsync::plan::Plan;
-use skillsync::review::page;
 use skillsync::review::report::Review;
+use skillsync::review::{markdown, page};
 use skillsync::source::git::Git;
+use skillsync::{Error, Result};
 
 use crate::cli::output::Exit;
 use crate::cli::session::Session;
@@ -39,6 +39,9 @@ pub struct Diff {
     /// Write the review to this file as one web page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Write the review to this file as the text of a pull request
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
     /// Exit 4 if there are changes, other than to skills that are held or gone upstream
     #[arg(long)]
     exit_code: bool,
@@ -47,6 +50,14 @@ pub struct Diff {
 impl Diff {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         let (workspace, git) = (session.open(Access::Read)?, session.git()?);
+        for file in self.html.iter().chain(&self.markdown) {
+            workspace.check_outside(file)?;
+        }
+        if self.html.is_some() && self.html == self.markdown {
+            return Err(
+                Error::usage("--html and --markdown name the same file").hint("give each its own")
+            );
+        }
         let scope = Scope::of(&workspace, &self.names)?;
         let mut review = match &self.from {
             Some(lock) => diff::between_locks(&workspace, &git, &scope.names, lock)?,
@@ -56,28 +67,22 @@ impl Diff {
         diff::by_part(&mut review, &scope)?;
         review.offline = session.global.offline;
         word_review(&session.ui, &mut review);
-        if self.html.is_none() && !review.skills.is_empty() {
-            session.ui.ignore_quiet();
+        let harness = workspace.harness().display();
+        let mut files = Vec::new();
+        if let Some(file) = &self.html {
+            files.push((file, page::render(&review, &harness)?));
         }
-        let (ui, harness) = (&session.ui, workspace.harness().display());
-        match &self.html {
-            Some(file) => {
-                workspace.check_outside(file)?;
-                let (page, verb) = (
-                    page::render(&review, &harness)?,
-                    if session.is_dry_run() {
-                        "Would write"
-                    } else {
-                        "Wrote"
-                    },
-                );
-                if !session.is_dry_run() {
-                    fs_err::write(file, page)?;
-                }
-                ui.say_all(&summary::overview(&review, &harness));
-                ui.say(format!("{verb} {}", file.display()));
+        if let Some(file) = &self.markdown {
+            files.push((file, markdown::render(&review)?));
+        }
+        if files.is_empty() {
+            if !review.skills.is_empty() {
+                session.ui.ignore_quiet();
             }
-            None => print(ui, &review, &harness, self.stat)?,
+            print(&session.ui, &review, &harness, self.stat)?;
+        } else {
+            session.ui.say_all(&summary::overview(&review, &harness));
+            write(session, &files)?;
         }
         let has_changes = review
             .skills
@@ -89,6 +94,18 @@ impl Diff {
             &review,
         ))
     }
+}
+
+fn write(session: &Session, files: &[(&PathBuf, String)]) -> Result<()> {
+    for (file, text) in files {
+        if session.is_dry_run() {
+            session.ui.say(format!("Would write {}", file.display()));
+        } else {
+            fs_err::write(file, text)?;
+            session.ui.say(format!("Wrote {}", file.display()));
+        }
+    }
+    Ok(())
 }
 
 /// Answers `d` at the question that a sync asks.

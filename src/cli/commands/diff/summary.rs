@@ -3,8 +3,8 @@
 use anstyle::Style;
 use skillsync::base::text::count;
 use skillsync::content::patch::ChangeKind;
-use skillsync::review::cost::{Cost, difference, grouped};
-use skillsync::review::report::{Review, SkillReview};
+use skillsync::review::cost::{Cost, figure};
+use skillsync::review::report::{EntryChange, Review, SkillReview};
 use skillsync::review::words;
 
 use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW, shorten};
@@ -52,6 +52,11 @@ pub fn overview(review: &Review, harness: &str) -> Vec<Line> {
             (!skill.conflicts.is_empty(), RED.bold(), "conflict"),
             (!skill.risks.is_empty(), YELLOW, &risks),
             (skill.held, DIM, "held"),
+            (
+                skill.change != EntryChange::Changed,
+                PLAIN,
+                skill.change.word(),
+            ),
         ] {
             if applies {
                 row = row.then(PLAIN, " ").then(style, word);
@@ -72,10 +77,6 @@ pub fn overview(review: &Review, harness: &str) -> Vec<Line> {
 }
 
 fn size(before: Cost, after: Cost) -> String {
-    let figure = |before, after| match before == after {
-        true => grouped(after),
-        false => format!("{} ({})", grouped(after), difference(before, after)),
-    };
     let (always, on_use) = (
         figure(before.always, after.always),
         figure(before.on_use, after.on_use),

@@ -2,6 +2,7 @@
 
 use skillsync::Result;
 use skillsync::review::report::SkillReview;
+use skillsync::review::shared::place_of;
 use skillsync::review::words;
 
 use super::summary::counts;
@@ -18,19 +19,7 @@ pub fn skill(skill: &SkillReview, width: Option<usize>, has_colour: bool) -> Res
             title.then(DIM, format_args!("  {}", file.remarks.join(", "))),
         ]);
         for hunk in &file.hunks {
-            let first = hunk
-                .blocks
-                .iter()
-                .find_map(|block| block.new.first().or(block.old.first()));
-            let section = hunk
-                .section
-                .as_ref()
-                .map(|section| format!(", in {section}"))
-                .unwrap_or_default();
-            lines.push(Line::of(
-                CYAN,
-                format_args!("@ line {}{section}", first.map_or(1, |line| line.number)),
-            ));
+            lines.push(Line::of(CYAN, format_args!("@ {}", place_of(hunk))));
             lines.extend(blocks(hunk, width, has_colour));
         }
     }
