@@ -6,13 +6,13 @@ use serde::Serialize;
 use super::cost::Cost;
 use super::links::Links;
 use super::lint::Finding;
-use super::risk::Risk;
+use super::risk::{Risk, RiskKind};
 use crate::base::{path, text};
 use crate::content::merge;
 use crate::content::patch::{self, FileStat, Patch};
 use crate::content::plugin;
 use crate::content::stack::EditConflict;
-use crate::content::tree::{File, Mode, Tree};
+use crate::content::tree::{File, Mode, SKILL_FILE, Tree};
 use crate::model::origin::short_label;
 use crate::plan::Notice;
 use crate::{Error, Result};
@@ -329,6 +329,15 @@ impl SkillReview {
         let text = format!("{} {}", self.source, self.labels().join(".."));
         text.trim_end().to_owned()
     }
+}
+
+/// Where a flag is. In a plugin, a flag on frontmatter could be about any of many files.
+pub fn risk_place(risk: &Risk) -> String {
+    let is_about_frontmatter = matches!(risk.kind, RiskKind::AllowedTools | RiskKind::Automatic);
+    if is_about_frontmatter && risk.line.is_none() && risk.file != SKILL_FILE {
+        return text::escape_line(&risk.file).into_owned();
+    }
+    risk.place()
 }
 
 /// A git diff to read: a binary file is only named, and Markdown with a stray byte is still text.

@@ -238,3 +238,96 @@ fn no_local_secret_is_shown() {
         );
     }
 }
+
+/// Runs the documented workflow's scripts in a fresh clone. Gives their exit code and what they asked of `gh`.
+#[cfg(unix)]
+fn run_workflow(world: &World, is_open: bool) -> (i32, String) {
+    use crate::world::{chmod, git, isolated, write};
+
+    let runner = tempfile::tempdir_in(&world.root).unwrap();
+    let temp = runner.path();
+    git(
+        temp,
+        &world.home,
+        &["clone", "-q", "../remote.git", "clone"],
+    );
+    let open = if is_open { "echo 7" } else { "" };
+    let gh = format!(
+        "#!/bin/sh\ncase $2 in list) {open};; setup-git) ;; *) printf $2 >> ../calls;; esac\n"
+    );
+    write(&temp.join("gh"), gh);
+    chmod(&temp.join("gh"), 0o755);
+    let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_skills"))
+        .parent()
+        .unwrap();
+    let path = format!(
+        "{}:{}:{}",
+        temp.display(),
+        binaries.display(),
+        std::env::var("PATH").unwrap()
+    );
+    let read = |name| fs::read_to_string(temp.join(name)).unwrap_or_default();
+    let scripts = Regex::new(r"run: \|\r?\n((?: {10}.*\n)+)").unwrap();
+    let mut code = 0;
+    for script in scripts.captures_iter(include_str!("../../docs/automation.md")) {
+        assert_eq!(code, 0);
+        let mut bash = isolated("bash", &world.home);
+        bash.args(["-e", "-c", &script[1]])
+            .current_dir(temp.join("clone"));
+        bash.env("PATH", &path).env("RUNNER_TEMP", temp);
+        bash.env("GITHUB_STEP_SUMMARY", temp.join("summary"));
+        bash.env("GITHUB_OUTPUT", temp.join("output"));
+        bash.env(
+            "STATUS",
+            read("output").trim().trim_start_matches("status="),
+        );
+        code = bash.output().unwrap().status.code().unwrap();
+    }
+    assert!(read("summary").contains("changed upstream"));
+    (code, read("calls"))
+}
+
+#[test]
+#[cfg(unix)]
+fn the_documented_workflow_copes_with_each_kind_of_month() {
+    use crate::world::{git, replace};
+
+    let world = World::new();
+    let upstream = world.upstream("acme/kit");
+    for name in ["brew", "tidy"] {
+        upstream.write(&format!("skills/{name}/SKILL.md"), skill(name));
+    }
+    upstream.commit("Add skills");
+    let git = |line: &str| git(&world.cwd, &world.home, &Vec::from_iter(line.split(' ')));
+    git("init -q");
+    world.run("add acme/kit --all --project").ok();
+    replace(
+        &world.cwd.join(".claude/skills/tidy/SKILL.md"),
+        "a plan",
+        "a sketch",
+    );
+    world.run("patch save tidy -m Sketch").ok();
+    for line in [
+        "add -A",
+        "commit -qm Skills",
+        "clone -q --bare . ../remote.git",
+    ] {
+        git(line);
+    }
+    let offered = || git("--git-dir ../remote.git diff --name-only main update-skills");
+
+    assert_eq!(run_workflow(&world, false), (0, String::new()));
+    upstream.change("tidy", "a plan", "a list");
+    assert_eq!(run_workflow(&world, false), (3, String::new()));
+    upstream.change("brew", "a plan", "a list");
+    assert_eq!(run_workflow(&world, false), (3, "create".into()));
+    assert_eq!(
+        offered(),
+        ".claude/skills.lock\n.claude/skills/brew/SKILL.md"
+    );
+    upstream.change("tidy", "a list", "a plan");
+    assert_eq!(run_workflow(&world, true), (0, "edit".into()));
+    git("push -q ../remote.git +main:update-skills");
+    assert_eq!(run_workflow(&world, true), (0, String::new()));
+    assert_eq!(offered(), "");
+}

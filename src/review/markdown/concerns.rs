@@ -6,7 +6,7 @@ use super::inert::{code, prose, prose_with_command};
 use super::outline::{Group, Outline, Rank};
 use super::{LIST_GAP, fold, list, names, section};
 use crate::Error;
-use crate::review::report::{Review, SkillReview};
+use crate::review::report::{Review, SkillReview, risk_place};
 use crate::review::risk::{Risk, RiskKind};
 
 /// The flags of a skill that are not folded away, unless they are the first of their kind.
@@ -23,6 +23,7 @@ enum Kind {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Concern {
     kind: Kind,
+    file: String,
     text: String,
 }
 
@@ -79,6 +80,10 @@ fn by_skills(review: &Review) -> BTreeMap<Vec<usize>, Vec<(Concern, String)>> {
             let (skills, place) = match &holders[concern][..] {
                 // Two skills are easier to read apart.
                 [_] | [_, _] => (vec![index], place.clone()),
+                // The line may differ from skill to skill.
+                many if many[0] == index && !place.is_empty() => {
+                    (many.to_vec(), concern.file.clone())
+                }
                 many if many[0] == index => (many.to_vec(), String::new()),
                 _ => continue,
             };
@@ -93,20 +98,34 @@ fn by_skills(review: &Review) -> BTreeMap<Vec<usize>, Vec<(Concern, String)>> {
 
 fn concerns(skill: &SkillReview) -> Vec<(Concern, String)> {
     let mut found = Vec::new();
-    let mut add = |kind, text, place| found.push((Concern { kind, text }, place));
+    let mut add = |kind, file: &str, text, place| {
+        found.push((
+            Concern {
+                kind,
+                file: file.to_owned(),
+                text,
+            },
+            place,
+        ))
+    };
     for conflict in &skill.conflicts {
-        add(Kind::Conflict, prose(conflict), String::new());
+        add(Kind::Conflict, "", prose(conflict), String::new());
     }
     for risk in &skill.risks {
-        add(Kind::Risk(risk.kind), phrase(risk), risk.place());
+        add(
+            Kind::Risk(risk.kind),
+            &risk.file,
+            phrase(risk),
+            risk_place(risk),
+        );
     }
     for note in &skill.merges {
         let text = format!("{}: {}", code(&note.path), note.step);
-        add(Kind::Merge, text, String::new());
+        add(Kind::Merge, &note.path, text, String::new());
     }
     for finding in &skill.findings {
         let place = format!("{}:{}", finding.file_from(&skill.name), finding.line);
-        add(Kind::Lint, prose(&finding.message), place);
+        add(Kind::Lint, &finding.file, prose(&finding.message), place);
     }
     found
 }

@@ -8,8 +8,8 @@ use crate::base::text::{count, escape_line};
 use crate::content::patch::ChangeKind;
 use crate::content::plugin::{Plugin, Role};
 use crate::content::tree::SKILL_FILE;
-use crate::review::report::{EntryChange, SkillReview};
-use crate::review::shared::{OwnFile, Shared, place_of, text_of};
+use crate::review::report::{EntryChange, Review, SkillReview};
+use crate::review::shared::{OwnFile, Place, Shared, place_of, text_of};
 use crate::review::words::{FileDiff, Hunk, Line};
 
 /// A diff is kept or left out in pieces of about this many bytes.
@@ -18,14 +18,23 @@ const PIECE: usize = 2_000;
 const LONGEST_LINE: usize = 4_000;
 const FILES_GAP: &str = "*More files are left out.*\n";
 
-pub fn add_shared(outline: &mut Outline, parent: Group, change: &Shared) {
+pub fn add_shared(outline: &mut Outline, parent: Group, review: &Review, change: &Shared) {
     let stat = &change.diff.stat;
     let summary = format!(
         "Diff, as in the first: {}",
         line_counts((stat.added, stat.removed))
     );
     let group = fold(outline, parent, &summary, FILES_GAP);
-    add_file(outline, group, Rank::KeyDiff, &change.diff, &[]);
+    let is_idle = |(skill, file): &Place| {
+        let skill = &review.skills[*skill];
+        rank(skill, Plugin::of(&skill.after).as_ref(), file) == Rank::IdleDiff
+    };
+    let rank = if change.places.iter().all(is_idle) {
+        Rank::IdleDiff
+    } else {
+        Rank::KeyDiff
+    };
+    add_file(outline, group, rank, &change.diff, &[]);
 }
 
 pub fn add_own(outline: &mut Outline, parent: Group, skill: &SkillReview, files: &[OwnFile]) {
@@ -87,10 +96,11 @@ fn add_file(outline: &mut Outline, parent: Group, rank: Rank, file: &FileDiff, s
     let (open, close) = (format!("{title}{fence}diff\n"), format!("{fence}\n\n"));
     let block = outline.group(parent, open, &close, "@@ the rest is left out @@\n");
     for (index, piece) in pieces.into_iter().enumerate() {
-        let rank = if index == 0 {
-            rank
-        } else {
-            rank.max(Rank::RestOfDiff)
+        let rank = match rank {
+            _ if index == 0 => rank,
+            // The flagged line may be anywhere in the file.
+            Rank::KeyDiff => Rank::LoadedDiff,
+            _ => rank.max(Rank::RestOfDiff),
         };
         outline.add(block, rank, piece);
     }

@@ -98,6 +98,8 @@ impl Runs {
             let rest = word.trim_start_matches(['(', '"']);
             let core = rest.trim_end_matches([' ', ')', '"', ',', '.', ';', '?', '!']);
             let core = core.strip_suffix(':').unwrap_or(core);
+            let closes_bracket = core.contains('(') && rest[core.len()..].starts_with(')');
+            let core = &rest[..core.len() + usize::from(closes_bracket)];
             self.add(false, &word[..word.len() - rest.len()]);
             if !core.is_empty() {
                 self.add(!is_plain(core), core);

@@ -13,7 +13,7 @@ pub enum Rank {
     Commit,
     /// The start of the diff of a flagged file, or of a change that many skills share.
     KeyDiff,
-    /// The start of the diff of a file that an agent loads.
+    /// The start of the diff of a file that an agent loads, and the rest of a key diff.
     LoadedDiff,
     OtherDiff,
     OlderCommit,

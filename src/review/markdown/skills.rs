@@ -46,7 +46,7 @@ pub fn add_shared(outline: &mut Outline, review: &Review, changes: &Changes) {
         commits.retain(|commit| seen.insert(&commit.id));
         commits.sort_by(|a, b| b.date.cmp(&a.date));
         add_commits(outline, group, &commits);
-        diffs::add_shared(outline, group, change);
+        diffs::add_shared(outline, group, review, change);
     }
 }
 

@@ -5,7 +5,7 @@ mod files;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::report::{Review, SkillReview};
+use super::report::{Review, SkillReview, risk_place};
 use super::risk::Risk;
 use super::shared::{Changes, OwnFile, Shared};
 use crate::Result;
@@ -110,7 +110,7 @@ fn risk(index: usize, skill: &SkillReview, risk: &Risk) -> Markup {
     let place = files::anchor(index, skill, &risk.file, risk.line);
     let text = html! {
         a href={ "#" (place) } { (risk) }
-        " " span.place.quiet { (risk.place()) }
+        " " span.place.quiet { (risk_place(risk)) }
     };
     entry("bad", "risk", text)
 }

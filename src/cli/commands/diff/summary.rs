@@ -4,7 +4,7 @@ use anstyle::Style;
 use skillsync::base::text::count;
 use skillsync::content::patch::ChangeKind;
 use skillsync::review::cost::{Cost, figure};
-use skillsync::review::report::{EntryChange, Review, SkillReview};
+use skillsync::review::report::{EntryChange, Review, SkillReview, risk_place};
 use skillsync::review::words;
 
 use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW, shorten};
@@ -107,7 +107,7 @@ pub fn skill(skill: &SkillReview, width: Option<usize>) -> Vec<Line> {
         row(
             YELLOW.bold(),
             "risk",
-            &[(format!("{risk}  "), YELLOW), (risk.place(), DIM)],
+            &[(format!("{risk}  "), YELLOW), (risk_place(risk), DIM)],
         );
     }
     skill
