@@ -133,6 +133,7 @@ fn upstreams_text_stays_text() {
     upstream.commit(bait);
     let first = text(&world, "");
     assert!(quoted(&first).contains(&format!("\n{bait}\n")));
+    assert!(first.contains("new script ````scripts/``` @octocat #1 | <b> `[x](y).sh````"));
     assert!(!first.contains(&ticks[..80]));
 
     // As context, a fence has only a space before it, and would close a block.

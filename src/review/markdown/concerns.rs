@@ -6,6 +6,7 @@ use super::inert::{code, prose, prose_with_command};
 use super::outline::{Group, Outline, Rank};
 use super::{LIST_GAP, fold, list, names, section};
 use crate::Error;
+use crate::base::text::escape_line;
 use crate::review::report::{Review, SkillReview, risk_place};
 use crate::review::risk::{Risk, RiskKind};
 
@@ -131,9 +132,14 @@ fn concerns(skill: &SkillReview) -> Vec<(Concern, String)> {
 }
 
 fn phrase(risk: &Risk) -> String {
-    match risk.kind {
-        RiskKind::DownloadAndRun | RiskKind::InlineShell => prose_with_command(&risk.to_string()),
-        _ => prose(&risk.to_string()),
+    let sentence = risk.to_string();
+    if matches!(risk.kind, RiskKind::DownloadAndRun | RiskKind::InlineShell) {
+        return prose_with_command(&sentence);
+    }
+    // A path with spaces or backticks in it must still read as one path.
+    match sentence.strip_suffix(&format!(" {}", escape_line(&risk.file))) {
+        Some(lead) => format!("{} {}", prose(lead), code(&risk.file)),
+        None => prose(&sentence),
     }
 }
 
