@@ -2,6 +2,7 @@
 
 pub mod frontmatter;
 pub mod hunks;
+pub mod join;
 pub mod markdown;
 pub mod merge;
 pub mod patch;

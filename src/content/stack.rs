@@ -12,6 +12,14 @@ pub struct Stack {
     trees: Vec<Tree>,
 }
 
+/// A patch with the trees before and after it, on the version that it was written for.
+#[derive(Clone, Copy)]
+pub struct Layer<'a> {
+    pub patch: &'a Patch,
+    pub before: &'a Tree,
+    pub after: &'a Tree,
+}
+
 /// What became of patches and unsaved edits on their way to a new base.
 #[derive(Clone, Debug, Default)]
 pub struct Replay {
@@ -188,6 +196,44 @@ impl Stack {
         Ok((rebased, replay))
     }
 
+    /// One series on `base` out of patches that were written apart, numbered to stay in this order.
+    pub fn gather(base: Tree, layers: &[Layer], settlement: &Settlement) -> Result<(Self, Replay)> {
+        let mut stack = Self::new(base);
+        let mut replay = Replay::default();
+        for layer in layers {
+            let patch = stack.numbered_to_follow(layer.patch)?;
+            let fate = if replay.conflicts.is_empty() {
+                stack.carry(&patch, (layer.before, layer.after), settlement, &mut replay)?
+            } else {
+                Fate::Waiting
+            };
+            let named = if fate == Fate::Replayed {
+                &patch
+            } else {
+                layer.patch
+            };
+            replay.patches.push(PatchFate::new(named, fate));
+        }
+        Ok((stack, replay))
+    }
+
+    fn numbered_to_follow(&self, patch: &Patch) -> Result<Patch> {
+        let Some(last) = self.patches.last() else {
+            return Ok(patch.clone());
+        };
+        let shares_number = last.number().is_some() && last.number() == patch.number();
+        if last.file_name() < patch.file_name() && !shares_number {
+            return Ok(patch.clone());
+        }
+        let words = words_of(patch);
+        let number = last.number().unwrap_or_default().saturating_add(1);
+        let mut name = format!("{number:04}-{words}");
+        if name.as_str() <= last.file_name() {
+            name = format!("{}_{words}", last.file_name());
+        }
+        Patch::parse(&name, patch.bytes())
+    }
+
     fn carry(
         &mut self,
         patch: &Patch,
@@ -228,6 +274,17 @@ impl Stack {
         };
         self.push(patch, tree);
         Ok(Fate::Replayed)
+    }
+}
+
+/// A patch's file name without its number.
+pub(super) fn words_of(patch: &Patch) -> &str {
+    let name = patch.file_name();
+    match patch.number() {
+        Some(_) => name
+            .trim_start_matches(|c: char| c.is_ascii_digit())
+            .trim_start_matches(['-', '_', ' ']),
+        None => name,
     }
 }
 

@@ -5,10 +5,11 @@
 use super::committed::Committed;
 use super::{Base, Edits, EntryState, LiveFiles, LiveState};
 use crate::Result;
+use crate::content::merge::by_git::Versions;
 use crate::content::merge::{self, Settlement};
 use crate::content::patch;
 use crate::content::tree::Tree;
-use crate::harness::live::as_edited;
+use crate::harness::live::{Content, as_edited};
 use crate::model::lock::Locked;
 
 /// With more changed files than this, pairs of them are not tried as the user's edits.
@@ -23,6 +24,9 @@ pub(super) fn find(state: &EntryState, files: &LiveFiles) -> Result<LiveState> {
             LiveState::Unknown(files.clone())
         });
     };
+    if let Some(versions) = state.contest().and_then(|it| it.committed.as_ref()) {
+        return known(as_git_merged(locked, files, versions)?);
+    }
     if let Some(base) = recognise(locked, files) {
         return known(Edits::new(files.clone(), base)?);
     }
@@ -55,6 +59,19 @@ pub(super) fn find(state: &EntryState, files: &LiveFiles) -> Result<LiveState> {
             }
         }
     }
+}
+
+/// Committed files in the middle of a merge. Whatever git made of them, markers included, is no edit.
+fn as_git_merged(locked: &Locked, files: &LiveFiles, versions: &Versions) -> Result<Edits> {
+    let files = files.including(versions.mine.paths().chain(versions.incoming.paths()))?;
+    let written = versions
+        .before_edits(&files.content.to_tree(""))
+        .map_err(|error| error.about(&files.location))?;
+    let base = Base {
+        tree: Content::from_tree(written).to_tree(locked.file_name()),
+        locked: locked.clone(),
+    };
+    Edits::new(files, base)
 }
 
 /// The hash alone vouches for files that nobody has edited.

@@ -4,18 +4,14 @@
 
 use std::collections::HashSet;
 
+use super::past::{VERSIONS_TRIED, lock_at};
 use super::{Base, EntryState, LiveFiles};
 use crate::base::path;
-use crate::content::patch::Patch;
 use crate::content::stack::Stack;
-use crate::content::tree::Tree;
 use crate::harness::live::{Content, as_edited};
-use crate::model::lock::{Lock, Locked};
+use crate::model::lock::Locked;
 use crate::model::origin::Revision;
 use crate::source::git::work_tree::{Checkpoint, WorkTree};
-
-/// How many earlier versions of the lock, or of upstream, the committed files are compared with.
-const VERSIONS_TRIED: usize = 24;
 
 pub(super) struct Committed<'a> {
     state: &'a EntryState<'a>,
@@ -63,7 +59,7 @@ impl<'a> Committed<'a> {
         let other_versions = || {
             installed
                 .into_iter()
-                .chain(self.past_entries())
+                .chain(self.state.past_entries())
                 .filter(|past| past.upstream != locked.upstream)
         };
         self.recognise(locked)
@@ -83,34 +79,14 @@ impl<'a> Committed<'a> {
         })
     }
 
-    fn lock_at(&self, checkpoint: Checkpoint) -> Option<Lock> {
-        let file = self
-            .git
-            .read(checkpoint, &self.state.harness().lock_path())?;
-        Lock::parse(file.text("")?).ok()
-    }
-
     /// Whether git recorded the files after we installed that version: it was committed before
     /// them, or the repository is so new that it has no commit.
     pub fn is_newer_than(&self, installed: &Locked) -> bool {
         !self.git.has_commits()
             || self
+                .state
                 .past_entries()
                 .any(|past| past.installed == installed.installed)
-    }
-
-    /// This entry in the lock's history.
-    fn past_entries(&self) -> impl Iterator<Item = &Locked> {
-        let locks = self.state.entries.past_locks.get_or_init(|| {
-            let lock_path = self.state.harness().lock_path();
-            let changes = self.git.changes(&lock_path).take(VERSIONS_TRIED);
-            changes
-                .filter_map(|checkpoint| self.lock_at(checkpoint))
-                .collect()
-        });
-        locks
-            .iter()
-            .filter_map(|lock| lock.skills.get(&self.state.name))
     }
 
     /// A shallow clone has no earlier lock, so upstream's history is asked too. A later version
@@ -156,28 +132,14 @@ impl<'a> Committed<'a> {
     /// since, the files follow it; otherwise their difference is an unsaved edit.
     fn build_beside(&self, current: &Locked) -> Option<Base> {
         let checkpoint = self.git.changes(&self.files.path).next();
-        let then = checkpoint
-            .and_then(|checkpoint| self.lock_at(checkpoint)?.skills.remove(&self.state.name));
+        let lock = checkpoint.and_then(|it| lock_at(&self.git, it, self.state.harness()));
+        let then = lock.and_then(|mut lock| lock.skills.remove(&self.state.name));
         let locked = then.unwrap_or_else(|| current.clone());
         let tree = self
             .state
             .build_of(&locked)
             .ok()
-            .or_else(|| self.build_at(checkpoint?, &locked))?;
+            .or_else(|| Some(self.state.stack_at(checkpoint?, &locked)?.top().clone()))?;
         Some(Base { tree, locked })
-    }
-
-    /// A sync rewrites patches, so an earlier lock needs the patches of its own commit.
-    fn build_at(&self, checkpoint: Checkpoint, locked: &Locked) -> Option<Tree> {
-        let folder = self
-            .state
-            .harness()
-            .path(&self.state.series().ok()?.location(""));
-        let files = self.git.read(checkpoint, &folder)?;
-        let patches: Vec<Patch> = files
-            .iter()
-            .filter_map(|(name, file)| Patch::parse(name, file.bytes()).ok())
-            .collect();
-        Some(self.state.stack_of(locked, &patches).ok()?.top().clone())
     }
 }

@@ -9,6 +9,7 @@ mod base;
 mod committed;
 mod files;
 mod locked;
+mod past;
 
 use std::cell::OnceCell;
 use std::sync::OnceLock;
@@ -21,13 +22,14 @@ use crate::base::fs::{self, real_path};
 use crate::content::rules::Rules;
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::harness::Harness;
+use crate::harness::branches::Contest;
 use crate::harness::live::Tracked;
 use crate::harness::workspace::{Series, Workspace};
 use crate::model::lock::{Lock, Locked, Outdated};
 use crate::model::manifest::{Entry, Manifest};
 use crate::model::state::Install;
 use crate::source::Sources;
-use crate::source::git::work_tree::WorkTree;
+use crate::source::git::work_tree::{Checkpoint, WorkTree};
 use crate::{Error, Result};
 
 /// What the entries of one run share.
@@ -38,7 +40,7 @@ pub struct Entries<'a> {
     pub manifest: &'a Manifest,
     /// The lock's entries that the manifest lacks.
     departed: Vec<(&'a str, &'a Locked)>,
-    past_locks: OnceLock<Vec<Lock>>,
+    past_locks: OnceLock<Vec<(Checkpoint, Lock)>>,
 }
 
 /// One entry. Files and upstreams are read when a question needs them, and once.
@@ -165,6 +167,11 @@ impl<'a> EntryState<'a> {
         )
     }
 
+    /// Its sides, if two branches that are being merged both changed it.
+    pub fn contest(&self) -> Option<&'a Contest> {
+        self.workspace().contest(&self.name)
+    }
+
     /// The lock entry, if it is for the source, ref and path that the manifest names.
     pub fn satisfying_lock(&self) -> Option<&'a Locked> {
         let entry = self.wanted?;
@@ -203,6 +210,13 @@ impl<'a> EntryState<'a> {
         if let Some(staleness) = self.lock_staleness()? {
             return Ok(Some(staleness));
         }
+        // The lock moves only when the files do, so git may have stitched this entry together.
+        if let (Some(locked), Some(install)) = (self.locked, self.installed)
+            && locked.upstream == install.locked.upstream
+            && locked.origin.revision != install.locked.origin.revision
+        {
+            return Ok(Some(Staleness::Behind));
+        }
         let is_behind = |base: &Base| {
             self.locked
                 .is_some_and(|locked| locked.installed != base.locked.installed)
@@ -228,6 +242,7 @@ impl<'a> EntryState<'a> {
             return false;
         };
         if install.locked != *locked
+            || self.contest().is_some()
             || install.location != self.location
             || self.lock_staleness() != Ok(None)
         {
@@ -254,6 +269,10 @@ impl<'a> EntryState<'a> {
     }
 
     pub fn is_tracked_by_git(&self) -> bool {
+        // One side of the merge took it out of git, and git left only what the other side changed.
+        if self.contest().is_some_and(|contest| contest.is_removed) {
+            return false;
+        }
         self.files()
             .ok()
             .flatten()

@@ -1,6 +1,7 @@
 //! Which harness a command works on, where its parts lie, and how far it is trusted.
 
 pub mod agents;
+pub mod branches;
 pub mod live;
 mod plugins;
 mod series;

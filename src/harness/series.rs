@@ -23,18 +23,26 @@ impl Series {
     pub(super) fn read(harness: &Harness, folder: String) -> Result<Self> {
         let mut files = BTreeMap::new();
         for (name, path) in fs::children(&harness.path(&folder))? {
-            if !name.starts_with('.') && (name.ends_with(".patch") || name.ends_with(".diff")) {
+            if is_patch_name(&name) {
                 harness.confine(&path)?;
                 files.extend(live::read_file(&path, harness.platform())?.map(|file| (name, file)));
             }
         }
+        Ok(Self::of(folder, files))
+    }
+
+    pub(super) fn of(folder: String, files: BTreeMap<String, File>) -> Self {
         let mut series = Self {
             folder,
             files,
             patches: Ok(Vec::new()),
         };
         series.patches = series.patches_without("");
-        Ok(series)
+        series
+    }
+
+    pub(super) fn files(&self) -> &BTreeMap<String, File> {
+        &self.files
     }
 
     pub fn patches(&self) -> Result<&[Patch]> {
@@ -105,4 +113,10 @@ impl Series {
         let after = patch.map(|patch| Content::File(File::plain(patch.bytes())));
         Step::new(self.location(file_name), before, after)
     }
+}
+
+pub(super) fn is_patch_name(name: &str) -> bool {
+    !name.starts_with('.')
+        && !name.contains('/')
+        && (name.ends_with(".patch") || name.ends_with(".diff"))
 }

@@ -7,6 +7,7 @@ use crate::base::document::text_of;
 use crate::base::fs;
 use crate::base::path;
 use crate::content::tree::File;
+use crate::harness::branches::{self, Merge, Records};
 use crate::harness::live::{self, Content};
 use crate::harness::store::Store;
 use crate::harness::transaction::{self, AdvisoryLock, RunLock, Step, Transaction, Waiting};
@@ -118,6 +119,10 @@ pub struct Workspace {
     pub lock: Lock,
     pub state: State,
     pub store: Store,
+    /// A git merge that the next commit finishes. `manifest` and `lock` are then those of both sides.
+    pub merge: Option<Merge>,
+    /// `None` if the file does not parse, which only a merge lets pass.
+    lock_as_read: Option<Lock>,
     manifest_file: Option<File>,
     lock_file: Option<File>,
     state_file: Option<File>,
@@ -125,7 +130,18 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn open(claim: HarnessLock) -> Result<Self> {
+        let workspace = Self::open_to_merge(claim)?;
+        match workspace.merge {
+            Some(_) => Err(branches::unfinished(workspace.harness())),
+            None => Ok(workspace),
+        }
+    }
+
+    /// Like [`Self::open`], for a command that can finish a git merge.
+    pub fn open_to_merge(claim: HarnessLock) -> Result<Self> {
         let mut workspace = Self {
+            merge: None,
+            lock_as_read: None,
             manifest: Manifest::default(),
             lock: Lock::default(),
             state: State::default(),
@@ -147,24 +163,37 @@ impl Workspace {
             live::read_file(path, harness.platform())
         };
         let state_path = harness.path(State::LOCATION);
-        let name = &harness.manifest_name;
         self.manifest_file = read(&harness.manifest_path())?;
         self.lock_file = read(&harness.lock_path())?;
         self.state_file = live::read_file(&state_path, harness.platform())?;
-        self.manifest = match &self.manifest_file {
-            Some(file) => Manifest::parse(text_of(file.bytes(), name)?, name)?,
-            None => Manifest::default(),
-        };
-        self.lock = match &self.lock_file {
-            Some(file) => Lock::parse(text_of(file.bytes(), LOCK_FILE)?)?,
-            None => Lock::default(),
-        };
         self.state = match &self.state_file {
             Some(file) => State::parse(text_of(file.bytes(), "the install record")?, &state_path)?,
             None => State::default(),
         };
         self.store = Store::of(harness);
+        let manifest = branches::parse_manifest(harness, self.manifest_file.as_ref());
+        let lock = branches::parse_lock(self.lock_file.as_ref());
+        self.lock_as_read = lock.as_ref().ok().cloned();
+        self.merge = None;
+        match Merge::under_way(self.harness(), self.records())? {
+            Some(merge) => self.take_up(merge),
+            None => (self.manifest, self.lock) = (manifest?, lock?),
+        }
         self.check_sole_manifest()
+    }
+
+    pub(crate) fn records(&self) -> Records<'_> {
+        Records {
+            manifest: self.manifest_file.as_ref(),
+            lock: self.lock_file.as_ref(),
+        }
+    }
+
+    /// Works from now on with what the two sides of `merge` make together.
+    pub(crate) fn take_up(&mut self, merge: Merge) {
+        self.manifest = merge.manifest.clone();
+        self.lock = merge.lock();
+        self.merge = Some(merge);
     }
 
     /// Two manifests in one folder would share a lock, and each would remove the other's skills.
@@ -190,7 +219,7 @@ impl Workspace {
     }
 
     pub fn has_manifest(&self) -> bool {
-        self.manifest_file.is_some()
+        self.manifest_file.is_some() || self.merge.is_some()
     }
 
     pub fn require_manifest(&self) -> Result<()> {
@@ -230,6 +259,9 @@ impl Workspace {
     }
 
     pub fn manifest_text(&self) -> Result<ManifestText> {
+        if let Some(merge) = &self.merge {
+            return Ok(merge.text.clone());
+        }
         ManifestText::new(
             self.manifest_file
                 .as_ref()
@@ -248,10 +280,17 @@ impl Workspace {
     }
 
     pub fn series(&self, name: &str) -> Result<Series> {
-        Series::read(
-            self.harness(),
-            path::join(self.manifest.patches_dir(), name),
-        )
+        let folder = path::join(self.manifest.patches_dir(), name);
+        // The merge itself deletes what git left of a removed entry's patches.
+        if self.contest(name).is_some_and(|it| it.is_removed) {
+            return Ok(Series::of(folder, Default::default()));
+        }
+        Series::read(self.harness(), folder)
+    }
+
+    /// The sides of an entry that two merged branches both changed.
+    pub fn contest(&self, name: &str) -> Option<&branches::Contest> {
+        self.merge.as_ref()?.contests.get(name)
     }
 
     /// The steps that bring manifest, lock and state to these values; none for one that is unchanged.
@@ -274,7 +313,9 @@ impl Workspace {
                 )
             })
         };
-        let mut steps = Vec::new();
+        let merge = self.merge.as_ref();
+        let mut steps = merge.map(|merge| merge.steps.clone()).unwrap_or_default();
+        let manifest = manifest.or(merge.map(|merge| &merge.text));
         steps.extend(manifest.and_then(|text| {
             step(
                 &self.harness().manifest_name,
@@ -282,7 +323,7 @@ impl Workspace {
                 text.render().into_bytes(),
             )
         }));
-        if *lock != self.lock {
+        if Some(lock) != self.lock_as_read.as_ref() {
             steps.extend(step(
                 LOCK_FILE,
                 &self.lock_file,

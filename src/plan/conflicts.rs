@@ -194,9 +194,12 @@ fn fingerprint(workspace: &Workspace, name: &str) -> Option<Digest> {
         .installs
         .get(name)
         .map(|install| install.locked.upstream);
-    document::to_json(&(wanted, [locked, installed]))
-        .ok()
-        .map(Digest::of)
+    let mut text = document::to_json(&(wanted, [locked, installed])).ok()?;
+    // A conflict between two branches ends with their merge, if that is given up.
+    if let Some(merge) = &workspace.merge {
+        text.extend(merge.name().bytes());
+    }
+    Some(Digest::of(text))
 }
 
 fn recorded_names(workspace: &Workspace) -> Result<BTreeSet<String>> {

@@ -1,5 +1,7 @@
 //! The steps that the operations share: rules, then patches, then unsaved edits.
 
+mod branches;
+
 use serde_json::Value;
 
 use super::carry::{self, Adaptation, Carried};
@@ -77,6 +79,9 @@ impl<'a> Draft<'a> {
 
     /// Carries the entry's patches, less `dropped`, to the new upstream and rules.
     pub fn replay_series(&mut self, dropped: Option<&str>) -> Step<()> {
+        if let Some(contest) = self.state.contest() {
+            return self.join_sides(contest);
+        }
         operations::check_patches_came_along(self.state)?;
         let series = self.state.series()?;
         let whole = series
@@ -87,7 +92,8 @@ impl<'a> Draft<'a> {
                 self.stack_as_written(&series.patches_without(file)?)?,
                 Some(file),
             ),
-            (whole, _) => (whole?, None),
+            (Err(error), None) => return self.gather_strays(error),
+            (Ok(whole), _) => (whole, None),
         };
         let is_there = |locked: &LockedPatch| {
             old.patches
@@ -113,20 +119,31 @@ impl<'a> Draft<'a> {
 
     pub fn rebase(&mut self, old: Stack, dropped: Option<&str>) -> Step<()> {
         let base = self.ruled.tree.clone();
-        let adaptation = match self.state.locked {
-            Some(locked) if !old.patches.is_empty() => self
-                .adaptation(locked)
-                .with_new_frontmatter(self.state, locked)
-                .fit_for(old.base(), old.top()),
-            _ => Adaptation::default(),
+        let adapted = match self.state.locked {
+            Some(locked) => self.adapted(&old, locked)?,
+            None => old.clone(),
         };
-        (self.stack, self.replay) = if adaptation.is_empty() {
-            old.rebase(base, dropped, self.settlement)?
-        } else {
-            old.map(|tree| adaptation.apply(tree))?
-                .rebase(base, dropped, self.settlement)?
-        };
+        (self.stack, self.replay) = adapted.rebase(base, dropped, self.settlement)?;
         self.old_stack = Some(old);
+        self.check_build()
+    }
+
+    /// A series that was written for `from`, with the user's own changes beneath it made throughout.
+    fn adapted(&self, stack: &Stack, from: &Locked) -> Result<Stack> {
+        if stack.patches.is_empty() {
+            return Ok(stack.clone());
+        }
+        let adaptation = self
+            .adaptation(from)
+            .with_new_frontmatter(self.state, from)
+            .fit_for(stack.base(), stack.top());
+        if adaptation.is_empty() {
+            return Ok(stack.clone());
+        }
+        stack.map(|tree| adaptation.apply(tree))
+    }
+
+    fn check_build(&mut self) -> Step<()> {
         self.stop_at_conflicts()?;
         let problems = self
             .state
@@ -290,10 +307,10 @@ impl<'a> Draft<'a> {
         let adaptation = self
             .adaptation(&edits.base.locked)
             .fit_for(&edits.base.tree, &edits.edited);
-        let built = self.stack.top();
+        let built = self.with_committed_edits()?;
         let mut carried = carry::carry(
             edits,
-            built,
+            &built,
             &adaptation,
             discarded,
             self.settlement,

@@ -1,7 +1,7 @@
 //! Makes the skills appear in other agents' folders, never over something that is not ours.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Action, Item, Notice};
 use crate::base::fs::{self, real_path};
 use crate::base::path;
-use crate::content::tree::{Digest, File, Mode, SKILL_FILE};
+use crate::content::tree::{Digest, File, Mode, SKILL_FILE, Tree};
 use crate::harness::live::{self, Content, Tracked};
 use crate::harness::transaction::Step;
 use crate::harness::workspace::Workspace;
@@ -106,6 +106,7 @@ struct Wanted {
     content: Content,
     /// The way from the link to the skill.
     target: String,
+    skill: PathBuf,
 }
 
 struct Linker<'a> {
@@ -150,7 +151,11 @@ impl Linker<'_> {
             } else {
                 Some(Content::File(File::new(target.as_str(), Mode::Link)))
             };
-            let link = content.map(|content| Wanted { content, target });
+            let link = content.map(|content| Wanted {
+                content,
+                target,
+                skill,
+            });
             wanted.insert(path::join(&folder, &name), link);
         }
         Ok(())
@@ -230,6 +235,8 @@ impl Linker<'_> {
         {
             match &wanted {
                 None => return Ok(()),
+                // Someone's own link to the skill does the job, however it spells the way.
+                Some(wanted) if self.leads_to(&location, wanted) => return Ok(()),
                 Some(wanted) if self.is_replaceable(&location, found, wanted) => {}
                 Some(_) => {
                     links.warnings.push(Notice::LinkInTheWay { location });
@@ -249,17 +256,44 @@ impl Linker<'_> {
         Ok(())
     }
 
+    fn leads_to(&self, location: &str, wanted: &Wanted) -> bool {
+        let path = self.workspace.harness().path(location);
+        let is_link_wanted = matches!(wanted.content, Content::File(_));
+        is_link_wanted && path.exists() && real_path(&path) == real_path(&wanted.skill)
+    }
+
     /// Whether what git or a teammate put at `location` holds nothing of anyone's own.
     fn is_replaceable(&self, location: &str, found: &Content, wanted: &Wanted) -> bool {
         let harness = self.workspace.harness();
         let path = harness.path(location);
+        let merge = self.workspace.merge.as_ref();
+        if merge.is_some_and(|merge| merge.wrote_copy(&path, &found.to_tree(""))) {
+            return true;
+        }
         match found {
             // A checkout without symlinks has a plain file with the link's target in it.
             Content::File(file) => file.bytes() == wanted.target.as_bytes() || !path.exists(),
             Content::Folder(tree) => {
                 let install = self.state.installs.get(path::file_name(location));
                 install.is_some_and(|it| it.locked.recognise(tree, harness.platform()).is_some())
+                    || self.is_version_of(&wanted.skill, tree)
             }
         }
+    }
+
+    /// Whether `copy` is the skill as it is, or as some commit had it. Such a copy may have come through git.
+    fn is_version_of(&self, skill: &Path, copy: &Tree) -> bool {
+        let platform = self.workspace.harness().platform();
+        let is_same = |version: Tree| live::as_edited(copy, &version, platform) == version;
+        let now = live::read(skill, &Tracked::of([copy]), platform)
+            .ok()
+            .flatten();
+        if now.is_some_and(|scan| is_same(scan.content.to_tree(""))) {
+            return true;
+        }
+        WorkTree::around(skill).is_some_and(|git| {
+            let mut versions = git.changes(skill).filter_map(|it| git.read(it, skill));
+            versions.any(is_same)
+        })
     }
 }

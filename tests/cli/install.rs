@@ -500,3 +500,49 @@ fn a_fresh_checkout_is_recognised_whichever_way_its_line_endings_went() {
         world.run("status --check").ok();
     }
 }
+
+#[test]
+fn deny_risk_refuses_powers_that_this_machine_has_not_had() {
+    let (mut world, upstream) = World::with_skills(&["brew", "tidy"]);
+    let old_lock = world.read("skills.lock");
+    upstream.change("tidy", "description:", "allowed-tools: Bash\ndescription:");
+    world.run("sync --yes").ok();
+    let new_lock = world.read("skills.lock");
+    let committed = world.harness_files();
+
+    world.clone_harness_to("fresh");
+    world
+        .run("install --deny-risk")
+        .exits(1)
+        .says("tidy: --deny-risk");
+    assert!(!world.path("skills").exists());
+    world.run("install --deny-risk --keep-going").exits(1);
+    assert!(world.path("skills/brew").exists() && !world.path("skills/tidy").exists());
+
+    world.write("skills.lock", old_lock);
+    world.run("install --deny-risk").ok();
+    world.write("skills.lock", new_lock);
+    world
+        .run("install --deny-risk")
+        .exits(1)
+        .says("skills install tidy");
+    assert!(!world.read("skills/tidy/SKILL.md").contains("Bash"));
+    world.run("install tidy").ok();
+    world.run("install --deny-risk").ok();
+    world.edit(
+        "skills.toml",
+        "[skills.tidy]",
+        "[skills.tidy]\nfrontmatter = { model = 'opus' }",
+    );
+    world.run("install --deny-risk").ok();
+
+    // Skills that came through git along with the lock are no less new.
+    world.move_to_new_home("ci");
+    committed
+        .iter()
+        .for_each(|(path, bytes)| world.write(path, bytes));
+    world
+        .run("install --locked --deny-risk")
+        .exits(1)
+        .says("tidy: --deny-risk");
+}

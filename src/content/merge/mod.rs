@@ -6,6 +6,7 @@ mod absorbed;
 mod additions;
 mod align;
 mod blocks;
+pub mod by_git;
 mod check;
 mod context;
 mod edits;

@@ -63,7 +63,7 @@ impl Step {
     }
 
     fn is_visible(&self) -> bool {
-        self.location != crate::model::state::State::LOCATION
+        crate::base::path::strip(&self.location, super::STATE_FOLDER).is_none()
     }
 }
 

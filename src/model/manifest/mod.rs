@@ -2,6 +2,7 @@
 
 mod check;
 mod edit;
+mod merge;
 
 use std::collections::BTreeMap;
 

@@ -1,16 +1,22 @@
 //! `skills install`: brings the live skills to the lock.
 
+mod merge;
+
+pub use self::merge::{Joined, Repairs, open};
 use super::sync::subjects;
 use crate::entry::{Entries, EntryState, Staleness};
 use crate::harness::LOCK_FILE;
 use crate::harness::workspace::Workspace;
-use crate::plan::{Operation, Plan, Request, Target};
+use crate::plan::{Action, Item, Operation, Plan, Request, Target};
 use crate::review::risk;
 use crate::source::git::Git;
 use crate::{Error, Result};
 
 pub fn install(workspace: &Workspace, git: &Git, names: &[String], locked: bool) -> Result<Plan> {
-    let names = subjects(workspace, names)?;
+    let mut names = subjects(workspace, names)?;
+    if let Some(merge) = &workspace.merge {
+        names.extend(merge.contests.keys().cloned());
+    }
     let sources = workspace.sources(git);
     if locked {
         let entries = Entries::new(workspace, &sources, &workspace.manifest);
@@ -23,6 +29,11 @@ pub fn install(workspace: &Workspace, git: &Git, names: &[String], locked: bool)
         .map(|name| Request::new(name, Target::Locked, Operation::Update))
         .collect();
     let mut plan = Plan::make(workspace, &sources, None, &requests)?;
+    // Leaving such an entry alone would lock one branch's side of it and drop the other's.
+    plan.refuse(|item| {
+        let is_passed_over = item.change().is_none() && !item.is_blocked();
+        (is_passed_over && workspace.contest(&item.name).is_some()).then(|| cannot_merge(item))
+    });
     if locked {
         plan.refuse(|item| {
             let differs = item
@@ -35,6 +46,20 @@ pub fn install(workspace: &Workspace, git: &Git, names: &[String], locked: bool)
         });
     }
     Ok(plan)
+}
+
+fn cannot_merge(item: &Item) -> Error {
+    let error = Error::failed("both branches changed it, and it cannot be built as it stands");
+    match item.action() {
+        Action::Unknown => error.hint(format!(
+            "{} is of unknown origin: move it away, then run this again",
+            item.location
+        )),
+        Action::Held => {
+            error.hint("take its `hold` out of the manifest until the merge is finished")
+        }
+        _ => error.hint("settle the other members of its group first"),
+    }
 }
 
 fn would_change(why: String) -> Error {
@@ -61,7 +86,7 @@ fn check_locked(state: &EntryState) -> Result<()> {
 /// that came through git was reviewed by someone else, if at all.
 pub fn deny_risks(workspace: &Workspace, plan: &mut Plan) {
     plan.refuse(|item| {
-        let build = item.build.as_ref().filter(|_| item.has_changes())?;
+        let build = item.build.as_ref().filter(|_| item.change().is_some())?;
         let installed = workspace.state.installs.get(&item.name);
         let before = installed.and_then(|install| workspace.store.get(install.locked.installed));
         let risks = risk::flags(&before.unwrap_or_default(), &build.new.built);

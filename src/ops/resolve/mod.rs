@@ -67,7 +67,10 @@ pub fn abort(workspace: &mut Workspace, name: &str, dry_run: bool) -> Result<()>
 /// The entries with a conflict that a command has met, or a preview has foreseen.
 pub fn waiting(workspace: &Workspace, git: &Git) -> Result<BTreeSet<String>> {
     let mut names = conflicts::pending(workspace)?;
-    let plan = super::sync::sync(workspace, &git.offline(), &[])?;
+    let plan = match workspace.merge {
+        Some(_) => super::install::install(workspace, git, &[], false)?,
+        None => super::sync::sync(workspace, &git.offline(), &[])?,
+    };
     let in_conflict = plan
         .items
         .into_iter()
@@ -116,11 +119,13 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Resu
 fn foreseen(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Result<ConflictRecord> {
     let names = [name.to_owned()];
     let mut plan = super::install::install(workspace, git, &names, false)?;
-    if plan.item(name).is_none_or(|item| !item.is_blocked()) {
+    let may_update = workspace.merge.is_none();
+    if may_update && plan.item(name).is_none_or(|item| !item.is_blocked()) {
         plan = super::sync::sync(workspace, &git.offline(), &names)?;
     }
     // Opening a conflict installs nothing, and shows the plan.
-    if step == Move::Open
+    if may_update
+        && step == Move::Open
         && plan
             .item(name)
             .is_none_or(|item| item.action() != Action::Conflict)
@@ -135,7 +140,9 @@ fn foreseen(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Result<
             Some(error) if step == Move::Open || error.kind != ErrorKind::Unreachable => {
                 Err(error.clone().about(name))
             }
-            _ => Err(no_conflict(name)),
+            _ if may_update => Err(no_conflict(name)),
+            _ => Err(Error::failed(format!("{name} has no conflict to resolve"))
+                .run(&["install"], "finishes the merge")),
         },
     }
 }
@@ -150,6 +157,10 @@ fn replan(
 ) -> Result<Plan> {
     let mut members = super::sync::subjects(workspace, &[name.to_owned()])?;
     members.extend(record.pins.keys().cloned());
+    // A merge is finished whole.
+    if workspace.merge.is_some() {
+        members.extend(super::sync::subjects(workspace, &[])?);
+    }
     let mut requests = Vec::new();
     let mut records = Vec::new();
     for member in members {
@@ -158,7 +169,7 @@ fn replan(
             super::sync::target(workspace, &member),
             record.pins.get(&member),
         ) {
-            (Target::Held, _) if !is_own => Target::Held,
+            (Target::Held, _) if !is_own && workspace.merge.is_none() => Target::Held,
             (_, pin) => pin.cloned().map_or(Target::Locked, Target::from),
         };
         let operation = if is_own {

@@ -2,6 +2,7 @@
 
 pub mod committed;
 pub mod merge_tool;
+pub mod merging;
 pub mod remote;
 pub mod work_tree;
 

@@ -7,7 +7,7 @@ use crate::base::{fs, path};
 use crate::content::tree::{File, Mode, Tree};
 
 /// How far back to look for the commits that changed a path.
-const COMMITS_SEARCHED: usize = 500;
+pub(super) const COMMITS_SEARCHED: usize = 500;
 
 /// `None` if `folder` is not the top of a clone, or has no remote called `origin`.
 pub fn origin_url(folder: &Path) -> Option<String> {
@@ -23,7 +23,7 @@ pub enum Checkpoint {
 }
 
 pub struct WorkTree {
-    repository: git2::Repository,
+    pub(super) repository: git2::Repository,
     root: PathBuf,
 }
 
@@ -56,7 +56,7 @@ impl WorkTree {
             .unwrap_or(true)
     }
 
-    fn inside(&self, path: &Path) -> Option<String> {
+    pub(super) fn inside(&self, path: &Path) -> Option<String> {
         Some(fs::slashed(
             fs::real_path(path).ok()?.strip_prefix(&self.root).ok()?,
         ))
@@ -67,7 +67,7 @@ impl WorkTree {
         let inside = self.inside(path)?;
         let index = match checkpoint {
             Checkpoint::Index => self.repository.index().ok()?,
-            Checkpoint::Commit(id) => return self.read_commit(id, &inside),
+            Checkpoint::Commit(id) => return self.read_tree(id, &inside),
         };
         let entries =
             (index.find_prefix(inside.as_str()).ok()?..).map_while(|position| index.get(position));
@@ -84,8 +84,10 @@ impl WorkTree {
         self.load(files)
     }
 
-    fn read_commit(&self, id: git2::Oid, inside: &str) -> Option<Tree> {
-        let top = self.repository.find_commit(id).ok()?.tree().ok()?;
+    /// `id` is that of a commit or of a tree.
+    pub(super) fn read_tree(&self, id: git2::Oid, inside: &str) -> Option<Tree> {
+        let top = self.repository.find_object(id, None).ok()?;
+        let top = top.peel_to_tree().ok()?;
         let entry = top.get_path(Path::new(inside)).ok()?;
         let Ok(folder) = self.repository.find_tree(entry.id()) else {
             return self.load([(String::new(), entry.id(), entry.filemode() as u32)]);
@@ -106,7 +108,10 @@ impl WorkTree {
         self.load(files)
     }
 
-    fn load(&self, files: impl IntoIterator<Item = (String, git2::Oid, u32)>) -> Option<Tree> {
+    pub(super) fn load(
+        &self,
+        files: impl IntoIterator<Item = (String, git2::Oid, u32)>,
+    ) -> Option<Tree> {
         let objects = self.repository.odb().ok()?;
         let mut budget = Budget::default();
         let mut tree = Tree::default();

@@ -10,7 +10,7 @@ use skillsync::base::error::ErrorKind;
 use skillsync::content::merge::Side;
 use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::resolve::{self, Attempt, Move};
-use skillsync::ops::save;
+use skillsync::ops::{install, save};
 use skillsync::plan::Action;
 use skillsync::source::git::Git;
 use skillsync::{Error, Hint, Result};
@@ -65,8 +65,9 @@ struct Progress {
 
 impl Resolve {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
-        let mut workspace = session.open(Access::Write)?;
+        let claim = session.claim(session.locate()?, Access::Write)?;
         let git = session.git()?;
+        let (mut workspace, _) = install::open(claim, &git)?;
         let names = match &self.name {
             Some(name) => vec![name.clone()],
             None if self.abort => Vec::from_iter(skillsync::plan::conflicts::pending(&workspace)?),
@@ -305,9 +306,13 @@ impl Resolver<'_> {
         }
         if let (Some(other), false) = (unsettled, has_failure) {
             let command = session.ui.command(&["resolve", &other.name]);
-            session.ui.say(format!(
-                "Settled; its group updates once {command} is done too"
-            ));
+            let waits = match workspace.merge {
+                Some(_) => "the merge is finished",
+                None => "its group updates",
+            };
+            session
+                .ui
+                .say(format!("Settled; {waits} once {command} is done too"));
         } else {
             assessments = session.show(workspace, git, plan);
             let messages = Messages {
@@ -315,6 +320,7 @@ impl Resolver<'_> {
                 idle: "Settled, with no file to change in {harness}",
             };
             ending = session.apply(workspace, plan, messages, false);
+            super::install::point_to_git(session, workspace, &ending);
         }
         let report = Report {
             plan: ending.document(&session.ui, plan, &assessments),
