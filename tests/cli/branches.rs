@@ -564,3 +564,49 @@ fn committed_copies_for_other_agents_follow_the_merge() {
     assert_eq!(files(&team.top().join(".cursor/skills")), team.live());
     team.run("status --check").ok();
 }
+
+#[test]
+fn an_entry_that_git_wrote_twice_is_kept_once() {
+    let add = |team: &mut Team| drop(team.run("add acme/kit mop").ok());
+    for road in ["merge bob", "rebase bob"] {
+        let mut team = Team::new(PLAIN);
+        team.diverge(&add, &|team| {
+            team.run("set brew model=opus").ok();
+            add(team);
+            team.commit();
+        });
+        assert!(team.try_git(road));
+        let manifest = || std::fs::read_to_string(team.path("skills.toml")).unwrap();
+        assert_eq!(manifest().matches("[skills.mop]").count(), 2);
+        team.run("status").exits(1).says("`skills install`");
+        team.run("install").ok().says("commit the changes");
+        assert_eq!(manifest().matches("[skills.mop]").count(), 1);
+        team.assert_sound();
+    }
+}
+
+#[test]
+fn a_local_source_that_both_branches_changed_is_taken_as_git_merged_it() {
+    let mut team = Team::new(SETUPS[1]);
+    write(&team.top().join("kit/own/SKILL.md"), skill("own"));
+    team.run("add ./kit/own").ok();
+    team.commit();
+    team.be("bob");
+    let from = team.top_of("ann").display().to_string();
+    git(&team.top(), &team.world.home, &["pull", "-q", &from]);
+    let change = |team: &mut Team, from: &str, to: &str| {
+        replace(&team.top().join("kit/own/SKILL.md"), from, to);
+        team.run("sync --yes").ok();
+    };
+    team.diverge(&|team| change(team, "First", "Bob"), &|team| {
+        change(team, "Last", "Ann");
+        team.commit();
+    });
+    team.try_git("merge bob");
+    team.run("install").ok();
+    let merged = skill("own").replace("First", "Bob").replace("Last", "Ann");
+    assert_eq!(team.live()["own/SKILL.md"], merged.as_bytes());
+    team.commit();
+    team.join("fresh", "ann", false);
+    team.run("status --check").ok();
+}

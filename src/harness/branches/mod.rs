@@ -86,9 +86,10 @@ impl Merge {
         let lock = parse_lock(found.lock).ok();
         let is_readable = is_readable && lock.is_some();
         let Some(git) = Merging::under_way(&harness.lock_path()) else {
-            // The markers may have been committed as they were.
-            let merge = (!is_readable).then(|| Self::committed(harness, found));
-            return Ok(merge.flatten().filter(|it| it.has_markers(harness, found)));
+            if is_readable {
+                return Ok(None);
+            }
+            return Ok(Self::committed(harness, found).or_else(|| Self::forgotten(harness, found)));
         };
         let finished = live::read_file(&harness.path(FINISHED), harness.platform())?;
         let record = File::plain(git.name());
@@ -123,14 +124,14 @@ impl Merge {
         })
     }
 
-    fn has_markers(&self, harness: &Harness, found: Records) -> bool {
-        let files = [
-            (harness.manifest_path(), found.manifest),
-            (harness.lock_path(), found.lock),
-        ];
-        files
-            .iter()
-            .any(|(path, file)| file.is_some_and(|file| self.git.read(path).has_markers("", file)))
+    /// Git merges two additions of one entry without a conflict if it puts them on different lines.
+    fn forgotten(harness: &Harness, found: Records) -> Option<Self> {
+        let git = Merging::forgotten(&harness.lock_path())?;
+        let merge = Self::of(harness, git, found).ok()??;
+        Some(Self {
+            is_committed: true,
+            ..merge
+        })
     }
 
     /// `None` if the fault is not the merge's: a side cannot be read, or someone has mistyped since.
@@ -143,8 +144,8 @@ impl Merge {
         let Some(mut text) = merged_manifest(harness, &manifests, found.manifest)? else {
             return Ok(None);
         };
-        let found_lock = parse_lock(found.lock).ok();
-        if found_lock.is_none() && git.changed(&harness.lock_path()) != [true; 2] {
+        let found_lock = lock_of(found.lock);
+        if found_lock.is_none() && !is_left_by_git(&locks, found.lock) {
             return Ok(None);
         }
         let wanted = Manifest::parse(&text.render(), &harness.manifest_name)?;
@@ -234,8 +235,11 @@ impl<'a> Branches<'a> {
         manifests: &Versions,
         locks: &Versions,
     ) -> Option<Self> {
-        let manifest = |tree: &Tree| parse_manifest(harness, tree.get("")).ok();
-        let lock = |tree: &Tree| parse_lock(tree.get("")).ok();
+        let manifest = |tree: &Tree| {
+            let text = text_at(harness, tree).ok()?.render();
+            Manifest::parse(&text, &harness.manifest_name).ok()
+        };
+        let lock = |tree: &Tree| lock_of(tree.get(""));
         Some(Self {
             harness,
             git,
@@ -280,9 +284,25 @@ impl<'a> Branches<'a> {
     }
 }
 
+/// Whether git, and no later accident, made a lock unreadable.
+fn is_left_by_git(versions: &Versions, found: Option<&File>) -> bool {
+    let Some(found) = found else { return false };
+    let is_on_both = versions.base != versions.mine && versions.base != versions.incoming;
+    let tree = Tree::from_iter([("", found.clone())]);
+    is_on_both && (versions.has_markers("", found) || versions.before_edits(&tree) == Ok(tree))
+}
+
+fn lock_of(file: Option<&File>) -> Option<Lock> {
+    match file {
+        Some(file) => Lock::parse(&without_repeats(file.text()?)).ok(),
+        None => Some(Lock::default()),
+    }
+}
+
 fn text_at(harness: &Harness, tree: &Tree) -> Result<ManifestText> {
     let bytes = tree.get("").map(File::bytes).unwrap_or_default();
-    ManifestText::new(text_of(bytes, &harness.manifest_name)?)
+    let text = text_of(bytes, &harness.manifest_name)?;
+    ManifestText::new(&without_repeats(text))
 }
 
 /// The manifest is the user's file, so one that can be read stands, however it was settled.
@@ -294,8 +314,10 @@ fn merged_manifest(
     let name = &harness.manifest_name;
     let Some(found) = found else { return Ok(None) };
     let found_tree = Tree::from_iter([("", found.clone())]);
-    if parse_manifest(harness, Some(found)).is_ok() {
-        return text_at(harness, &found_tree).map(Some);
+    if let Ok(text) = text_at(harness, &found_tree)
+        && Manifest::parse(&text.render(), name).is_ok()
+    {
+        return Ok(Some(text));
     }
     let written = versions.before_edits(&found_tree);
     if !is_same(written.map_err(|it| it.about(name))?.get(""), Some(found)) {
@@ -318,4 +340,23 @@ fn merged_manifest(
     let is_crlf = found.text().is_some_and(|text| text.contains("\r\n"));
     let ending = if is_crlf { "\r\n" } else { "\n" };
     ManifestText::new(&text::with_endings_of(&rendered, ending)).map(Some)
+}
+
+/// A manifest or a lock without each entry's table that repeats the one before it.
+fn without_repeats(text: &str) -> String {
+    let mut tables = vec![String::new()];
+    for line in text.split_inclusive('\n') {
+        match tables.last_mut() {
+            Some(table) if !line.starts_with('[') => table.push_str(line),
+            _ => tables.push(line.to_owned()),
+        }
+    }
+    tables.dedup_by(|next, table| {
+        let is_repeat = table.starts_with("[skills.") && table.trim_end() == next.trim_end();
+        if is_repeat {
+            std::mem::swap(table, next);
+        }
+        is_repeat
+    });
+    tables.concat()
 }

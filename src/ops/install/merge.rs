@@ -14,9 +14,8 @@ use crate::source::Sources;
 use crate::source::git::Git;
 
 /// What the next commit mends of git's work.
-#[derive(Default)]
 pub struct Repairs {
-    /// Git has a merge under way, which is the user's to commit.
+    /// Git has left the harness unmerged, so that no other command can open it.
     pub is_merging: bool,
     pub entries: Vec<(String, Joined)>,
 }
@@ -67,10 +66,12 @@ impl Repairs {
 pub fn open(claim: HarnessLock, git: &Git) -> Result<(Workspace, Repairs)> {
     let mut workspace = Workspace::open_to_merge(claim)?;
     let merge = workspace.merge.take();
-    let mut repairs = Repairs::default();
+    let mut repairs = Repairs {
+        is_merging: merge.is_some(),
+        entries: Vec::new(),
+    };
     if let Some(mut merge) = merge.or_else(|| badly_committed(&workspace, git)) {
         let sources = workspace.sources(git);
-        repairs.is_merging = !merge.is_committed;
         for (name, contest) in &mut merge.contests {
             if is_other_newer(&sources, workspace.manifest.skills.get(name), contest) {
                 contest.swap();

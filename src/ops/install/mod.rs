@@ -2,12 +2,15 @@
 
 mod merge;
 
+use std::collections::BTreeSet;
+
 pub use self::merge::{Joined, Repairs, open};
 use super::sync::subjects;
 use crate::entry::{Entries, EntryState, Staleness};
 use crate::harness::LOCK_FILE;
 use crate::harness::workspace::Workspace;
-use crate::plan::{Action, Item, Operation, Plan, Request, Target};
+use crate::model::origin::Revision;
+use crate::plan::{Deferral, Item, Operation, Outcome, Plan, Request, Target};
 use crate::review::risk;
 use crate::source::git::Git;
 use crate::{Error, Result};
@@ -26,13 +29,13 @@ pub fn install(workspace: &Workspace, git: &Git, names: &[String], locked: bool)
     }
     let requests: Vec<Request> = names
         .into_iter()
-        .map(|name| Request::new(name, Target::Locked, Operation::Update))
+        .map(|name| Request::new(&name, target(workspace, &name), Operation::Update))
         .collect();
     let mut plan = Plan::make(workspace, &sources, None, &requests)?;
-    // Leaving such an entry alone would lock one branch's side of it and drop the other's.
     plan.refuse(|item| {
-        let is_passed_over = item.change().is_none() && !item.is_blocked();
-        (is_passed_over && workspace.contest(&item.name).is_some()).then(|| cannot_merge(item))
+        workspace
+            .contest(&item.name)
+            .and_then(|_| cannot_merge(item))
     });
     if locked {
         plan.refuse(|item| {
@@ -48,18 +51,48 @@ pub fn install(workspace: &Workspace, git: &Git, names: &[String], locked: bool)
     Ok(plan)
 }
 
-fn cannot_merge(item: &Item) -> Error {
+/// A local source that both branches changed is, once merged, the version that neither has locked.
+fn target(workspace: &Workspace, name: &str) -> Target {
+    let is_merged_folder = workspace.contest(name).is_some_and(|contest| {
+        let versions: BTreeSet<_> = contest.sides().map(|side| side.locked.upstream).collect();
+        contest.lead.locked.origin.revision == Revision::Folder && versions.len() == 3
+    });
+    if is_merged_folder {
+        Target::Latest
+    } else {
+        Target::Locked
+    }
+}
+
+/// Why an entry that both branches changed stops their merge. Passing over it would lock one side
+/// of it and drop the other, and the commands that usually help cannot open an unmerged harness.
+fn cannot_merge(item: &Item) -> Option<Error> {
     let error = Error::failed("both branches changed it, and it cannot be built as it stands");
-    match item.action() {
-        Action::Unknown => error.hint(format!(
+    Some(match &item.outcome {
+        Outcome::Change(_) | Outcome::Conflict => return None,
+        Outcome::Failed(error) if error.hints.iter().all(|it| it.command.is_empty()) => {
+            return None;
+        }
+        Outcome::Failed(error) if error.hints.iter().any(|it| it.command == ["install"]) => {
+            return None;
+        }
+        Outcome::Failed(error) => {
+            let first = "give up the merge in git, and do this on the branch that has the fault:";
+            let mut error = error.clone();
+            error.hints.insert(0, first.into());
+            error
+        }
+        Outcome::Deferred(Deferral::UnknownOrigin) => error.hint(format!(
             "{} is of unknown origin: move it away, then run this again",
             item.location
         )),
-        Action::Held => {
+        Outcome::Deferred(Deferral::Skipped) => {
+            error.hint("settle the other members of its group first")
+        }
+        Outcome::Unchanged => {
             error.hint("take its `hold` out of the manifest until the merge is finished")
         }
-        _ => error.hint("settle the other members of its group first"),
-    }
+    })
 }
 
 fn would_change(why: String) -> Error {

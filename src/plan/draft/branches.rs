@@ -8,6 +8,7 @@ use crate::content::stack::{Layer, Stack};
 use crate::content::tree::Tree;
 use crate::harness::branches::{Contest, Side};
 use crate::harness::live::as_edited;
+use crate::model::origin::Revision;
 use crate::{Error, Result};
 
 impl Draft<'_> {
@@ -83,7 +84,13 @@ impl Draft<'_> {
     }
 
     fn stack_of(&self, side: &Side) -> Result<Stack> {
-        let upstream = self.state.upstream_of(&side.locked)?;
+        let upstream = match self.state.upstream_of(&side.locked) {
+            // A folder has no history, and git has merged this one. Patches that fit it are taken as written for it.
+            Err(_) if side.locked.origin.revision == Revision::Folder => {
+                self.fetched.upstream.tree.clone()
+            }
+            upstream => upstream?,
+        };
         let base = side.locked.rules.apply(&upstream)?.tree;
         Stack::replay(base, side.series.patches()?).map_err(|error| {
             error

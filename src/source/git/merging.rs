@@ -40,11 +40,10 @@ impl Merging {
         };
         let written = repository.refname_to_id("AUTO_MERGE").ok();
         Some(Self {
-            git: Mutex::new(git),
-            commits,
             unmerged,
             written,
             is_replay,
+            ..Self::of(git, commits)
         })
     }
 
@@ -60,13 +59,24 @@ impl Merging {
             return None;
         };
         let base = git.repository.merge_base(first, second).ok()?;
-        Some(Self {
+        Some(Self::of(git, [base, first, second]))
+    }
+
+    /// For a merge whose sides git has forgotten, as after a rebase: all three are `HEAD`.
+    pub fn forgotten(path: &Path) -> Option<Self> {
+        let git = WorkTree::around(path)?;
+        let head = commit(&git.repository, "HEAD")?.id();
+        Some(Self::of(git, [head; 3]))
+    }
+
+    fn of(git: WorkTree, commits: [Oid; 3]) -> Self {
+        Self {
             git: Mutex::new(git),
-            commits: [base, first, second],
+            commits,
             unmerged: Vec::new(),
             written: None,
             is_replay: false,
-        })
+        }
     }
 
     /// Tells this merge from any other.
@@ -93,7 +103,9 @@ impl Merging {
     /// The files at or below `path`; a single file has the empty path.
     pub fn read(&self, path: &Path) -> Versions {
         let git = self.git();
-        let inside = git.inside(path).unwrap_or_default();
+        let Some(inside) = git.inside(path) else {
+            return Versions::default();
+        };
         let read = |id| git.read_tree(id, &inside).unwrap_or_default();
         let mut trees: [Tree; 3] = self.commits.map(read);
         for file in &self.unmerged {
