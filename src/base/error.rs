@@ -16,6 +16,8 @@ pub enum ErrorKind {
     Failed,
     /// An upstream gave no answer, or is not in the cache while offline.
     Unreachable,
+    /// Every version is younger than the manifest's `min-age`.
+    TooYoung,
     Usage,
     Conflict,
 }
@@ -93,6 +95,14 @@ impl Error {
 
     pub fn usage(cause: impl Into<String>) -> Self {
         Self::new(ErrorKind::Usage, cause)
+    }
+
+    pub fn is_unreachable(&self) -> bool {
+        self.kind == ErrorKind::Unreachable
+    }
+
+    pub fn is_too_young(&self) -> bool {
+        self.kind == ErrorKind::TooYoung
     }
 
     #[must_use]

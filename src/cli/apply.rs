@@ -61,6 +61,7 @@ impl Ending {
             changes: plan.changes(),
             skills: skills.collect(),
             links: self.links.clone(),
+            news: plan.news.clone(),
         }
     }
 }
@@ -94,25 +95,33 @@ impl Session {
         self.finish(ending.exit(), ending.error, document)
     }
 
-    /// Prints the plan's table. Under `--quiet`, what is left out or replaced is still named.
+    /// Assesses the plan, if anyone is to see that, and shows it.
     pub fn show(&mut self, workspace: &Workspace, git: &Git, plan: &Plan) -> Vec<Assessment> {
-        if self.ui.is_silent() && !self.ui.is_json() {
+        let mut assessments = Vec::new();
+        if self.ui.is_json() || !self.ui.is_silent() {
+            assessments = assess::assess(workspace, git, plan);
+        }
+        self.show_assessed(plan, &assessments);
+        assessments
+    }
+
+    /// Prints the plan's table. Under `--quiet`, what is left out or replaced is still named.
+    pub fn show_assessed(&mut self, plan: &Plan, assessments: &[Assessment]) {
+        if !self.ui.is_silent() {
+            let table = plan_view::table(&self.ui, &plan.items, assessments);
+            for mut lines in [table, plan_view::footnotes(&self.ui, plan)] {
+                if !lines.is_empty() {
+                    lines.push(Line::default());
+                }
+                self.ui.say_all(&lines);
+            }
+        } else if !self.ui.is_json() {
             for item in &plan.items {
                 for text in plan_view::warnings(&self.ui, item) {
                     self.ui.warn(format!("{}: {text}", item.name));
                 }
             }
-            return Vec::new();
         }
-        let assessments = assess::assess(workspace, git, plan);
-        if !self.ui.is_silent() {
-            let mut table = plan_view::table(&self.ui, &plan.items, &assessments);
-            if !table.is_empty() {
-                table.push(Line::default());
-            }
-            self.ui.say_all(&table);
-        }
-        assessments
     }
 
     pub fn apply(

@@ -21,7 +21,7 @@ pub enum Exit {
 impl Exit {
     pub fn of(error: &Error) -> Self {
         match error.kind {
-            ErrorKind::Failed | ErrorKind::Unreachable => Self::Failed,
+            ErrorKind::Failed | ErrorKind::Unreachable | ErrorKind::TooYoung => Self::Failed,
             ErrorKind::Usage => Self::Usage,
             ErrorKind::Conflict => Self::Conflict,
         }

@@ -25,6 +25,8 @@ pub struct PlanDocument {
     pub changes: usize,
     pub skills: Vec<ItemDocument>,
     pub links: Vec<LinkChange>,
+    /// What the sources have gained since the last sync.
+    pub news: Vec<Notice>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -41,6 +43,8 @@ pub struct ItemDocument {
     location: String,
     from: Option<ObjectId>,
     to: Option<ObjectId>,
+    /// An SPDX expression, the author's own words, `unknown` or `none`.
+    license: Option<String>,
     /// What upstream changed; for `save`, `drop` and `restore`, what the command changes.
     files: Vec<FileStat>,
     patches: Vec<PatchDocument>,
@@ -115,6 +119,7 @@ impl ItemDocument {
             location: item.location.clone(),
             from: item.old_commit().cloned(),
             to: item.new_commit().cloned(),
+            license: item.license().map(|license| license.name.clone()),
             files: item.files().to_vec(),
             patches: replay
                 .patches

@@ -7,7 +7,9 @@ use skillsync::base::path;
 use skillsync::base::text::count;
 use skillsync::content::rules::Suggestion;
 use skillsync::content::stack::Fate;
-use skillsync::plan::{Action, Item, LinkChange};
+use skillsync::model::license;
+use skillsync::model::origin::Revision;
+use skillsync::plan::{Action, Item, LinkChange, Notice, Outcome, Plan};
 use skillsync::review::assess::Assessment;
 use skillsync::review::risk;
 
@@ -16,6 +18,8 @@ use super::wording;
 use super::wrap::wrap;
 
 const NAME_COLUMN: usize = 12;
+/// A longer table is grouped by source.
+const UNGROUPED_ROWS: usize = 12;
 const FINDINGS_SHOWN: usize = 5;
 
 fn label(action: Action) -> (Style, String) {
@@ -32,10 +36,77 @@ fn label(action: Action) -> (Style, String) {
 }
 
 pub fn table(ui: &Ui, items: &[Item], assessments: &[Assessment]) -> Vec<Line> {
-    let has_row =
-        |(item, _): &(&Item, _)| item.action() != Action::Current || !item.notices.is_empty();
-    let (shown, assessments): (Vec<&Item>, Vec<&Assessment>) =
-        items.iter().zip(assessments).filter(has_row).unzip();
+    let mut rows = Vec::from_iter(items.iter().zip(assessments));
+    rows.retain(|(item, _)| item.action() != Action::Current || !item.notices.is_empty());
+    let mut by_source: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    for &(item, assessment) in &rows {
+        let source = item.source.as_deref().unwrap_or_default();
+        by_source
+            .entry(source)
+            .or_default()
+            .push((item, assessment));
+    }
+    if rows.len() <= UNGROUPED_ROWS || by_source.len() == 1 {
+        return folded_rows(ui, rows);
+    }
+    let mut lines = Vec::new();
+    for (source, rows) in by_source {
+        if !lines.is_empty() {
+            lines.push(Line::default());
+        }
+        lines.push(Line::of(BOLD, source));
+        lines.extend(folded_rows(ui, rows));
+    }
+    lines
+}
+
+/// What an entry that stays as it is has in common with others, if it is no news of its own.
+fn old_news(ui: &Ui, item: &Item) -> Option<String> {
+    if !matches!(item.outcome, Outcome::Unchanged) || !item.files().is_empty() {
+        return None;
+    }
+    match item.action() {
+        Action::Orphaned if item.notices.contains(&Notice::KeptForEdits) => {
+            Some("gone upstream, and kept for your edits".into())
+        }
+        Action::Orphaned => {
+            let remove = ui.command(&["remove", "--orphaned"]);
+            Some(format!("gone upstream, as before; {remove} removes them"))
+        }
+        _ => {
+            let notices = item.notices.iter();
+            let texts = notices.map(|notice| wording::notice(ui, &item.name, notice));
+            Some(Vec::from_iter(texts).join("; "))
+        }
+    }
+}
+
+/// The rows, with one line at the end for each piece of old news that several share.
+fn folded_rows(ui: &Ui, mut rows: Vec<(&Item, &Assessment)>) -> Vec<Line> {
+    let key = |item: &Item| Some((label(item.action()), old_news(ui, item)?));
+    let mut sharers: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    for (item, _) in &rows {
+        if let Some(key) = key(item) {
+            sharers.entry(key).or_default().push(item.name.clone());
+        }
+    }
+    sharers.retain(|_, names| names.len() > 2);
+    rows.retain(|(item, _)| key(item).is_none_or(|key| !sharers.contains_key(&key)));
+    let mut lines = full_rows(ui, rows);
+    let below = Line::default().pad(NAME_COLUMN);
+    for (((style, word), text), names) in sharers {
+        let start = Line::from("  ").then(style, word).pad(NAME_COLUMN);
+        let mut line = wording::some_of(&names);
+        if !text.is_empty() {
+            line = format!("{line}: {text}");
+        }
+        lines.extend(wrap(&start, &below, &[(line, PLAIN)], ui.width()));
+    }
+    lines
+}
+
+fn full_rows(ui: &Ui, rows: Vec<(&Item, &Assessment)>) -> Vec<Line> {
+    let (shown, assessments): (Vec<&Item>, Vec<&Assessment>) = rows.into_iter().unzip();
     let detail_column = NAME_COLUMN
         + shown
             .iter()
@@ -94,6 +165,44 @@ pub fn table(ui: &Ui, items: &[Item], assessments: &[Assessment]) -> Vec<Line> {
         );
     }
     lines
+}
+
+/// The licences of what the plan adds from elsewhere, and the sources' news.
+pub fn footnotes(ui: &Ui, plan: &Plan) -> Vec<Line> {
+    let mut by_license: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for item in plan.items.iter().filter(|it| it.action() == Action::Add) {
+        let is_folder = item
+            .new_revision()
+            .is_some_and(|it| *it == Revision::Folder);
+        if let Some(license) = item.license().filter(|_| !is_folder) {
+            by_license
+                .entry(&license.name)
+                .or_default()
+                .push(item.name.clone());
+        }
+    }
+    let mut texts = Vec::new();
+    for (name, entries) in by_license {
+        let entries = wording::some_of(&entries);
+        let license = wording::license(name);
+        texts.push(if license::is_open(name) {
+            (format!("Licence of {entries}: {license}"), PLAIN)
+        } else {
+            let text =
+                format!("Found {license} for {entries}; you may not be free to copy or share it");
+            (text, YELLOW)
+        });
+    }
+    texts.extend(
+        plan.news
+            .iter()
+            .map(|it| (wording::notice(ui, "", it), PLAIN)),
+    );
+    let margin = Line::default();
+    let wrapped = texts
+        .into_iter()
+        .map(|text| wrap(&margin, &margin, &[text], ui.width()));
+    wrapped.flatten().collect()
 }
 
 /// The widths of the columns `3 files  +41 -12`.

@@ -8,6 +8,7 @@ use skillsync::content::hunks::Flaw;
 use skillsync::content::rules::Overridden;
 use skillsync::content::stack::EditConflict;
 use skillsync::entry::Staleness;
+use skillsync::model::license::{self, License};
 use skillsync::plan::{Exclusion, KeptFolder, Notice};
 use skillsync::review::report::{Remark, Review};
 use skillsync::source::{Component, Skip};
@@ -41,7 +42,26 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
         Notice::FetchNotNewer => "the last fetch is not known to be newer than the lock, so it stays; sync online".into(),
         Notice::Flawed { problem } => problem.clone(),
         Notice::Overridden(change) => overridden(change),
-        Notice::ExcludedChanged { added, changed, .. } => excluded(added, changed),
+        Notice::ExcludedChanged { added, changed } => excluded(added, changed),
+
+        Notice::Release { tag } => format!("release {tag}"),
+        Notice::NewerRelease { tag } => format!("{tag} is out, beyond the `ref` or `version` in the manifest"),
+        Notice::Waiting { version } => format!("{version} is waiting until it is as old as `min-age`"),
+        Notice::LockIsNewer => "upstream has no newer version that is as old as `min-age`".into(),
+        Notice::Undated => "its source gives no dates, so `min-age` cannot hold it back".into(),
+
+        Notice::NewInSet => "new in the set that you follow".into(),
+        Notice::Needed { by } => format!("{by} now needs it"),
+        Notice::Withdrawn => "withdrawn from the set that you follow".into(),
+        Notice::KeptForEdits => {
+            format!("it has your edits, so it is not removed; {} removes it", ui.command(&["remove", name]))
+        }
+        Notice::RulesExtended => "it gets a replace rule that its siblings have".into(),
+        Notice::NewUpstream { source, names } => format!(
+            "New in {source}: {}; {} describes them",
+            first_of(names, 12),
+            ui.command(&["add", "--list", source])
+        ),
 
         Notice::Parts { added, removed, renamed, changed, unused_files } => {
             plugin_wording::parts([added, removed, changed], renamed, *unused_files)
@@ -80,18 +100,18 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
         Notice::LeftOut { file, why } => left_out(ui, name, file, *why),
         Notice::PatchAdds { files } => format!("its patch adds {}", files.join(", ")),
         Notice::RulesSaved { keys, excluded, prefixes } => {
-    let lists = [("frontmatter", keys), ("exclude", excluded), ("replace", prefixes)];
-    let lists = lists.iter().filter(|(_, list)| !list.is_empty());
-    let rules: Vec<String> = lists.map(|(kind, list)| format!("{kind} {}", list.join(", "))).collect();
-    format!("saved as rules in the manifest: {}", rules.join("; "))
-}
-Notice::ResolutionFlawed { file, flaw } => match flaw {
-    Flaw::Misnumbered { line } => format!("{file}:{line} is out of sequence in its numbered list"),
-    Flaw::Repeated { line } => format!("{file}:{line} now stands twice"),
-    Flaw::UnclosedFence => format!("{file} now has a code block that is never closed"),
-    Flaw::Frontmatter { problem } => format!("{file}: {problem}"),
-},
-Notice::LitterReplaced { file } => format!("upstream now ships {file}, which replaces the one here"),
+            let lists = [("frontmatter", keys), ("exclude", excluded), ("replace", prefixes)];
+            let lists = lists.iter().filter(|(_, list)| !list.is_empty());
+            let rules: Vec<String> = lists.map(|(kind, list)| format!("{kind} {}", list.join(", "))).collect();
+            format!("saved as rules in the manifest: {}", rules.join("; "))
+        }
+        Notice::ResolutionFlawed { file, flaw } => match flaw {
+            Flaw::Misnumbered { line } => format!("{file}:{line} is out of sequence in its numbered list"),
+            Flaw::Repeated { line } => format!("{file}:{line} now stands twice"),
+            Flaw::UnclosedFence => format!("{file} now has a code block that is never closed"),
+            Flaw::Frontmatter { problem } => format!("{file}: {problem}"),
+        },
+        Notice::LitterReplaced { file } => format!("upstream now ships {file}, which replaces the one here"),
         Notice::SecretKept { file } => format!("upstream no longer has {file}; your copy stays, untracked"),
         Notice::FolderTooLarge => "the folder is past the limits, so the files that you added are left as they are".into(),
 
@@ -192,9 +212,23 @@ Notice::LitterReplaced { file } => format!("upstream now ships {file}, which rep
 
 /// The first few of a list that may be long.
 pub fn some_of(names: &[String]) -> String {
-    match names.len() {
-        0..=4 => names.join(", "),
-        all => format!("{} and {} more", names[..3].join(", "), all - 3),
+    first_of(names, 4)
+}
+
+pub fn first_of(names: &[String], most: usize) -> String {
+    if names.len() <= most {
+        return names.join(", ");
+    }
+    let (shown, rest) = names.split_at(most - 1);
+    format!("{} and {} more", shown.join(", "), rest.len())
+}
+
+pub fn license(name: &str) -> String {
+    match name {
+        License::NONE => "no licence".into(),
+        License::UNKNOWN => "a licence that is not a known open one".into(),
+        _ if license::is_open(name) => name.to_owned(),
+        _ => format!("\"{name}\", which is not a known open licence"),
     }
 }
 

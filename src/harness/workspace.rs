@@ -274,7 +274,7 @@ impl Workspace {
         Sources::new(
             git,
             self.harness(),
-            self.manifest.marketplaces.clone(),
+            &self.manifest,
             self.state.trusted_sources.clone(),
         )
     }

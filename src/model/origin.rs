@@ -168,15 +168,11 @@ impl Origin {
 
     /// What to call a skill that is the whole source.
     pub fn name(&self) -> String {
-        let repository = self.repository.trim_end_matches(['/', '\\']);
-        let last = repository
-            .rsplit(['/', '\\', ':'])
-            .next()
-            .unwrap_or_default();
+        let last = self.repository.name();
         match (path::file_name(&self.root), &self.plugin) {
             ("", Some(plugin)) => plugin.clone(),
-            ("", None) if self.revision.digest().is_some() => download::stem(last).to_owned(),
-            ("", None) => last.trim_end_matches(".git").to_owned(),
+            ("", None) if self.revision.digest().is_some() => download::stem(&last).to_owned(),
+            ("", None) => last,
             (folder, _) => folder.to_owned(),
         }
     }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::base::document;
 use crate::content::tree::Digest;
-
 use crate::model::lock::Locked;
+use crate::model::origin::Revision;
 
 const VERSION: u32 = 1;
 
@@ -26,6 +26,9 @@ pub struct State {
     /// Local sources outside the project that the user named here, rather than a cloned manifest.
     #[serde(default)]
     pub trusted_sources: BTreeSet<PathBuf>,
+    /// The version of each source whose news a sync has told.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub seen: BTreeMap<String, Revision>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +62,7 @@ impl Default for State {
             installs: BTreeMap::new(),
             links: BTreeMap::new(),
             trusted_sources: BTreeSet::new(),
+            seen: BTreeMap::new(),
         }
     }
 }

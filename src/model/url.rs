@@ -85,6 +85,15 @@ fn fault(url: &str) -> Option<&'static str> {
         .then_some("it could be read as an option")
 }
 
+impl RepoUrl {
+    /// The last part of the URL or path.
+    pub fn name(&self) -> String {
+        let place = self.trim_end_matches(['/', '\\']);
+        let last = place.rsplit(['/', '\\', ':']).next().unwrap_or_default();
+        last.trim_end_matches(".git").to_owned()
+    }
+}
+
 /// Equal for all spellings of one repository.
 pub(crate) fn identity(url: &str) -> String {
     let url = without_credentials(url);
@@ -97,12 +106,16 @@ pub(crate) fn identity(url: &str) -> String {
 
 /// Like comparing [`identity`], but also true for a repository's HTTPS and SSH addresses, in any letter case.
 pub(crate) fn is_same_repository(a: &str, b: &str) -> bool {
-    let host_and_path = |url: &str| {
-        let url = identity(url).to_lowercase();
-        let rest = url.split_once("://").map_or(url.as_str(), |(_, rest)| rest);
-        split_login(&rest.replacen(':', "/", 1)).1.to_owned()
-    };
     a == b || host_and_path(a) == host_and_path(b)
+}
+
+/// In lower case, and the same for a repository's HTTPS and SSH addresses.
+pub(crate) fn host_and_path(url: &str) -> String {
+    let url = identity(url).to_lowercase();
+    match url.split_once("://") {
+        Some((_, rest)) => split_login(rest).1.to_owned(),
+        None => split_login(&url.replacen(':', "/", 1)).1.to_owned(),
+    }
 }
 
 /// `url` as it may be stored or shown: an HTTP one loses its user, password and query, any other its password.

@@ -54,6 +54,7 @@ pub struct Wanted {
     pub group: Option<String>,
     pub exclude: Vec<String>,
     pub fix: bool,
+    pub follow: bool,
 }
 
 /// A local folder is typed from the working directory and stored from the harness.
@@ -117,19 +118,8 @@ pub(super) fn sources_with<'a>(
         .as_deref()
         .map(real_path)
         .transpose()?;
-    let mut marketplaces = workspace.manifest.marketplaces.clone();
-    marketplaces.extend(marketplace.cloned());
-    let trusted = workspace
-        .state
-        .trusted_sources
-        .iter()
-        .chain(&folder)
-        .cloned()
-        .collect();
-    Ok((
-        Sources::new(git, workspace.harness(), marketplaces, trusted),
-        folder,
-    ))
+    let sources = workspace.sources(git).knowing(marketplace.cloned());
+    Ok((sources.trusting(folder.clone()), folder))
 }
 
 impl<'a> OpenedSource<'a> {
@@ -250,10 +240,9 @@ impl<'a> OpenedSource<'a> {
     }
 
     pub fn entry(&self, offer: &Offer) -> Entry {
-        Entry {
-            reference: self.reference.clone(),
-            ..offer.entry(self.source.clone())
-        }
+        offer
+            .entry(self.source.clone())
+            .at_reference(self.reference.clone())
     }
 
     fn is_entry_of(&self, entry: &Entry, offer: &Offer) -> bool {
@@ -309,9 +298,14 @@ impl<'a> OpenedSource<'a> {
         if let Some((name, address)) = &self.marketplace {
             text.set(&["marketplaces", name], address)?;
         }
+        if wanted.follow {
+            self.follow(workspace, wanted, &mut text)?;
+            is_edited = true;
+        }
         for offer in offers {
             let mut entry = Entry {
                 group: wanted.group.clone(),
+                followed: wanted.follow,
                 ..self.entry(offer)
             };
             entry.exclude.extend(wanted.exclude.iter().cloned());
@@ -408,7 +402,7 @@ impl<'a> OpenedSource<'a> {
     }
 }
 
-/// Gives an entry that is there already the group and the further excludes. Says whether it changed.
+/// Gives an entry that is there already the group, the further excludes and its place in a set. Says whether it changed.
 pub(super) fn amend(
     text: &mut ManifestText,
     name: &str,
@@ -431,7 +425,11 @@ pub(super) fn amend(
     if excludes_more {
         text.set(&["skills", name, "exclude"], &exclude)?;
     }
-    Ok(group.is_some() || excludes_more)
+    let joins_set = wanted.follow && !entry.followed;
+    if joins_set {
+        text.set(&["skills", name, "followed"], &true)?;
+    }
+    Ok(group.is_some() || excludes_more || joins_set)
 }
 
 fn marketplace_address(

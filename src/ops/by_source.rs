@@ -50,15 +50,7 @@ fn comes_from(workspace: &Workspace, name: &str, source: &Source) -> bool {
     };
     let mut urls = vec![entry.source.address().place.spelled()];
     urls.extend(locked.map(|locked| &*locked.origin.repository));
-    let asked_location = host_and_path(asked_url);
-    urls.iter().any(|url| host_and_path(url) == asked_location)
+    urls.iter()
+        .any(|url| url::is_same_repository(url, asked_url))
         && path::strip(&in_repository, &asked.path).is_some()
-}
-
-/// The same for a repository's HTTPS and SSH addresses.
-fn host_and_path(url: &str) -> String {
-    let url = url::identity(url).to_lowercase();
-    let rest = url.split_once("://").map_or(&*url, |(_, rest)| rest);
-    let rest = rest.split_once('@').map_or(rest, |(_, rest)| rest);
-    rest.replacen(':', "/", 1)
 }

@@ -12,15 +12,13 @@ use crate::base::{fs, path};
 use crate::content::rules::{Replace, Rules};
 use crate::content::tree::Tree;
 use crate::harness::workspace::Workspace;
-use crate::model::manifest::{self, Entry, Include, Manifest, ManifestText};
+use crate::model::manifest::{self, Include, Manifest, ManifestText};
 use crate::plan::{Operation, Pin, Plan, Request, Target};
 use crate::review::lint::{EntryFiles, Finding, FindingKind, Linter, Remedy};
 use crate::review::surroundings::HarnessView;
 use crate::source::git::Git;
 use crate::source::{Selection, Sources, Upstream};
 use crate::{Error, Result};
-
-const REASON: &str = "Mends references that vendoring broke";
 
 /// The manifest with the fixes in it, and the entries that a plan has to cover.
 pub struct Fixes {
@@ -328,37 +326,13 @@ impl Fixer<'_> {
         if self.pins.iter().any(is_there) {
             return Ok(true);
         }
-        // A skill's folder has its entry's name, and anything else can take a number.
-        let mut names = vec![name.to_owned()];
-        if dest.is_some() {
-            names.extend((2..10).map(|number| format!("{name}-{number}")));
-        }
-        let is_free = |name: &String| {
-            !self.manifest.skills.contains_key(name) && manifest::check_name(name).is_ok()
-        };
-        let Some(name) = names.into_iter().find(is_free) else {
-            return Ok(false);
-        };
-        let sibling = &self.manifest.skills[needed_by];
-        let entry = Entry {
-            path: Some(path.to_owned()),
-            dest,
-            hold: false,
-            whole: false,
-            plugin: None,
-            relocate: None,
-            frontmatter: BTreeMap::new(),
-            exclude: Vec::new(),
-            include: Vec::new(),
-            ..sibling.clone()
-        };
-        let is_admitted = self
+        let entry = self.manifest.skills[needed_by].sibling(path, dest);
+        let name = self
             .manifest
-            .admits(&name, entry.clone(), &harness.manifest_name)
-            .is_ok();
-        if !is_admitted || fs::exists(&harness.path(&location)) {
+            .free_name(name, &entry, &harness.manifest_name, |_| false);
+        let Some(name) = name.filter(|_| !fs::exists(&harness.path(&location))) else {
             return Ok(false);
-        }
+        };
         let pin = Pin {
             origin,
             path: path.to_owned(),
@@ -420,7 +394,8 @@ impl Fixer<'_> {
             .collect();
         rules.sort_by_key(|(rule, _)| rule_order(rule));
         for (rule, names) in rules {
-            self.text.add_replace(&rule, &names, REASON)?;
+            self.text
+                .add_replace(&rule, &names, manifest::MEND_REASON)?;
         }
         for (name, _) in &self.added {
             self.changed.remove(name);

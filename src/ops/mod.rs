@@ -10,6 +10,7 @@ pub mod edit;
 pub mod fix;
 pub mod import;
 pub mod install;
+pub mod licenses;
 pub mod link;
 pub mod lint;
 pub mod list;

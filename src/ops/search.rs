@@ -13,7 +13,7 @@ use crate::harness::workspace::Workspace;
 use crate::model::address::github_url;
 use crate::model::url;
 use crate::source::git::Git;
-use crate::source::{Catalog, Place, Resolved, Skills, Skip, Source, Sources, collections};
+use crate::source::{Catalog, Origin, Place, Resolved, Skills, Skip, Source, Sources, collections};
 use crate::{Error, Result};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -49,6 +49,8 @@ pub struct Hit {
     pub name: String,
     pub description: Option<String>,
     pub source: String,
+    /// An SPDX expression, the author's own words, `unknown` or `none`. Null if it was not looked up.
+    pub license: Option<String>,
     /// The arguments of the `skills` command that adds it.
     pub command: Vec<String>,
     /// Whether the lock has the skill, or any part of the plugin.
@@ -56,6 +58,9 @@ pub struct Hit {
     /// The repository, and in it a skill's path or a plugin's name.
     #[serde(skip)]
     location: (String, String),
+    /// Where its licence is to be looked up, if that is a place that the search fetched.
+    #[serde(skip)]
+    place: Option<(Origin, String)>,
 }
 
 enum Known {
@@ -81,7 +86,9 @@ pub fn search(workspace: &Workspace, git: &Git, words: &[String], limit: usize) 
     }
     let marketplaces = workspace.sources(git).marketplace_names();
     let mut known = Vec::from_iter(marketplaces.into_iter().map(Known::Marketplace));
+    let is_allowed = |url: String| workspace.manifest.policy.check(&url).is_ok();
     let collections = collections::all().iter();
+    let collections = collections.filter(|it| is_allowed(github_url(&it.repository)));
     known.extend(collections.map(|it| Known::Collection(&it.repository)));
 
     let cache = git.offline();
@@ -120,6 +127,7 @@ pub fn search(workspace: &Workspace, git: &Git, words: &[String], limit: usize) 
     search.total = search.results.len();
     search.results.truncate(limit);
     mark_added(workspace, &mut search.results);
+    find_licenses(&workspace.sources(git), &mut search.results);
     Ok(search)
 }
 
@@ -202,6 +210,8 @@ fn skill_hits(resolved: &Resolved, skills: &Skills, source: &str) -> Vec<Hit> {
             name: offer.name.clone(),
             description: skill.description.clone(),
             source: source.to_owned(),
+            license: None,
+            place: Some((origin.clone(), offer.path.clone())),
             command: command.into_iter().map(str::to_owned).collect(),
             added: false,
             location: (
@@ -220,18 +230,33 @@ fn plugin_hits(catalog: &Catalog, marketplace: &str, options: &[&str]) -> Vec<Hi
             continue;
         };
         let source = format!("{name}@{marketplace}");
-        let command = [&["add", &source], options, &["--all"]].concat();
+        let command = [&["add", &source], options, &["--whole"]].concat();
         hits.push(Hit {
             kind: HitKind::Plugin,
             name: name.to_owned(),
             description: entry["description"].as_str().map(str::to_owned),
             command: command.into_iter().map(str::to_owned).collect(),
             source,
+            license: entry["license"].as_str().map(str::to_owned),
+            place: catalog
+                .local_plugin(name)
+                .map(|plugin| (plugin.origin, String::new())),
             added: false,
             location: (url::identity(&catalog.origin.repository), name.to_owned()),
         });
     }
     hits
+}
+
+/// Only for the hits that are shown, since each may take a request.
+fn find_licenses(sources: &Sources, hits: &mut [Hit]) {
+    let licenses = parallel::map(hits, |hit| {
+        let (origin, place) = hit.place.as_ref()?;
+        Some(sources.license(origin, place, None).ok()?.name)
+    });
+    for (hit, license) in hits.iter_mut().zip(licenses) {
+        hit.license = license.or(hit.license.take());
+    }
 }
 
 fn mark_added(workspace: &Workspace, hits: &mut [Hit]) {

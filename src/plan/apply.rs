@@ -1,5 +1,7 @@
 //! Applies a plan: one transaction, the keep-going rule, and the conflict records.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -9,7 +11,7 @@ use crate::Result;
 use crate::base::text;
 use crate::harness::transaction::Transaction;
 use crate::harness::workspace::Workspace;
-use crate::model::manifest::Manifest;
+use crate::model::manifest::{Manifest, ManifestText};
 use crate::model::state::{IdleRule, State};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -71,7 +73,6 @@ impl Plan {
     fn transaction(&self, workspace: &Workspace, command: &str) -> Result<(Transaction, Applied)> {
         let mut lock = workspace.lock.clone();
         let mut state = workspace.state.clone();
-        let mut text = self.text.clone();
         let mut transaction = Transaction::default();
         for item in &self.items {
             let Some(change) = item.change() else {
@@ -91,15 +92,8 @@ impl Plan {
                     state.installs.insert(item.name.clone(), records.1.clone());
                 }
             }
-            for (key, value) in &effect.rewrites {
-                let edited = text.take().map_or_else(|| workspace.manifest_text(), Ok)?;
-                let keys = ["skills", &item.name, key];
-                match value {
-                    serde_json::Value::Null => text.insert(edited).unset(&keys)?,
-                    value => text.insert(edited).set(&keys, value)?,
-                }
-            }
         }
+        let text = self.manifest_text(workspace)?;
         let links = links::plan(workspace, &self.manifest, &state, &self.items)?;
         let link_changes = links.steps.iter().map(|step| LinkChange {
             path: step.location.clone(),
@@ -112,6 +106,7 @@ impl Plan {
         state
             .trusted_sources
             .extend(self.trusted_sources.iter().cloned());
+        state.seen.extend(self.seen.clone());
         transaction.steps.extend(links.steps);
         transaction
             .steps
@@ -141,6 +136,46 @@ impl Plan {
                 warnings,
             },
         ))
+    }
+
+    /// The manifest with the changes of the items that are applied; `None` if there are none.
+    fn manifest_text(&self, workspace: &Workspace) -> Result<Option<ManifestText>> {
+        let mut text = self.text.clone();
+        let mut edit = |change: &dyn Fn(&mut ManifestText) -> Result<()>| {
+            let edited = text.take().map_or_else(|| workspace.manifest_text(), Ok)?;
+            change(text.insert(edited))
+        };
+        let mut skips: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        for item in &self.items {
+            let Some(change) = item.change() else {
+                continue;
+            };
+            if let Some(amendment) = self.amendments.get(&item.name) {
+                edit(&|text| amendment.write(&item.name, text))?;
+            } else if let Records::Remove = change.effect.records
+                && let Some(locked) = workspace.lock.skills.get(&item.name)
+                && let Some(set) = self.manifest.follow.get(&*locked.source)
+                && !set.skips(&item.name, &locked.selection.path)
+            {
+                // What the user took out of a followed set, by a command or by hand, stays out.
+                let skip = skips
+                    .entry(&locked.source)
+                    .or_insert_with(|| set.skip.clone());
+                skip.push(locked.selection.path.clone());
+            }
+            for (key, value) in &change.effect.rewrites {
+                let keys = ["skills", &item.name, key];
+                edit(&|text| match value {
+                    serde_json::Value::Null => text.unset(&keys),
+                    value => text.set(&keys, value),
+                })?;
+            }
+        }
+        for (source, mut skip) in skips {
+            skip.sort();
+            edit(&|text| text.set(&["follow", source, "skip"], &skip))?;
+        }
+        Ok(text)
     }
 
     fn summary(&self, command: &str) -> String {

@@ -456,6 +456,7 @@ impl<'a> Draft<'a> {
             origin,
             path,
             upstream,
+            license,
         } = &self.fetched;
         let installed = self.stack.top().digest();
         let renamed = origin
@@ -479,6 +480,7 @@ impl<'a> Draft<'a> {
             upstream: upstream.tree.digest(),
             installed,
             special_files,
+            license: license.clone(),
         }
     }
 
@@ -590,6 +592,7 @@ impl<'a> Draft<'a> {
             origin,
             path,
             upstream,
+            license,
         } = self.fetched;
         let pin = Pin {
             origin,
@@ -600,6 +603,7 @@ impl<'a> Draft<'a> {
             Build {
                 pin,
                 is_file: upstream.is_file,
+                license,
                 old,
                 new,
                 files,

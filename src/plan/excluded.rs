@@ -1,7 +1,6 @@
 //! Finds upstream's changes to the files that an entry's `exclude` leaves out.
 
 use super::Notice;
-use crate::content::tree::Digest;
 use crate::model::lock::Locked;
 use crate::model::manifest::Entry;
 use crate::source::{Origin, Selection, Sources};
@@ -25,9 +24,5 @@ pub(super) fn changes(
         return None;
     }
     let (changed, added) = new.keys().cloned().partition(|file| old.contains_key(file));
-    Some(Notice::ExcludedChanged {
-        added,
-        changed,
-        version: Digest::of(format!("{new:?}")),
-    })
+    Some(Notice::ExcludedChanged { added, changed })
 }

@@ -10,6 +10,7 @@ use crate::content::rules::Suggestion;
 use crate::content::stack::{EditConflict, Replay};
 use crate::content::tree::Tree;
 use crate::harness::transaction::Step;
+use crate::model::license::License;
 use crate::model::lock::Locked;
 use crate::model::object_id::ObjectId;
 use crate::model::origin::Pin;
@@ -27,6 +28,7 @@ pub struct Item {
     pub operation: Operation,
     /// The upstream that was locked before.
     pub old_pin: Option<Pin>,
+    pub old_license: Option<License>,
     pub upstream: UpstreamState,
     /// `None` if nothing had to be built.
     pub build: Option<Build>,
@@ -50,6 +52,7 @@ pub enum UpstreamState {
 pub struct Build {
     pub pin: Pin,
     pub is_file: bool,
+    pub license: Option<License>,
     /// `None` for a new entry, or if the locked version cannot be had.
     pub old: Option<Version>,
     pub new: Version,
@@ -221,6 +224,12 @@ impl Item {
     pub fn pin(&self) -> Option<&Pin> {
         self.replay()?;
         self.build.as_ref().map(|build| &build.pin)
+    }
+
+    /// The licence of the upstream that it is built on.
+    pub fn license(&self) -> Option<&License> {
+        let built = self.build.as_ref().and_then(|build| build.license.as_ref());
+        built.or(self.old_license.as_ref())
     }
 
     pub fn old_commit(&self) -> Option<&ObjectId> {

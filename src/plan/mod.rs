@@ -3,6 +3,7 @@
 //! Every writing command is a list of [`Request`]s against a manifest. [`Plan::make`] turns them
 //! into [`Item`]s and writes nothing. [`Plan::apply`] is the same for a dry run but for its last step.
 
+mod amend;
 mod apply;
 mod carry;
 pub mod conflicts;
@@ -27,21 +28,24 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
+pub use self::amend::{Amendment, Amendments};
 pub use self::apply::{Applied, ApplyOptions, LinkChange, idle_rules};
 pub use self::item::{Action, Build, Change, Deferral, Item, Outcome, UpstreamState, Version};
 pub use self::links::{BrokenLink, LinkProblem, broken_links};
 use self::moves::Moves;
 pub use self::notice::{Exclusion, KeptFolder, Notice};
+pub use self::removal::has_own_files;
 pub use self::request::{Operation, Request, Save, Target};
 use self::target::Candidate;
 use crate::Result;
-use crate::entry::Entries;
+use crate::entry::{Entries, EntryState};
 use crate::harness::transaction::Transaction;
 use crate::harness::workspace::Workspace;
+use crate::model::license::License;
 use crate::model::lock::Locked;
 use crate::model::manifest::{Manifest, ManifestText};
 pub use crate::model::origin::Pin;
-use crate::source::Sources;
+use crate::source::{Revision, Source, Sources};
 
 #[must_use]
 pub struct Plan {
@@ -52,6 +56,11 @@ pub struct Plan {
     pub manifest: Manifest,
     /// Local sources that the user named, which a project's manifest may read from now on.
     pub trusted_sources: BTreeSet<PathBuf>,
+    /// What the items of these names change in the manifest.
+    pub amendments: BTreeMap<String, Amendment>,
+    /// What sources have gained, and the version of each that this was told for.
+    pub news: Vec<Notice>,
+    pub seen: BTreeMap<String, Revision>,
     text: Option<ManifestText>,
 }
 
@@ -111,6 +120,9 @@ impl Plan {
             warnings: Vec::new(),
             manifest,
             trusted_sources: BTreeSet::new(),
+            amendments: BTreeMap::new(),
+            news: Vec::new(),
+            seen: BTreeMap::new(),
             text: edited,
         };
         plan.keep_groups_together();
@@ -148,6 +160,26 @@ impl Plan {
             }
         }
         self.keep_groups_together();
+    }
+
+    /// Fails every entry of a source or, if the plan has none, an item that stands for the source.
+    pub fn fail_source(&mut self, source: &Source, error: crate::Error) {
+        let is_from = |item: &Item| item.source.as_ref() == Some(source);
+        if !self.items.iter().any(is_from) {
+            self.items.push(Item {
+                name: source.to_string(),
+                source: Some(source.clone()),
+                location: String::new(),
+                operation: Operation::Update,
+                old_pin: None,
+                old_license: None,
+                upstream: UpstreamState::Unchecked,
+                build: None,
+                outcome: Outcome::Unchanged,
+                notices: Vec::new(),
+            });
+        }
+        self.refuse(|item| (is_from(item) && item.error().is_none()).then(|| error.clone()));
     }
 
     fn keep_groups_together(&mut self) {
@@ -208,7 +240,8 @@ impl Planner<'_> {
     fn item(&self, request: &Request, candidate: Result<Candidate>) -> Item {
         let state = self.entries.state(&request.name);
         let planned = match state.wanted {
-            Some(entry) => whole::plan(self, &state, entry, request, candidate),
+            Some(entry) => whole::plan(self, &state, entry, request, candidate)
+                .and_then(|planned| check_allowed(&state, request, planned)),
             None => removal::plan(&state, &request.operation),
         };
         let mut planned = planned.unwrap_or_else(|error| Outcome::Failed(error).into());
@@ -236,6 +269,7 @@ impl Planner<'_> {
             location: location.unwrap_or(&state.location).to_owned(),
             operation: request.operation.clone(),
             old_pin: state.locked.map(Locked::pin),
+            old_license: old_license(&state, planned.build.as_ref()),
             upstream: planned.upstream,
             build: planned.build,
             outcome: planned.outcome,
@@ -244,4 +278,32 @@ impl Planner<'_> {
         log::debug!("planned {}: {:?}", item.name, item.action());
         item
     }
+}
+
+/// An entry can be built from the store with nothing fetched, so its place is checked here too.
+/// The commands that only take edits out of an entry still work on it.
+fn check_allowed(state: &EntryState, request: &Request, planned: Planned) -> Result<Planned> {
+    let built = planned.build.as_ref().map(|build| &build.pin.origin);
+    if let Some(origin) = built.or(state.locked.map(|locked| &locked.origin))
+        && !matches!(
+            request.operation,
+            Operation::Drop(_) | Operation::Restore(_)
+        )
+    {
+        let allowed = state.entries.sources.check_allowed(&origin.repository);
+        allowed.map_err(|error| error.run(&["remove", &state.name], "takes the entry out"))?;
+    }
+    Ok(planned)
+}
+
+/// A lock from before licences were recorded has none, and an update must still be compared with it.
+fn old_license(state: &EntryState, build: Option<&Build>) -> Option<License> {
+    let locked = state.locked?;
+    locked.license.clone().or_else(|| {
+        let known = build?.license.as_ref()?;
+        let sources = state.entries.sources;
+        sources
+            .license(&locked.origin, &locked.selection.path, Some(known))
+            .ok()
+    })
 }

@@ -8,7 +8,6 @@ use crate::content::hunks::Flaw;
 use crate::content::plugin::{Runner, RunnerChange};
 use crate::content::rules::Overridden;
 use crate::content::secrets::Withheld;
-use crate::content::tree::Digest;
 use crate::source::{Component, Skip};
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -54,9 +53,41 @@ pub enum Notice {
     ExcludedChanged {
         added: Vec<String>,
         changed: Vec<String>,
-        /// Tells one change to these files from the next.
-        #[serde(skip)]
-        version: Digest,
+    },
+
+    // Releases and `min-age`
+    /// The tag that a `version` chose.
+    Release {
+        tag: String,
+    },
+    /// It lies beyond the entry's `version`, or after the tag that is its `ref`.
+    NewerRelease {
+        tag: String,
+    },
+    /// A tag, version or commit that is younger than `min-age`.
+    Waiting {
+        version: String,
+    },
+    /// The lock has a version that is younger than `min-age`, and keeps it.
+    LockIsNewer,
+    /// The source has no dates, so `min-age` does not apply.
+    Undated,
+
+    // Entries that a sync adds or removes
+    NewInSet,
+    Needed {
+        by: String,
+    },
+    /// Upstream took it out of a followed set.
+    Withdrawn,
+    /// It would be removed, but for the user's edits.
+    KeptForEdits,
+    /// It gets a rule that other entries of its source have.
+    RulesExtended,
+    /// What a source has gained, and the manifest lacks.
+    NewUpstream {
+        source: String,
+        names: Vec<String>,
     },
 
     // A whole plugin

@@ -72,7 +72,8 @@ fn depart(state: &EntryState) -> Result<Planned> {
     Ok(planned)
 }
 
-fn has_own_files(edits: &Edits) -> bool {
+/// Whether the folder holds a secret, a link or the like, which is no edit but is the user's.
+pub fn has_own_files(edits: &Edits) -> bool {
     edits
         .files
         .set_aside

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::upstream::descends;
 use super::{Request, Target};
 use crate::base::error::ErrorKind;
 use crate::base::{parallel, path};
 use crate::entry::{Entries, EntryState};
 use crate::model::lock::Locked;
 use crate::model::manifest::Entry;
-use crate::source::{Pin, Resolved, Selection, Sources};
+use crate::source::{Origin, Pin, Resolved, Selection, Sources};
 use crate::{Error, Result};
 
 /// Where an entry's upstream is to be looked for.
@@ -17,6 +18,8 @@ pub(super) enum Candidate {
     At(Box<Pin>),
     /// The catalog no longer lists the plugin.
     Withdrawn,
+    /// The lock is newer than any version that `min-age` allows.
+    Outrun,
 }
 
 /// Does the network's part of the work for all requests at once.
@@ -106,8 +109,13 @@ fn candidate(state: &EntryState, entry: &Entry, target: &Target) -> Result<Candi
     let sources = state.entries.sources;
     let locked = state.satisfying_lock();
     let reference = entry.reference.as_deref();
-    if locked.is_some() && sources.resolve(&entry.source, reference)?.is_none() {
-        return Ok(Candidate::Withdrawn);
+    match (locked, sources.resolve(&entry.source, reference)) {
+        (Some(_), Ok(None)) => return Ok(Candidate::Withdrawn),
+        (Some(_), Err(error)) if error.is_too_young() => return Ok(Candidate::Outrun),
+        (Some(locked), Ok(Some(resolved))) if is_outrun(sources, &resolved, &locked.origin) => {
+            return Ok(Candidate::Outrun);
+        }
+        _ => {}
     }
     let resolved = sources.require(&entry.source, reference)?;
     if entry.whole {
@@ -147,6 +155,20 @@ fn candidate(state: &EntryState, entry: &Entry, target: &Target) -> Result<Candi
         path,
         sha256: None,
     })))
+}
+
+/// A teammate, or the user before `min-age` was set, may have locked a younger version.
+fn is_outrun(sources: &Sources, resolved: &Resolved, locked: &Origin) -> bool {
+    let allowed = &resolved.origin;
+    if resolved.releases.waiting.is_none() || allowed.repository != locked.repository {
+        return false;
+    }
+    if locked.revision.version().is_some() {
+        let archives = &sources.archives;
+        return !archives.supersedes(&locked.repository, &allowed.revision, &locked.revision);
+    }
+    descends(sources, allowed, locked) != Some(true)
+        && descends(sources, locked, allowed) == Some(true)
 }
 
 fn path_by_name(sources: &Sources, name: &str, resolved: &Resolved) -> Result<String> {

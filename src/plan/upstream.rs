@@ -10,10 +10,11 @@ use crate::base::{parallel, path};
 use crate::content::patch;
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::entry::{Entries, EntryState};
+use crate::model::license::License;
 use crate::model::lock::Locked;
 use crate::model::manifest::Entry;
 use crate::model::state::IdleRule;
-use crate::source::{Origin, Pin, Revision, Selection, Sources, Upstream};
+use crate::source::{Origin, Pin, Resolved, Revision, Selection, Sources, Upstream};
 use crate::{Error, Result};
 
 /// A version of an entry's upstream, with its files.
@@ -21,6 +22,7 @@ pub(super) struct Fetched {
     pub origin: Origin,
     pub path: String,
     pub upstream: Upstream,
+    pub license: Option<License>,
 }
 
 pub(super) struct Choice {
@@ -58,8 +60,10 @@ impl Chooser<'_> {
                 UpstreamState::Orphaned,
                 Some(Notice::PluginWithdrawn),
             )),
+            Candidate::Outrun => Ok(Choice::stay(checked, Some(Notice::LockIsNewer))),
             Candidate::At(pin) => self.look_at(*pin, checked),
         });
+        let choice = choice.map(|choice| self.with_releases(target, choice));
         match self.state.satisfying_lock() {
             Some(locked) if *target == Target::Held => {
                 let unchecked = |error: Error| {
@@ -69,6 +73,53 @@ impl Chooser<'_> {
             }
             _ => choice,
         }
+    }
+
+    /// Says which release was chosen, and which lie beyond the entry's reach.
+    fn with_releases(&self, target: &Target, mut choice: Choice) -> Choice {
+        let is_new = self.state.locked.is_none();
+        if !is_new && !matches!(target, Target::Latest | Target::Held) {
+            return choice;
+        }
+        let is_told =
+            self.entry.reference.is_some() || self.state.entries.manifest.policy.min_age.is_some();
+        if !is_told {
+            return choice;
+        }
+        let sources = self.state.entries.sources;
+        let reference = self.entry.reference.as_deref();
+        let Ok(Some(resolved)) = sources.resolve(&self.entry.source, reference) else {
+            return choice;
+        };
+        let releases = resolved.releases.clone();
+        let new_revision = choice.new.as_ref().map(|new| &new.origin.revision);
+        let is_taken = new_revision == Some(&resolved.origin.revision);
+        let notices = &mut choice.notices;
+        if is_taken {
+            notices.extend(releases.chosen.map(|tag| Notice::Release { tag }));
+            notices.extend(releases.is_undated.then_some(Notice::Undated));
+        }
+        notices.extend(releases.beyond.map(|tag| Notice::NewerRelease { tag }));
+        let has_waiting_change = self.has_waiting_change(&resolved);
+        let waiting = releases.waiting.filter(|_| has_waiting_change);
+        notices.extend(waiting.map(|version| Notice::Waiting { version }));
+        choice
+    }
+
+    /// Whether the version that `min-age` holds back may differ in the entry's own files.
+    fn has_waiting_change(&self, resolved: &Resolved) -> bool {
+        let (Some(locked), Some(newest)) = (self.state.locked, &resolved.releases.waiting_commit)
+        else {
+            return true;
+        };
+        let place = path::join(&resolved.origin.root, &locked.selection.path);
+        let repository = self
+            .state
+            .entries
+            .sources
+            .repository(&resolved.origin.repository);
+        let id_at = |commit| repository.as_ref().ok()?.id_at(commit, &place).ok()?;
+        !self.entry.include.is_empty() || resolved.origin.commit().and_then(id_at) != id_at(newest)
     }
 
     fn hold(&self, locked: &Locked, choice: Choice) -> Choice {
@@ -171,11 +222,14 @@ impl Chooser<'_> {
                 },
             );
         }
+        let known = self.state.locked.and_then(|locked| locked.license.as_ref());
+        let license = self.state.entries.sources.license(&origin, &path, known)?;
         Ok(Choice {
             new: Some(Fetched {
                 origin,
                 path,
                 upstream,
+                license: Some(license),
             }),
             state: checked,
             notices,
@@ -234,6 +288,7 @@ impl Chooser<'_> {
             origin: locked.origin.clone(),
             path,
             upstream,
+            license: locked.license.clone(),
         })
     }
 
@@ -294,6 +349,7 @@ impl Chooser<'_> {
                 .is_ok()
         };
         if let Some(tag) = &self.entry.reference
+            && self.entry.version.is_none()
             && new.commit().is_some()
             && new.revision != old.revision
             && is_tag(tag)
@@ -378,7 +434,7 @@ pub(super) fn note_rewritten_history(entries: &Entries, items: &mut [Item]) {
 }
 
 /// `None` if the commits between are not fetched. Anything but two commits of one repository counts as descending.
-fn descends(sources: &Sources, new: &Origin, old: &Origin) -> Option<bool> {
+pub(super) fn descends(sources: &Sources, new: &Origin, old: &Origin) -> Option<bool> {
     match (new.commit(), old.commit()) {
         (Some(child), Some(parent)) if child != parent && new.repository == old.repository => {
             let repository = sources.repository(&new.repository).ok()?;

@@ -81,8 +81,7 @@ pub fn take_over(
             marketplaces.insert(name, address);
         }
     }
-    let trusted = workspace.state.trusted_sources.clone();
-    let sources = &Sources::new(git, workspace.harness(), marketplaces, trusted);
+    let sources = &workspace.sources(git).knowing(marketplaces);
     let importers = parallel::map(&rows, |row| {
         RowImporter::new(workspace, sources, places, row)
     });

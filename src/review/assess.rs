@@ -71,10 +71,12 @@ pub fn risks(item: &Item) -> Vec<Risk> {
         return Vec::new();
     };
     let nothing = Tree::default();
-    risk::flags(
-        build.old.as_ref().map_or(&nothing, |old| &old.built),
-        &build.new.built,
-    )
+    let before = build.old.as_ref().map_or(&nothing, |old| &old.built);
+    let mut risks = risk::flags(before, &build.new.built);
+    if let (Some(old), Some(new)) = (&item.old_license, &build.license) {
+        risks.extend(risk::license_change(old, new));
+    }
+    risks
 }
 
 /// The upstream of each entry after the plan.

@@ -115,6 +115,7 @@ impl Catalog {
         Some(Resolved {
             origin,
             reference: None,
+            releases: Default::default(),
             listing: Some(entry.clone()),
             shares_catalog_root,
         })

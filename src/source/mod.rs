@@ -6,30 +6,37 @@ pub mod collections;
 mod discover;
 pub mod git;
 pub mod http;
+mod license;
 mod select;
 mod skills;
 mod snapshot;
 mod submodule;
+mod versions;
 mod whole;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::archive::{Archives, Release, Sender};
+use self::archive::{Archives, Sender};
 use self::catalog::Pointer;
 pub use self::catalog::{BUILT_IN, Catalog, known_marketplaces};
 pub use self::discover::{Component, Contents, Offer, is_fixture};
+pub use self::license::Terms;
 use self::select::Picked;
 pub use self::select::Upstream;
 pub use self::skills::{Skill, Skills, Skip};
 pub use self::snapshot::{Node, Snapshot};
+pub use self::versions::Releases;
 pub use self::whole::PluginOffer;
 use crate::base::fs::real_path;
 use crate::base::platform::Platform;
+use crate::content::tree::Digest;
 pub use crate::model::address::{Address, Place, is_local};
 use crate::model::download::{self, Download};
+use crate::model::manifest::Manifest;
 pub use crate::model::origin::{Origin, Pin, Revision, Selection};
+use crate::model::policy::Policy;
 pub use crate::model::source::Source;
 pub use crate::model::url::RepoUrl;
 use crate::source::git::{Git, ObjectId, Repository, without_credentials};
@@ -61,6 +68,7 @@ pub struct Resolved {
     pub origin: Origin,
     /// The ref that was followed, where the address held it.
     pub reference: Option<String>,
+    pub releases: Releases,
     /// A plugin's entry in its catalog.
     listing: Option<serde_json::Value>,
     shares_catalog_root: bool,
@@ -72,6 +80,7 @@ impl Resolved {
         Self {
             origin,
             reference: None,
+            releases: Releases::default(),
             listing: None,
             shares_catalog_root: false,
         }
@@ -87,6 +96,9 @@ pub struct Sources<'a> {
     pub archives: Archives,
     local: &'a dyn LocalFiles,
     marketplaces: BTreeMap<String, Source>,
+    policy: Policy,
+    /// One time for the whole run, so that all entries meet the same `min-age`.
+    now: jiff::Timestamp,
     trusted: BTreeSet<PathBuf>,
     catalogs: Memo<String, Result<Arc<Catalog>>>,
     resolved: Memo<(String, Option<String>), Resolution>,
@@ -94,6 +106,8 @@ pub struct Sources<'a> {
     contents: Memo<Origin, Result<Arc<Contents>>>,
     skills: Memo<(Origin, String), Result<Arc<Skills>>>,
     files: Memo<Origin, Result<Arc<[String]>>>,
+    license_nodes: Memo<(Origin, String), Vec<Node>>,
+    license_names: Memo<Digest, Option<&'static str>>,
 }
 
 impl<'a> Sources<'a> {
@@ -101,7 +115,7 @@ impl<'a> Sources<'a> {
     pub fn new(
         git: &'a Git,
         local: &'a dyn LocalFiles,
-        marketplaces: BTreeMap<String, Source>,
+        manifest: &Manifest,
         trusted: BTreeSet<PathBuf>,
     ) -> Self {
         let (catalogs, resolved, snapshots, contents, files) = Default::default();
@@ -109,7 +123,11 @@ impl<'a> Sources<'a> {
             git,
             archives: Archives::new(git, local.path("~"), local.project().map(Path::to_owned)),
             local,
-            marketplaces,
+            marketplaces: manifest.marketplaces.clone(),
+            policy: manifest.policy.clone(),
+            now: jiff::Timestamp::now(),
+            license_nodes: Memo::default(),
+            license_names: Memo::default(),
             trusted,
             catalogs,
             resolved,
@@ -125,6 +143,28 @@ impl<'a> Sources<'a> {
     pub fn trusting(mut self, folders: impl IntoIterator<Item = PathBuf>) -> Self {
         self.trusted.extend(folders);
         self
+    }
+
+    /// These sources, which also know `marketplaces`.
+    #[must_use]
+    pub fn knowing(mut self, marketplaces: impl IntoIterator<Item = (String, Source)>) -> Self {
+        self.marketplaces.extend(marketplaces);
+        self
+    }
+
+    /// Refuses a place that `allowed-sources` does not cover. A folder of the harness's own is covered.
+    pub fn check_allowed(&self, place: &str) -> Result<()> {
+        self.policy.check(place).or_else(|error| {
+            let folder = self.local_path(place).ok_or_else(|| error.clone())?;
+            let own = self
+                .local
+                .project()
+                .map_or_else(|| self.local.path(""), Path::to_owned);
+            if real_path(&folder)?.starts_with(real_path(&own)?) {
+                return Ok(());
+            }
+            Err(error)
+        })
     }
 
     pub fn resolve(&self, source: &Source, reference: Option<&str>) -> Resolution {
@@ -179,7 +219,9 @@ impl<'a> Sources<'a> {
                 .iter()
                 .all(|name| self.local.path(place).join(name).exists())
         };
+        self.check_allowed(place)?;
         let mut revision = Revision::Folder;
+        let mut releases = Releases::default();
         if !is_local(place) || reference.is_some() || is_bare() {
             let repository = self.repository(place)?;
             if address.is_browsed {
@@ -193,7 +235,10 @@ impl<'a> Sources<'a> {
                     .to_owned();
                 reference.get_or_insert_with(|| browsed.to_owned());
             }
-            revision = Revision::Commit(repository.resolve(reference.as_deref())?);
+            let name = RepoUrl::from(place).name();
+            let mut own_names = Vec::from_iter(root.rsplit('/').filter(|it| !it.is_empty()));
+            own_names.extend([name.as_str(), name.trim_end_matches("-plugin")]);
+            (revision, releases) = self.commit_for(place, reference.as_deref(), &own_names)?;
         }
         let origin = Origin {
             plugin: None,
@@ -206,6 +251,7 @@ impl<'a> Sources<'a> {
         Ok(Resolved {
             origin,
             reference,
+            releases,
             listing: None,
             shares_catalog_root: false,
         })
@@ -218,17 +264,19 @@ impl<'a> Sources<'a> {
         range: Option<&str>,
     ) -> Result<Resolved> {
         self.archives.learn_credentials(location);
+        let (revision, releases) = self.download_for(location, range, &Sender::User)?;
         let origin = Origin {
             plugin: None,
             marketplace: None,
             repository: location.into(),
-            revision: self.archives.resolve(location, range, &Sender::User)?,
+            revision,
             root: root.to_owned(),
             whole: None,
         };
         Ok(Resolved {
             origin,
             reference: range.map(str::to_owned),
+            releases,
             listing: None,
             shares_catalog_root: false,
         })
@@ -276,16 +324,6 @@ impl<'a> Sources<'a> {
         }
     }
 
-    /// The versions of an npm package that `range` allows, highest first, each with the time of its
-    /// publication. `None` for any other source.
-    pub fn releases(&self, origin: &Origin, range: Option<&str>) -> Result<Option<Vec<Release>>> {
-        if origin.revision.version().is_none() {
-            return Ok(None);
-        }
-        self.archives
-            .releases(&origin.repository, range, &self.sender_of(origin))
-    }
-
     fn resolve_plugin(
         &self,
         plugin: &str,
@@ -293,9 +331,17 @@ impl<'a> Sources<'a> {
         reference: Option<&str>,
     ) -> Result<Option<Resolved>> {
         let catalog = self.catalog(marketplace)?;
+        let mut releases = self.marketplace_now(marketplace)?.releases;
         let Some((plugin, listing)) = catalog.entry(plugin) else {
-            return Ok(None);
+            return match &releases.waiting {
+                Some(newest) if self.is_listed_at_tip(&catalog, plugin) => {
+                    Err(versions::too_young(newest))
+                }
+                _ => Ok(None),
+            };
         };
+        // The catalog's own tags say nothing of a plugin's.
+        releases.beyond = None;
         let about = |error: Error| error.about(format_args!("{plugin}@{marketplace}"));
         let mut origin = Origin {
             plugin: Some(plugin.to_owned()),
@@ -307,12 +353,12 @@ impl<'a> Sources<'a> {
             Pointer::Here { root } => {
                 shares_catalog_root = root == catalog.origin.root;
                 origin.root = root;
+                let place = &origin.repository;
                 if reference.is_some() && origin.revision.digest().is_some() {
-                    let location = &origin.repository;
-                    origin.revision = self.archives.resolve(location, reference, &Sender::User)?;
+                    (origin.revision, releases) =
+                        self.download_for(place, reference, &Sender::User)?;
                 } else if reference.is_some() {
-                    origin.revision =
-                        Revision::Commit(self.repository(&origin.repository)?.resolve(reference)?);
+                    (origin.revision, releases) = self.commit_for(place, reference, &[plugin])?;
                 }
             }
             Pointer::Elsewhere {
@@ -327,29 +373,32 @@ impl<'a> Sources<'a> {
                         "a remote catalog may not point at `{url}` on this machine"
                     ))));
                 }
+                self.check_allowed(&url).map_err(about)?;
                 if self.local_path(&url).is_none() {
                     self.archives
                         .check_repository(&url, &self.sender_for(marketplace))
                         .map_err(about)?;
                 }
-                origin.revision = Revision::Commit(
-                    self.repository(&url)
-                        .map_err(about)?
-                        .resolve(reference.or(revision.as_deref()))?,
-                );
+                let wanted = reference.or(revision.as_deref());
+                let found = self.commit_for(&url, wanted, &[plugin]);
+                (origin.revision, releases) = found.map_err(about)?;
+                // The user cannot move a catalog's pin, so what lies beyond it is no news.
+                if reference.is_none() {
+                    releases.beyond = None;
+                }
                 origin.repository = url.into();
                 origin.root = root;
             }
             Pointer::Npm { location, range } => {
                 let range = reference.or(range.as_deref());
-                let revision =
-                    self.archives
-                        .resolve(&location, range, &self.sender_for(marketplace));
-                origin.revision = revision.map_err(about)?;
+                let found = self.download_for(&location, range, &self.sender_for(marketplace));
+                (origin.revision, releases) = found.map_err(about)?;
                 origin.repository = location.into();
                 origin.root.clear();
             }
             Pointer::Archive { location, digest } => {
+                self.check_allowed(&location).map_err(about)?;
+                releases = self.undated();
                 let sender = self.sender_for(marketplace);
                 let revision = match (digest, reference) {
                     (Some(digest), None) => {
@@ -365,9 +414,22 @@ impl<'a> Sources<'a> {
         Ok(Some(Resolved {
             origin,
             reference: reference.map(str::to_owned),
+            releases,
             listing: Some(listing.clone()),
             shares_catalog_root,
         }))
+    }
+
+    /// Whether the newest catalog lists a plugin that the one of `min-age` ago lacks.
+    fn is_listed_at_tip(&self, catalog: &Catalog, plugin: &str) -> bool {
+        let newest = || {
+            let reference = self.marketplace(&catalog.name).ok();
+            let reference = reference.and_then(|it| it.address().reference.clone());
+            let repository = self.repository(&catalog.origin.repository)?;
+            let tip = Revision::Commit(repository.resolve(reference.as_deref())?);
+            self.catalog_at(&catalog.origin.at(tip))
+        };
+        matches!(newest(), Ok(Some(newest)) if newest.entry(plugin).is_some())
     }
 
     /// The address of a marketplace: from the manifest, else from Claude Code, else built in.
@@ -437,7 +499,7 @@ impl<'a> Sources<'a> {
 
     pub fn catalog(&self, marketplace: &str) -> Result<Arc<Catalog>> {
         let read = || {
-            let origin = self.resolve_at(&self.marketplace(marketplace)?)?;
+            let origin = self.marketplace_now(marketplace)?.origin;
             let missing = || {
                 Error::failed(format!(
                     "{} has no {}",
@@ -452,14 +514,13 @@ impl<'a> Sources<'a> {
         })
     }
 
-    fn resolve_at(&self, source: &Source) -> Result<Origin> {
+    fn marketplace_now(&self, name: &str) -> Result<Resolved> {
+        let source = self.marketplace(name)?;
         let address = source.address();
         if let Place::Download(location) = &address.place {
             self.learn_headers(location);
         }
-        Ok(self
-            .resolve_direct(address, address.reference.as_deref())?
-            .origin)
+        self.resolve_direct(address, address.reference.as_deref())
     }
 
     pub fn catalog_at(&self, origin: &Origin) -> Result<Option<Catalog>> {
@@ -525,6 +586,7 @@ impl<'a> Sources<'a> {
         if let Some(Download::Npm { .. }) = Download::parse(place) {
             return Err(Error::failed(format!("{place} is not a git repository")));
         }
+        self.check_allowed(place)?;
         match self.permitted_path(place)? {
             Some(folder) if !place.contains("://") => {
                 self.git.repository(&folder.to_string_lossy())
@@ -536,6 +598,7 @@ impl<'a> Sources<'a> {
     pub fn snapshot(&self, origin: &Origin) -> Result<Snapshot> {
         self.snapshots
             .get((origin.repository.clone(), origin.revision.clone()), || {
+                self.check_allowed(&origin.repository)?;
                 if let Some(commit) = origin.commit() {
                     let repository = self.repository(&origin.repository)?;
                     repository.fetch_commits(std::slice::from_ref(commit))?;
@@ -635,6 +698,8 @@ impl<'a> Sources<'a> {
                             .filter(|node| node.submodule.is_none());
                         blobs.extend(own.filter_map(|node| node.id));
                     }
+                    let licenses = self.license_nodes(origin, &selection.path);
+                    blobs.extend(licenses.into_iter().filter_map(|node| node.id));
                 }
                 repository.fetch_blobs(&blobs)
             },

@@ -72,6 +72,25 @@ impl Snapshot {
         }
     }
 
+    /// The files directly in a folder whose names are wanted, without a walk of all below it.
+    pub fn files_in(&self, folder: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Node>> {
+        let names = match self {
+            Self::Commit(repository, commit) => repository.names_in(commit, folder)?,
+            Self::Archive(archive) => archive.names_in(folder)?,
+            Self::Folder(root, _) if self.is_folder(folder)? => {
+                let children = fs::children(&root.join(folder))?;
+                children.into_iter().map(|(name, _)| name).collect()
+            }
+            Self::Folder(..) => Vec::new(),
+        };
+        let mut nodes = Vec::new();
+        for name in names.iter().filter(|name| is_wanted(name)) {
+            let file = path::join(folder, name);
+            nodes.extend(self.list(&file)?.into_iter().filter(|it| it.path == file));
+        }
+        Ok(nodes)
+    }
+
     /// Gets the contents ready, in one request to each repository.
     pub fn fetch<'a>(&self, nodes: impl IntoIterator<Item = &'a Node>) -> Result<()> {
         let mut by_repository = BTreeMap::new();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use clap::{Args, ValueEnum};
 use skillsync::base::text::{count, shell_word};
 use skillsync::harness::workspace::{Access, Workspace};
-use skillsync::model::address;
+use skillsync::model::{address, release};
 use skillsync::ops::add::{OpenedSource, SourceArgs, Wanted};
 use skillsync::ops::list::{self, Listed, Listing};
 use skillsync::plan::{Notice, Plan};
@@ -24,7 +24,7 @@ use crate::cli::wording;
   skills add mattpocock/skills --list
   skills add agent-skills@addy-agent-skills --path references --dest references")]
 pub struct Add {
-    /// PLUGIN@MARKETPLACE, OWNER/REPO[@SKILL], a git or browser URL, or ./FOLDER; with --list also @MARKETPLACE
+    /// PLUGIN@MARKETPLACE, OWNER/REPO[@SKILL], npm:NAME, the URL of a repository, archive or site, or ./FOLDER; with --list also @MARKETPLACE
     source: String,
     /// The skills to add; on a terminal, leave them out to pick from a list
     #[arg(value_name = "NAME")]
@@ -35,6 +35,9 @@ pub struct Add {
     /// Add every skill that the source publishes
     #[arg(long, conflicts_with = "names")]
     all: bool,
+    /// With --all, let each sync add what is new and remove what is withdrawn
+    #[arg(long, requires = "all", conflicts_with_all = ["whole", "alias", "dest"])]
+    follow: bool,
     /// Add a plugin as one entry, with its hooks, agents, commands and servers; a NAME is then a plugin's
     #[arg(long, conflicts_with_all = ["with", "dest", "list"])]
     whole: bool,
@@ -53,6 +56,9 @@ pub struct Add {
     /// Follow this branch, or stay at this tag or commit
     #[arg(long = "ref", value_name = "REF")]
     reference: Option<String>,
+    /// Follow the release tags in this range, such as ^4
+    #[arg(long, value_name = "RANGE", conflicts_with = "reference")]
+    version: Option<String>,
     /// The folder or file within the source
     #[arg(long)]
     path: Option<String>,
@@ -100,7 +106,11 @@ impl Add {
         let git = session.git()?;
         let typed = SourceArgs {
             source: self.source,
-            reference: self.reference,
+            reference: self
+                .version
+                .as_deref()
+                .map(release::range_reference)
+                .or(self.reference),
             path: self.path,
             marketplace: self.marketplace,
         };
@@ -130,6 +140,7 @@ impl Add {
             group: self.group,
             exclude: self.exclude,
             fix: self.fix,
+            follow: self.follow,
         };
         let plan = {
             let opened = OpenedSource::open(&workspace, &git, &typed)?;

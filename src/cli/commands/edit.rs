@@ -2,7 +2,7 @@
 
 use clap::Args;
 use skillsync::Result;
-use skillsync::ops::{edit, link};
+use skillsync::ops::{edit, link, sync};
 
 use crate::cli::apply::Messages;
 use crate::cli::output::Exit;
@@ -11,8 +11,11 @@ use crate::cli::session::Session;
 #[derive(Args)]
 pub struct Remove {
     /// The skills to remove
-    #[arg(value_name = "NAME", required = true)]
+    #[arg(value_name = "NAME", required_unless_present = "orphaned")]
     names: Vec<String>,
+    /// Remove all that is gone upstream, except what you have edited
+    #[arg(long, conflicts_with = "names")]
+    orphaned: bool,
     /// Leave the folder, as a skill of your own
     #[arg(long)]
     keep: bool,
@@ -25,14 +28,18 @@ impl Remove {
         } else {
             ("remove", "Removed")
         };
-        session.run_plan(
-            Messages {
-                verb,
-                ..Messages::default()
-            },
-            false,
-            |workspace, git| edit::remove(workspace, git, &self.names, self.keep),
-        )
+        let idle = if self.orphaned {
+            "Nothing to remove from {harness}"
+        } else {
+            ""
+        };
+        session.run_plan(Messages { verb, idle }, false, |workspace, git| {
+            if self.orphaned {
+                sync::remove_orphaned(workspace, git, self.keep)
+            } else {
+                edit::remove(workspace, git, &self.names, self.keep)
+            }
+        })
     }
 }
 

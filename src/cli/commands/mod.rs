@@ -8,6 +8,7 @@ mod edit;
 mod housekeeping;
 mod import;
 mod install;
+mod licenses;
 mod lint;
 mod patch;
 mod reference;
@@ -50,6 +51,8 @@ pub enum Command {
     Lint(lint::Lint),
     /// List everything that Claude Code loads, and estimate what it costs
     Audit(audit::Audit),
+    /// List each entry's licence, or write the notices with their texts
+    Licenses(licenses::Licenses),
     /// Save, list, drop and export patches
     #[command(subcommand)]
     Patch(patch::Patch),
@@ -93,6 +96,7 @@ impl Command {
             Self::Diff(command) => command.run(session),
             Self::Lint(command) => command.run(session),
             Self::Audit(command) => command.run(session),
+            Self::Licenses(command) => command.run(session),
             Self::Patch(command) => command.run(session),
             Self::Set(command) => command.run(session),
             Self::Restore(command) => command.run(session),

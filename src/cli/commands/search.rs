@@ -4,12 +4,13 @@ use clap::Args;
 use skillsync::Result;
 use skillsync::base::text::count;
 use skillsync::harness::workspace::Access;
+use skillsync::model::license;
 use skillsync::ops::search::{self, Hit, HitKind};
 
 use crate::cli::output::Exit;
 use crate::cli::session::Session;
-use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, Ui, shorten};
-use crate::cli::wording::some_of;
+use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, Ui, YELLOW, shorten};
+use crate::cli::wording::{self, some_of};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -60,6 +61,10 @@ fn lines_of(ui: &Ui, hit: &Hit) -> Vec<Line> {
     let mut title = Line::of(BOLD, &hit.name);
     if hit.kind == HitKind::Plugin {
         title = title.then(DIM, "  plugin");
+    }
+    if let Some(name) = &hit.license {
+        let style = if license::is_open(name) { DIM } else { YELLOW };
+        title = title.then(style, format_args!("  {}", wording::license(name)));
     }
     if hit.added {
         title = title.then(GREEN, "  added");

@@ -8,7 +8,7 @@ use skillsync::base::text::count;
 use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::sync::{self, SavedPlan};
 use skillsync::plan::{Action, Item, Plan, conflicts};
-use skillsync::review::assess::Assessment;
+use skillsync::review::assess::{self, Assessment};
 use skillsync::source::git::Git;
 use skillsync::{Error, Result};
 
@@ -112,9 +112,13 @@ impl Sync {
         workspace: &Workspace,
         git: &Git,
     ) -> Result<(Plan, Vec<Assessment>)> {
-        let mut plan = match &self.plan {
-            Some(path) => SavedPlan::read(path)?.replay(workspace, git)?,
-            None => sync::sync(workspace, git, &self.names)?,
+        let (mut plan, assessments) = match &self.plan {
+            Some(path) => {
+                let plan = SavedPlan::read(path)?.replay(workspace, git)?;
+                let assessments = assess::assess(workspace, git, &plan);
+                (plan, assessments)
+            }
+            None => sync::plan(workspace, git, &self.names)?,
         };
         if session.is_dry_run() {
             sync::fetch_log(workspace, git, &plan);
@@ -144,7 +148,7 @@ impl Sync {
             .into(),
             Line::default(),
         ]);
-        let assessments = session.show(workspace, git, &plan);
+        session.show_assessed(&plan, &assessments);
         // Without the entries that failed, the file would apply only a part of what was asked for.
         if let Some(path) = self.out.as_ref().filter(|_| {
             self.keep_going
@@ -235,7 +239,7 @@ fn idle_words(session: &Session, plan: &Plan) -> &'static str {
     match plan
         .items
         .iter()
-        .all(|item| item.action() == Action::Current)
+        .all(|item| item.action() == Action::Current && item.notices.is_empty())
     {
         _ if session.global.offline => "Nothing to update as of the last fetch",
         true => "Everything is up to date",

@@ -8,6 +8,7 @@ use std::fmt::Write;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::row::Row;
 use crate::base::document::{Versioned, parse_toml};
 use crate::base::platform::Platform;
 use crate::base::{path, text};
@@ -15,10 +16,9 @@ use crate::content::patch::Patch;
 use crate::content::rules::Rules;
 use crate::content::tree::{Digest, File, Mode, Tree};
 use crate::model::LOCK_FILE;
-use crate::model::manifest::{self};
-
-use self::row::Row;
 use crate::model::address::Place;
+use crate::model::license::License;
+use crate::model::manifest;
 use crate::model::origin::{Origin, Pin, Selection};
 use crate::model::source::Source;
 use crate::model::url::RepoUrl;
@@ -47,6 +47,8 @@ pub struct Locked {
     pub upstream: Digest,
     pub installed: Digest,
     pub special_files: SpecialFiles,
+    /// `None` in a lock from before licences were recorded.
+    pub license: Option<License>,
 }
 
 /// The files of the installed tree that a checkout or a scan may not show as they are.
@@ -317,6 +319,10 @@ mod tests {
                 executable: vec!["run.sh".into()],
                 ..SpecialFiles::default()
             },
+            license: Some(License {
+                name: text.into(),
+                sha256: Digest::of("l"),
+            }),
             upstream: Digest::of("u"),
             installed: Digest::of("i"),
         }

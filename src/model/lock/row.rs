@@ -8,6 +8,7 @@ use super::{Locked, LockedPatch, SpecialFiles};
 use crate::base::path;
 use crate::content::rules::{Replace, Rules};
 use crate::content::tree::Digest;
+use crate::model::license::License;
 use crate::model::manifest::Include;
 use crate::model::object_id::ObjectId;
 use crate::model::origin::{Origin, RevisionKeys, Selection, Whole};
@@ -65,6 +66,8 @@ pub(super) struct Row {
     crlf: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     tracked: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    license: Option<License>,
     #[serde(rename = "upstream-sha256")]
     upstream: Digest,
     #[serde(rename = "installed-sha256")]
@@ -121,6 +124,7 @@ impl TryFrom<Row> for Locked {
                 relocate: row.relocate,
             },
             patches: row.patches,
+            license: row.license,
             upstream: row.upstream,
             installed: row.installed,
             special_files: SpecialFiles {
@@ -171,6 +175,7 @@ impl From<Locked> for Row {
             executable: special_files.executable,
             crlf: special_files.crlf,
             tracked: special_files.tracked,
+            license: locked.license,
             upstream: locked.upstream,
             installed: locked.installed,
         }

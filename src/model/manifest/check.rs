@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::{Entry, Include, Manifest};
+use super::{Entry, FollowedSet, Include, Manifest};
 use crate::base::{path, text};
 use crate::content::rules;
+use crate::model::policy::Policy;
+use crate::model::release::{self, ReleaseRange};
+use crate::model::source::Source;
 use crate::model::{LOCK_FILE, STATE_FOLDER};
-
 use crate::{Error, Result};
 
 /// Claude Code's own files in a harness.
@@ -52,13 +54,53 @@ pub(super) fn tidy(manifest: &mut Manifest, file_name: &str) -> Result<()> {
         check_name(name)?;
         tidy_entry(entry).map_err(|error| error.about(name))?;
     }
+    for (source, set) in &mut manifest.follow {
+        tidy_set(source, set).map_err(|error| error.about(format_args!("follow.{source}")))?;
+    }
+    let allowed_sources = manifest.allowed_sources.as_deref();
+    manifest.policy = Policy::new(manifest.min_age.as_deref(), allowed_sources)?;
     for rule in &manifest.replace {
         rule.rule().check()?;
     }
     check_destinations(manifest, file_name)
 }
 
+/// Makes a `version` the ref that stands for it.
+fn take_version(reference: &mut Option<String>, version: Option<&str>) -> Result<()> {
+    let Some(version) = version else {
+        return Ok(());
+    };
+    ReleaseRange::parse(version.trim())?;
+    let range = release::range_reference(version);
+    if *reference.get_or_insert_with(|| range.clone()) != range {
+        return Err(Error::failed("it has both a `ref` and a `version`").hint("keep one of them"));
+    }
+    Ok(())
+}
+
+fn tidy_set(source: &str, set: &mut FollowedSet) -> Result<()> {
+    Source::parse(source)?;
+    set.reference = set.reference.as_ref().map(|it| it.trim().to_owned());
+    take_version(&mut set.reference, set.version.as_deref())?;
+    for typed in set.paths.iter_mut().chain(&mut set.skip) {
+        *typed = path::clean(typed)?;
+    }
+    if set.paths.is_empty() {
+        set.paths.push(String::new());
+    }
+    for kind in &mut set.with {
+        *kind = kind.trim().to_owned();
+        if kind != "agents" && kind != "commands" {
+            return Err(Error::failed(format!(
+                "`with` takes `agents` and `commands`, not `{kind}`"
+            )));
+        }
+    }
+    rules::globs(&set.exclude).map(drop)
+}
+
 fn tidy_entry(entry: &mut Entry) -> Result<()> {
+    take_version(&mut entry.reference, entry.version.as_deref())?;
     for word in [
         &mut entry.reference,
         &mut entry.group,

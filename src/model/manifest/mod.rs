@@ -3,6 +3,7 @@
 mod check;
 mod edit;
 mod merge;
+mod follow;
 
 use std::collections::BTreeMap;
 
@@ -11,11 +12,17 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 pub use self::check::check_name;
 pub use self::edit::ManifestText;
+pub use self::follow::FollowedSet;
 use crate::base::{document, path};
 use crate::content::rules::{Replace, Rules};
 use crate::model::accept::Accepted;
+use crate::model::policy::Policy;
+use crate::model::release;
 use crate::model::source::Source;
 use crate::{Error, Result};
+
+/// The `reason` of a rule that the user did not write.
+pub const MEND_REASON: &str = "Mends references that vendoring broke";
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -32,6 +39,15 @@ pub struct Manifest {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     pub link_copies: Vec<String>,
+    /// How old a version must be before it is taken, such as `7d`.
+    pub min_age: Option<String>,
+    /// The only places that are fetched from, such as `acme/*` or `git.example.com/team`.
+    pub allowed_sources: Option<Vec<String>>,
+    /// The two keys above, parsed.
+    #[serde(skip)]
+    pub policy: Policy,
+    /// The sources whose skills come and go with upstream.
+    pub follow: BTreeMap<String, FollowedSet>,
     /// Marketplace names, and the repository or folder that holds each catalog.
     pub marketplaces: BTreeMap<String, Source>,
     pub skills: BTreeMap<String, Entry>,
@@ -46,8 +62,11 @@ pub struct Entry {
     /// `plugin@marketplace`, `owner/repo`, a git URL, or a folder starting with `./` or `../`.
     pub source: Source,
     /// A branch, tag or commit. The default is the catalog's pin, else the remote's HEAD.
-    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "ref", skip_serializing_if = "is_absent_or_range")]
     pub reference: Option<String>,
+    /// A range of release tags to follow, such as `^4`, in place of a `ref`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     /// The entry is a whole plugin, which Claude Code loads where it lies.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub whole: bool,
@@ -63,6 +82,9 @@ pub struct Entry {
     /// `sync` reports updates and leaves them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hold: bool,
+    /// It came with a followed set, and goes when upstream withdraws it, unless it is edited.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub followed: bool,
     /// The members of a group update together or not at all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
@@ -91,6 +113,8 @@ impl Entry {
         Self {
             source,
             reference: None,
+            version: None,
+            followed: false,
             whole: false,
             plugin: None,
             relocate: None,
@@ -103,6 +127,33 @@ impl Entry {
             include: Vec::new(),
         }
     }
+
+    /// An entry for something else of the same source and ref, in the same group.
+    #[must_use]
+    pub fn sibling(&self, place: &str, dest: Option<String>) -> Self {
+        Self {
+            path: Some(place.to_owned()),
+            dest,
+            group: self.group.clone(),
+            ..Self::new(self.source.clone()).at_reference(self.reference.clone())
+        }
+    }
+
+    /// A range is written as `version`, and is a ref to all but the manifest's text.
+    #[must_use]
+    pub fn at_reference(self, reference: Option<String>) -> Self {
+        let range = reference.as_deref().and_then(release::range_of);
+        Self {
+            version: range.map(str::to_owned),
+            reference,
+            ..self
+        }
+    }
+}
+
+fn is_absent_or_range(reference: &Option<String>) -> bool {
+    let reference = reference.as_deref();
+    reference.is_none_or(|it| release::range_of(it).is_some())
 }
 
 /// A path from the source's root or, if it starts with `../`, from the skill's folder.
@@ -224,6 +275,39 @@ impl Manifest {
         let mut extended = self.clone();
         extended.skills.insert(name.to_owned(), entry);
         check::tidy(&mut extended, file_name)
+    }
+
+    /// A name under which the manifest could hold `entry`. A skill's folder has its entry's name,
+    /// and anything else can take a number.
+    pub fn free_name(
+        &self,
+        name: &str,
+        entry: &Entry,
+        file_name: &str,
+        is_taken: impl Fn(&str) -> bool,
+    ) -> Option<String> {
+        let mut names = vec![name.to_owned()];
+        if entry.dest.is_some() {
+            names.extend((2..10).map(|number| format!("{name}-{number}")));
+        }
+        let is_free = |name: &String| !self.skills.contains_key(name) && !is_taken(name);
+        let name = names.into_iter().find(is_free)?;
+        self.admits(&name, entry.clone(), file_name).ok()?;
+        Some(name)
+    }
+
+    /// The followed set of the entry's source, if there is one.
+    pub fn set_of(&self, entry: &Entry) -> Option<&FollowedSet> {
+        self.follow.get(&*entry.source)
+    }
+
+    /// The entries that came with the followed set of `source`.
+    pub fn members_of<'a>(
+        &'a self,
+        source: &'a Source,
+    ) -> impl Iterator<Item = (&'a String, &'a Entry)> {
+        let entries = self.skills.iter();
+        entries.filter(move |(_, entry)| entry.followed && entry.source == *source)
     }
 
     /// The given names, checked, or all of them if none are given.

@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::json;
+
 use super::{OpenedSource, Wanted};
 use crate::base::error::ErrorKind;
 use crate::base::path;
 use crate::harness::workspace::Workspace;
-use crate::model::{manifest, url};
+use crate::model::manifest::{self, Entry, ManifestText};
+use crate::model::url;
 use crate::plan::{Notice, Plan};
 use crate::source::{Component, Offer};
 use crate::{Error, Result};
@@ -24,7 +27,15 @@ impl OpenedSource<'_> {
         let mut notices = self.passed_over(wanted)?;
         let mut refused = Vec::new();
         let mut kept = Vec::new();
+        let set = workspace.manifest.follow.get(&*self.source);
         for offer in offers {
+            if set.is_some_and(|set| set.skips(&offer.name, &offer.path)) {
+                let name = offer.name.clone();
+                let error = Error::failed("the followed set has it under `skip`");
+                let error = error.run(&["add", &self.source, &name], "adds it all the same");
+                notices.push(Notice::NotAdded { name, error });
+                continue;
+            }
             let is_present = entries
                 .get(&offer.name)
                 .is_some_and(|entry| self.is_entry_of(entry, offer));
@@ -71,6 +82,43 @@ impl OpenedSource<'_> {
         }
         plan.warnings.extend(notices);
         Ok(plan)
+    }
+
+    /// Writes the table that subscribes to the source, or widens the one that is there.
+    pub(super) fn follow(
+        &self,
+        workspace: &Workspace,
+        wanted: &Wanted,
+        text: &mut ManifestText,
+    ) -> Result<()> {
+        let old = workspace.manifest.follow.get(&*self.source);
+        if old.is_some_and(|set| set.reference != self.reference) {
+            let cause = format!("{} is followed already, at another ref", self.source);
+            return Err(Error::failed(cause).hint("change its `follow` table in the manifest"));
+        }
+        let old = old.cloned().unwrap_or_default();
+        let mut paths = BTreeSet::from_iter(old.paths);
+        paths.insert(self.scope.clone().unwrap_or_default());
+        if paths.contains("") {
+            paths = BTreeSet::from([".".to_owned()]);
+        }
+        let mut kinds = BTreeSet::from_iter(old.with);
+        kinds.extend(wanted.with.iter().map(|kind| kind.folder()));
+        let spelled = Entry::new(self.source.clone()).at_reference(self.reference.clone());
+        let reference = spelled.reference.filter(|_| spelled.version.is_none());
+        for (key, value) in [
+            ("paths", json!(paths)),
+            ("ref", json!(reference)),
+            ("version", json!(spelled.version)),
+            ("with", json!(kinds)),
+            ("group", json!(wanted.group)),
+            ("exclude", json!(wanted.exclude)),
+        ] {
+            if !value.is_null() && value != json!([]) {
+                text.set(&["follow", &self.source, key], &value)?;
+            }
+        }
+        Ok(())
     }
 
     /// The name of the entry that holds each path of this source, however its source is spelled.

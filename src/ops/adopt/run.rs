@@ -255,13 +255,7 @@ fn sources_trusting<'a>(
     git: &'a Git,
     trusted: &BTreeSet<PathBuf>,
 ) -> Sources<'a> {
-    let trusted = &workspace.state.trusted_sources | trusted;
-    Sources::new(
-        git,
-        workspace.harness(),
-        workspace.manifest.marketplaces.clone(),
-        trusted,
-    )
+    workspace.sources(git).trusting(trusted.iter().cloned())
 }
 
 /// The trust lasts only for the folders that the new entries read.

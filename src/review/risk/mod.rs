@@ -17,6 +17,7 @@ use serde::Serialize;
 use self::programs::Program;
 use crate::base::{path, text};
 use crate::content::tree::{Change, File, Mode, SKILL_FILE, Tree};
+use crate::model::license::License;
 
 const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 
@@ -36,6 +37,7 @@ pub enum RiskKind {
     ChangedScript,
     Executable,
     NewHost,
+    License,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -87,7 +89,7 @@ impl fmt::Display for Risk {
             | RiskKind::ChangedScript => {
                 write!(f, "{detail} {file}")
             }
-            RiskKind::AllowedTools | RiskKind::Automatic => f.write_str(detail),
+            RiskKind::AllowedTools | RiskKind::Automatic | RiskKind::License => f.write_str(detail),
             RiskKind::Executable => write!(f, "{file} is now executable"),
             RiskKind::NewHost => write!(f, "new host {detail}"),
         }
@@ -142,6 +144,16 @@ pub fn flags(before: &Tree, after: &Tree) -> Vec<Risk> {
     risks.sort_by(|a, b| (a.kind, &a.file, a.line).cmp(&(b.kind, &b.file, b.line)));
     crate::content::plugin::sort_by_role(&mut risks, before, after, |risk| &risk.file);
     risks
+}
+
+/// A change of the terms on which the entry may be copied.
+pub fn license_change(old: &License, new: &License) -> Option<Risk> {
+    let detail = match (&old.name, &new.name) {
+        _ if old.has_terms_of(new) => return None,
+        (old, new) if old == new => "the text of its licence changed".to_owned(),
+        (old, new) => format!("licence changed from {old} to {new}"),
+    };
+    Some(Risk::new(RiskKind::License, "", None, &detail))
 }
 
 /// Deleted files, each of which may turn out to be the old name of one added file.

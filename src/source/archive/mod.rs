@@ -26,8 +26,8 @@ use super::catalog::CATALOG_FILE;
 use super::git::Git;
 use super::{Node, Revision};
 use crate::base::error::ErrorKind;
-use crate::base::limits;
 use crate::base::parallel::Memo;
+use crate::base::{limits, path};
 use crate::content::tree::Digest;
 use crate::model::download::Download;
 use crate::model::origin::short_label;
@@ -48,6 +48,18 @@ enum Content {
 }
 
 impl Archive {
+    /// The names of the files directly in a folder. A site has none beside its skills.
+    pub fn names_in(&self, folder: &str) -> Result<Vec<String>> {
+        if folder.is_empty() && matches!(self.0, Content::Site(_)) {
+            return Ok(Vec::new());
+        }
+        let nodes = self.list(folder)?.into_iter();
+        let inside = nodes.filter(|node| path::parent(&node.path) == folder);
+        Ok(inside
+            .map(|node| path::file_name(&node.path).to_owned())
+            .collect())
+    }
+
     /// Everything at or below `under`.
     pub fn list(&self, under: &str) -> Result<Vec<Node>> {
         match &self.0 {

@@ -77,6 +77,7 @@ fn listed(sources: &Sources, repository: &Resolved) -> Result<BTreeSet<String>> 
     let mut plugins = Vec::new();
     if sources.contents(repository)?.is_plugin {
         plugins.push(Resolved {
+            releases: Default::default(),
             origin: origin.clone(),
             reference: None,
             listing: Some(serde_json::json!({})),

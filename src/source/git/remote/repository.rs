@@ -103,6 +103,25 @@ impl Repository {
         })
     }
 
+    /// The names in a folder; none if there is no such folder.
+    pub fn names_in(&self, commit: &ObjectId, folder: &str) -> Result<Vec<String>> {
+        self.read_snapshot(commit, |objects| {
+            match objects.entry_at(commit, folder)? {
+                Some(entry) if entry.kind.is_none() => Ok(objects
+                    .tree(&entry.id)?
+                    .iter()
+                    .map(|it| it.name.clone())
+                    .collect()),
+                _ => Ok(Vec::new()),
+            }
+        })
+    }
+
+    /// When the commit says that it was committed, in seconds since 1970.
+    pub fn commit_time(&self, commit: &ObjectId) -> Result<i64> {
+        self.read_snapshot(commit, |objects| Ok(objects.commit(commit)?.time))
+    }
+
     pub fn blob_size(&self, id: &ObjectId) -> Result<u64> {
         self.read_blob(id, |objects| objects.blob_size(id))
     }

@@ -1,19 +1,30 @@
 //! `skills sync`, and plans saved for later.
 
+mod needs;
+mod news;
+mod sets;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::needs::bring as bring_needs;
 use crate::base::document;
 use crate::base::fs;
 use crate::content::tree::Digest;
+use crate::entry::{Entries, EntryState, LiveState};
 use crate::harness::LOCK_FILE;
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
-use crate::plan::{Action, Operation, Pin, Plan, Request, Target};
+use crate::plan::{
+    Action, Amendment, Amendments, Notice, Operation, Outcome, Pin, Plan, Request, Target,
+    UpstreamState, has_own_files,
+};
+use crate::review::assess::Assessment;
 use crate::review::{assess, risk};
+use crate::source::Sources;
 use crate::source::git::Git;
 use crate::{Error, Result};
 
@@ -62,13 +73,82 @@ pub fn target(workspace: &Workspace, name: &str) -> Target {
     }
 }
 
+/// The updates of the entries that the manifest has.
 pub fn sync(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Plan> {
+    updates(workspace, &workspace.sources(git), names)
+}
+
+fn updates(workspace: &Workspace, sources: &Sources, names: &[String]) -> Result<Plan> {
     let request = |name: String| Request::new(&name, target(workspace, &name), Operation::Update);
-    let requests: Vec<Request> = subjects(workspace, names)?
-        .into_iter()
-        .map(request)
-        .collect();
-    Plan::make(workspace, &workspace.sources(git), None, &requests)
+    let requests = Vec::from_iter(subjects(workspace, names)?.into_iter().map(request));
+    Plan::make(workspace, sources, None, &requests)
+}
+
+/// All that `skills sync` does, with the assessment of each item.
+pub fn plan(workspace: &Workspace, git: &Git, names: &[String]) -> Result<(Plan, Vec<Assessment>)> {
+    let sources = workspace.sources(git);
+    let mut plan = updates(workspace, &sources, names)?;
+    let assessments = complete(workspace, &sources, &mut plan, names.is_empty())?;
+    Ok((plan, assessments))
+}
+
+/// Adds to a plan of updates the entries that come and go with them, and the sources' news.
+pub fn complete(
+    workspace: &Workspace,
+    sources: &Sources,
+    plan: &mut Plan,
+    covers_all: bool,
+) -> Result<Vec<Assessment>> {
+    sets::follow(workspace, sources, plan, covers_all)?;
+    let assessments = needs::bring(workspace, sources, plan)?;
+    news::mention(workspace, sources, plan);
+    Ok(assessments)
+}
+
+/// `skills remove --orphaned`: asks upstream, and removes what is gone there unless it is edited.
+pub fn remove_orphaned(workspace: &Workspace, git: &Git, keep_folder: bool) -> Result<Plan> {
+    let sources = workspace.sources(git);
+    let checked = updates(workspace, &sources, &[])?;
+    let entries = Entries::new(workspace, &sources, &workspace.manifest);
+    let mut text = workspace.manifest_text()?;
+    let mut requests = Vec::new();
+    let mut kept = Vec::new();
+    for mut item in checked.items {
+        if item.error().is_some_and(Error::is_unreachable) {
+            kept.push(item);
+        } else if item.upstream != UpstreamState::Orphaned {
+            continue;
+        } else if keep_folder || !is_edited(&entries.state(&item.name)) {
+            text.remove_entry(&item.name)?;
+            let operation = Operation::Remove { keep_folder };
+            requests.push(Request::new(item.name, Target::Locked, operation));
+        } else {
+            item.outcome = Outcome::Unchanged;
+            item.notices = vec![Notice::KeptForEdits];
+            kept.push(item);
+        }
+    }
+    let edited = (!requests.is_empty()).then_some(text);
+    let mut plan = Plan::make(workspace, &sources, edited, &requests)?;
+    plan.items.extend(kept);
+    Ok(plan)
+}
+
+/// Whether removing the entry would take anything of the user's along. In doubt, it would.
+fn is_edited(state: &EntryState) -> bool {
+    let has_rules = state.wanted.is_some_and(|entry| {
+        let set = state.entries.manifest.set_of(entry);
+        let is_own = |glob| set.is_none_or(|set| !set.exclude.contains(glob));
+        !entry.frontmatter.is_empty() || entry.exclude.iter().any(is_own)
+    });
+    let has_no_patches = state
+        .series()
+        .is_ok_and(|it| it.file_names().next().is_none());
+    let is_as_built = match state.live() {
+        Ok(LiveState::Known(edits)) => !edits.is_edited() && !has_own_files(edits),
+        live => matches!(live, Ok(LiveState::Missing(None))),
+    };
+    has_rules || !has_no_patches || !is_as_built
 }
 
 /// Fetches the commits behind each update, so that a preview can be followed by `diff --offline`.
@@ -113,6 +193,9 @@ pub struct SavedPlan {
     pub harness: BTreeMap<String, Digest>,
     /// An entry without a pin stays at the lock, or has left the manifest.
     pub skills: BTreeMap<String, Option<Pin>>,
+    /// The entries that the sync adds, removes or gives a rule.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub amendments: BTreeMap<String, Amendment>,
 }
 
 impl SavedPlan {
@@ -127,6 +210,7 @@ impl SavedPlan {
         Ok(Self {
             version: PLAN_VERSION,
             harness: fingerprints(workspace)?,
+            amendments: plan.amendments.clone(),
             skills,
         })
     }
@@ -151,24 +235,25 @@ impl SavedPlan {
                     .run(&["sync", "--dry-run", "--out", "PLAN"], "makes a new plan"),
             );
         }
-        let request = |(name, pin): (&String, &Option<Pin>)| {
+        let mut requests = Vec::new();
+        let mut amendments = Amendments::new();
+        for (name, pin) in &self.skills {
             crate::model::manifest::check_name(name)?;
-            Ok(Request::new(
-                name,
-                pin.clone().map_or(Target::Locked, Target::from),
-                Operation::Update,
-            ))
-        };
-        Plan::make(
-            workspace,
-            &workspace.sources(git),
-            None,
-            &self
-                .skills
-                .iter()
-                .map(request)
-                .collect::<Result<Vec<_>>>()?,
-        )
+            if let Some(amendment) = self.amendments.get(name) {
+                amendments.insert(name.clone(), (amendment.clone(), pin.clone()));
+            } else {
+                let target = pin.clone().map_or(Target::Locked, Target::from);
+                requests.push(Request::new(name, target, Operation::Update));
+            }
+        }
+        let sources = workspace.sources(git);
+        let mut plan = Plan::make(workspace, &sources, None, &requests)?;
+        plan.amend(workspace, &sources, amendments)?;
+        // A reviewed plan is applied exactly, or not at all.
+        if let Some(Notice::NotAdded { name, error }) = plan.warnings.first() {
+            return Err(error.clone().about(name));
+        }
+        Ok(plan)
     }
 }
 

@@ -1,0 +1,201 @@
+//! Followed sets: what upstream has added to one, and what it has withdrawn.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::Result;
+use crate::base::{parallel, path};
+use crate::entry::Entries;
+use crate::harness::workspace::Workspace;
+use crate::model::manifest::{self, Entry, FollowedSet};
+use crate::model::url;
+use crate::plan::{Action, Amendment, Amendments, Item, Notice, Pin, Plan};
+use crate::source::{Component, Offer, Origin, Source, Sources};
+
+/// What a set holds now.
+struct Published {
+    origin: Origin,
+    offers: Vec<Offer>,
+}
+
+/// Amends the plan for each set of which it covers every entry.
+pub(super) fn follow(
+    workspace: &Workspace,
+    sources: &Sources,
+    plan: &mut Plan,
+    covers_all: bool,
+) -> Result<()> {
+    let manifest = &workspace.manifest;
+    let planned = BTreeSet::from_iter(plan.items.iter().map(|item| item.name.clone()));
+    let mut sets = Vec::new();
+    for (source, set) in &manifest.follow {
+        let source = Source::parse(source)?;
+        let members = Vec::from_iter(manifest.members_of(&source).map(|(name, _)| name.clone()));
+        if covers_all || (!members.is_empty() && members.iter().all(|it| planned.contains(it))) {
+            sets.push((source, set));
+        }
+    }
+    let published = parallel::map(&sets, |(source, set)| published(sources, source, set));
+    let mut amendments = Amendments::new();
+    for ((source, set), published) in sets.iter().zip(published) {
+        let published = match published {
+            Ok(published) => published,
+            Err(error) if error.is_too_young() => continue,
+            Err(error) => {
+                plan.fail_source(source, error);
+                continue;
+            }
+        };
+        withdraw(
+            workspace,
+            sources,
+            plan,
+            source,
+            published.as_ref(),
+            &mut amendments,
+        );
+        if let Some(published) = published {
+            add(workspace, plan, source, set, &published, &mut amendments);
+        }
+    }
+    plan.amend(workspace, sources, amendments)
+}
+
+/// `None` if the plugin has left its marketplace.
+fn published(sources: &Sources, source: &Source, set: &FollowedSet) -> Result<Option<Published>> {
+    let Some(resolved) = sources.resolve(source, set.reference.as_deref())? else {
+        return Ok(None);
+    };
+    let mut offers = Vec::new();
+    for scope in &set.paths {
+        offers.extend(sources.all_skills(&resolved, scope)?);
+    }
+    for offer in &sources.contents(&resolved)?.offers {
+        let is_within = |scope: &String| path::strip(&offer.path, scope).is_some();
+        if set.with.contains(&offer.kind.folder()) && set.paths.iter().any(is_within) {
+            offers.push(offer.clone());
+        }
+    }
+    let origin = resolved.origin.clone();
+    Ok(Some(Published { origin, offers }))
+}
+
+/// Where upstream has the entry once the plan is applied.
+fn pin_after(item: &Item) -> Option<&Pin> {
+    item.pin().or(item.old_pin.as_ref())
+}
+
+/// A version that `min-age` allows may be older than the lock, and so lack what the lock has.
+fn is_behind_lock(item: &Item) -> bool {
+    item.notices
+        .iter()
+        .any(|it| matches!(it, Notice::LockIsNewer | Notice::FetchNotNewer))
+}
+
+fn withdraw(
+    workspace: &Workspace,
+    sources: &Sources,
+    plan: &mut Plan,
+    source: &Source,
+    published: Option<&Published>,
+    amendments: &mut Amendments,
+) {
+    let offers = published.map_or(&[][..], |published| &published.offers);
+    let paths = BTreeSet::from_iter(offers.iter().map(|offer| offer.path.as_str()));
+    let names = BTreeSet::from_iter(offers.iter().map(|offer| offer.name.as_str()));
+    let members = BTreeMap::from_iter(workspace.manifest.members_of(source));
+    let entries = Entries::new(workspace, sources, &workspace.manifest);
+    for item in &mut plan.items {
+        let (Some(entry), Some(pin)) = (members.get(&item.name), pin_after(item)) else {
+            continue;
+        };
+        // Another copy of the same skill may have become the one that upstream prefers.
+        let is_offered = paths.contains(pin.path.as_str())
+            || (names.contains(item.name.as_str()) && item.action() != Action::Orphaned);
+        if is_offered || entry.hold || item.error().is_some() || is_behind_lock(item) {
+            continue;
+        }
+        if super::is_edited(&entries.state(&item.name)) {
+            item.notices.push(Notice::KeptForEdits);
+            continue;
+        }
+        let amendment = Amendment {
+            withdrawn: true,
+            ..Amendment::default()
+        };
+        amendments.insert(item.name.clone(), (amendment, None));
+    }
+}
+
+fn add(
+    workspace: &Workspace,
+    plan: &mut Plan,
+    source: &Source,
+    set: &FollowedSet,
+    Published { origin, offers }: &Published,
+    amendments: &mut Amendments,
+) {
+    let mut pins = workspace.lock.pins();
+    for item in &plan.items {
+        pins.extend(pin_after(item).map(|pin| (item.name.clone(), pin.clone())));
+    }
+    pins.retain(|_, pin| url::is_same_repository(&pin.origin.repository, &origin.repository));
+    let places = pins
+        .values()
+        .map(|pin| path::join(&pin.origin.root, &pin.path));
+    let vendored = BTreeSet::from_iter(places);
+    let entries = &workspace.manifest.skills;
+    let mut taken = BTreeSet::from_iter(entries.keys().map(|name| name.to_lowercase()));
+    taken.extend(amendments.keys().map(|name| name.to_lowercase()));
+    let mut destinations = BTreeSet::from_iter(entries.values().flat_map(|it| it.dest.clone()));
+
+    for offer in offers {
+        let is_skill = offer.kind == Component::Skill;
+        let is_here = vendored.contains(&path::join(&origin.root, &offer.path))
+            || (is_skill
+                && entries
+                    .get(&offer.name)
+                    .is_some_and(|it| it.source == *source));
+        if is_here || set.skips(&offer.name, &offer.path) {
+            continue;
+        }
+        let mut name = offer.name.clone();
+        if !is_skill && taken.contains(&name.to_lowercase()) {
+            name = offer.name_with_kind();
+        }
+        let is_free = taken.insert(name.to_lowercase())
+            && offer
+                .dest
+                .iter()
+                .all(|dest| destinations.insert(dest.clone()));
+        let refusal = match manifest::check_name(&name) {
+            Ok(()) if is_free => None,
+            Ok(()) => Some(crate::Error::failed(
+                "the manifest has another entry in its place",
+            )),
+            Err(error) => Some(error),
+        };
+        if let Some(error) = refusal {
+            let error = error.hint("list it under the set's `skip` to hear no more of it");
+            plan.warnings.push(Notice::NotAdded { name, error });
+            continue;
+        }
+        let mut entry = Entry {
+            followed: true,
+            group: set.group.clone(),
+            ..offer
+                .entry(source.clone())
+                .at_reference(set.reference.clone())
+        };
+        entry.exclude.extend(set.exclude.iter().cloned());
+        let pin = Pin {
+            origin: origin.clone(),
+            path: offer.path.clone(),
+            sha256: None,
+        };
+        let amendment = Amendment {
+            entry: Some(entry),
+            ..Amendment::default()
+        };
+        amendments.insert(name, (amendment, Some(pin)));
+    }
+}

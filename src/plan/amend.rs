@@ -1,0 +1,127 @@
+//! Adds to a finished plan the entries that arrive, go or get a rule because of it.
+//!
+//! Each change to the manifest belongs to its item, so declining the item leaves no trace of it.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Notice, Operation, Outcome, Pin, Plan, Request, Target};
+use crate::Result;
+use crate::content::rules::Replace;
+use crate::harness::workspace::Workspace;
+use crate::model::manifest::{self, Entry, ManifestText};
+use crate::source::Sources;
+
+/// What a sync changes in the manifest for one entry.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Amendment {
+    /// The entry, if it is new.
+    pub entry: Option<Entry>,
+    /// The entry that a new one is added for; none if it comes with a followed set.
+    pub needed_by: Option<String>,
+    /// Rules that its siblings have, and that now apply to it too.
+    pub rules: Vec<Replace>,
+    /// Upstream took it out of a followed set.
+    pub withdrawn: bool,
+}
+
+impl Amendment {
+    pub(super) fn write(&self, name: &str, text: &mut ManifestText) -> Result<()> {
+        if self.withdrawn {
+            return text.remove_entry(name);
+        }
+        if let Some(entry) = &self.entry {
+            text.add_entry(name, entry)?;
+        }
+        for rule in &self.rules {
+            text.add_replace(rule, &[name], manifest::MEND_REASON)?;
+        }
+        Ok(())
+    }
+
+    fn request(&self, name: &str, pin: Option<Pin>) -> Request {
+        let operation = match self.entry {
+            _ if self.withdrawn => Operation::Remove { keep_folder: false },
+            Some(_) => Operation::Add,
+            None => Operation::Update,
+        };
+        Request::new(name, pin.map_or(Target::Locked, Target::from), operation)
+    }
+
+    fn notice(&self) -> Notice {
+        match (&self.entry, &self.needed_by) {
+            _ if self.withdrawn => Notice::Withdrawn,
+            (Some(_), Some(by)) => Notice::Needed { by: by.clone() },
+            (Some(_), None) => Notice::NewInSet,
+            (None, _) => Notice::RulesExtended,
+        }
+    }
+}
+
+/// By entry, with the upstream to build it on.
+pub type Amendments = BTreeMap<String, (Amendment, Option<Pin>)>;
+
+impl Plan {
+    /// Plans each amended entry, in place of any item that it has. A new entry that could never be
+    /// added is left out with a warning, since nobody asked for it by name.
+    pub fn amend(
+        &mut self,
+        workspace: &Workspace,
+        sources: &Sources,
+        amendments: Amendments,
+    ) -> Result<()> {
+        if amendments.is_empty() {
+            return Ok(());
+        }
+        let mut all = self.amendments.clone();
+        let mut requests = Vec::new();
+        for (name, (amendment, pin)) in amendments {
+            requests.push(amendment.request(&name, pin));
+            all.insert(name, amendment);
+        }
+        let mut text = self
+            .text
+            .clone()
+            .map_or_else(|| workspace.manifest_text(), Ok)?;
+        for (name, amendment) in &all {
+            amendment.write(name, &mut text)?;
+        }
+        let planned = Plan::make(workspace, sources, Some(text), &requests)?;
+
+        let mut positions = BTreeMap::new();
+        for (position, item) in self.items.iter().enumerate() {
+            positions.insert(item.name.clone(), position);
+        }
+        for mut item in planned.items {
+            let name = item.name.clone();
+            let amendment = all.remove(&name).unwrap_or_default();
+            let position = positions.get(&name).copied();
+            match (&item.outcome, position) {
+                (Outcome::Failed(error), None) if !error.is_unreachable() => {
+                    let error = error.clone();
+                    self.warnings.push(Notice::NotAdded { name, error });
+                    continue;
+                }
+                // The update is of more use without the rule than not at all.
+                (Outcome::Conflict, Some(_)) => continue,
+                _ => {}
+            }
+            item.notices.insert(0, amendment.notice());
+            match planned.manifest.skills.get(&name) {
+                Some(entry) => self.manifest.skills.insert(name.clone(), entry.clone()),
+                None => self.manifest.skills.remove(&name),
+            };
+            self.amendments.insert(name, amendment);
+            match position {
+                Some(position) => self.items[position] = item,
+                None => self.items.push(item),
+            }
+        }
+        self.manifest.replace = planned.manifest.replace;
+        self.keep_groups_together();
+        Ok(())
+    }
+}
