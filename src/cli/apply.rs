@@ -271,12 +271,13 @@ fn tally(plan: &Plan) -> String {
         .split_once('/')
         .filter(|(_, file)| file.ends_with(".md"))
     {
+        _ if item.is_whole() => "plugin",
         Some(("agents", _)) => "agent",
         Some(("commands", _)) => "command",
         _ => "skill",
     };
     let mut parts = Vec::new();
-    for kind in ["skill", "agent", "command"] {
+    for kind in ["plugin", "skill", "agent", "command"] {
         match plan
             .items
             .iter()

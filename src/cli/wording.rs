@@ -52,11 +52,12 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
 
         Notice::NewInSet => "new in the set that you follow".into(),
         Notice::Needed { by } => format!("{by} now needs it"),
-        Notice::Withdrawn => "withdrawn from the set that you follow".into(),
+        Notice::Withdrawn { renamed_to: Some(name) } => format!("upstream renamed it to {name}"),
+        Notice::Withdrawn { .. } => "withdrawn from the set that you follow".into(),
         Notice::KeptForEdits => {
             format!("it has your edits, so it is not removed; {} removes it", ui.command(&["remove", name]))
         }
-        Notice::RulesExtended => "it gets a replace rule that its siblings have".into(),
+        Notice::RulesExtended => "it gets a rule that mends its references, as its siblings have".into(),
         Notice::NewUpstream { source, names } => format!(
             "New in {source}: {}; {} describes them",
             first_of(names, 12),
@@ -192,7 +193,7 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
         Notice::NoneOfKind { source, folder, scope: Some(scope) } => format!("{source} has no {folder} in `{scope}`"),
         Notice::NoneOfKind { source, folder, .. } => format!("{source} has no {folder}"),
         Notice::NotInstalled { parts } => {
-            format!("not installed, since they run code: {}; `add --whole` vendors a plugin with them", parts.join(", "))
+            format!("not installed, since they run code: {}; `add --whole` vendors a plugin with them", some_of(parts))
         }
         Notice::LinkInTheWay { location } => {
             format!("{location} is not a link or an untouched copy of ours, so it is left alone")

@@ -22,10 +22,12 @@ pub struct Amendment {
     pub entry: Option<Entry>,
     /// The entry that a new one is added for; none if it comes with a followed set.
     pub needed_by: Option<String>,
-    /// Rules that its siblings have, and that now apply to it too.
+    /// Rules that mend its references.
     pub rules: Vec<Replace>,
     /// Upstream took it out of a followed set.
     pub withdrawn: bool,
+    /// The name under which the set has it instead.
+    pub renamed_to: Option<String>,
 }
 
 impl Amendment {
@@ -53,7 +55,9 @@ impl Amendment {
 
     fn notice(&self) -> Notice {
         match (&self.entry, &self.needed_by) {
-            _ if self.withdrawn => Notice::Withdrawn,
+            _ if self.withdrawn => Notice::Withdrawn {
+                renamed_to: self.renamed_to.clone(),
+            },
             (Some(_), Some(by)) => Notice::Needed { by: by.clone() },
             (Some(_), None) => Notice::NewInSet,
             (None, _) => Notice::RulesExtended,

@@ -226,6 +226,16 @@ impl Item {
         self.build.as_ref().map(|build| &build.pin)
     }
 
+    /// The upstream that the entry has once the plan is applied.
+    pub fn pin_after(&self) -> Option<&Pin> {
+        self.pin().or(self.old_pin.as_ref())
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.pin_after()
+            .is_some_and(|pin| pin.origin.whole.is_some())
+    }
+
     /// The licence of the upstream that it is built on.
     pub fn license(&self) -> Option<&License> {
         let built = self.build.as_ref().and_then(|build| build.license.as_ref());
@@ -247,7 +257,7 @@ impl Item {
     pub fn new_revision(&self) -> Option<&Revision> {
         match self.action() {
             Action::Remove | Action::Keep => None,
-            _ => Some(&self.pin().or(self.old_pin.as_ref())?.origin.revision),
+            _ => Some(&self.pin_after()?.origin.revision),
         }
     }
 

@@ -79,10 +79,12 @@ pub enum Notice {
         by: String,
     },
     /// Upstream took it out of a followed set.
-    Withdrawn,
+    Withdrawn {
+        renamed_to: Option<String>,
+    },
     /// It would be removed, but for the user's edits.
     KeptForEdits,
-    /// It gets a rule that other entries of its source have.
+    /// It gets a rule that mends its references.
     RulesExtended,
     /// What a source has gained, and the manifest lacks.
     NewUpstream {

@@ -81,7 +81,7 @@ impl Sources<'_> {
         } else if declared.is_none() {
             declared = folders_up(&real).find_map(|folder| self.in_manifest(origin, folder));
         }
-        terms.declared = declared.and_then(|words| one_line(&words));
+        terms.declared = declared.and_then(|words| name_of_words(&words));
         Ok(terms)
     }
 
@@ -176,8 +176,17 @@ fn points_to_file(words: &str) -> bool {
     each.any(is_file) && !words.to_lowercase().contains("proprietary")
 }
 
-fn one_line(words: &str) -> Option<String> {
+/// The SPDX name for words such as "Apache 2.0" or "MIT License", or else the words on one line.
+fn name_of_words(words: &str) -> Option<String> {
     let line = Vec::from_iter(words.split_whitespace()).join(" ");
+    let bare = line
+        .to_lowercase()
+        .replace(" license", "")
+        .replace(' ', "-");
+    let mut known = spdx::identifiers::LICENSES.iter();
+    if let Some(known) = known.find(|known| known.name.eq_ignore_ascii_case(&bare)) {
+        return Some(known.name.to_owned());
+    }
     let line: String = text::escape_line(&line)
         .chars()
         .take(LONGEST_NAME)
@@ -203,10 +212,14 @@ fn recognise(text: &str) -> Option<&'static str> {
     let mut best = None;
     let mut best_likeness = LIKENESS;
     for (_, id) in candidates.into_iter().take(FINALISTS) {
-        let likeness = data.match_score(&TextData::new(id.text()));
-        if likeness > best_likeness {
-            best = Some(id.name);
-            best_likeness = likeness;
+        // People often leave out the appendix on how to apply a licence.
+        let appendix = id.text().find("END OF TERMS AND CONDITIONS");
+        for end in [id.text().len()].into_iter().chain(appendix) {
+            let likeness = data.match_score(&TextData::new(&id.text()[..end]));
+            if likeness > best_likeness {
+                best = Some(id.name);
+                best_likeness = likeness;
+            }
         }
     }
     best
@@ -226,7 +239,15 @@ mod tests {
 
     #[test]
     fn a_licence_is_recognised_unless_it_has_further_terms() {
-        for name in ["MIT", "Apache-2.0", "BSD-3-Clause", "ISC", "CC-BY-4.0", "CC-BY-NC-4.0", "JSON"] {
+        for name in [
+            "MIT",
+            "Apache-2.0",
+            "BSD-3-Clause",
+            "ISC",
+            "CC-BY-4.0",
+            "CC-BY-NC-4.0",
+            "JSON",
+        ] {
             assert_eq!(recognise(text_of(name)), Some(name));
         }
         let further = "\nNone of the above applies to a company. You may not sell, host or offer \
@@ -234,6 +255,9 @@ mod tests {
             writing. Every copy must be deleted on request, and these terms win over all others.\n";
         assert_eq!(recognise(&format!("{}{further}", text_of("MIT"))), None);
         assert_eq!(recognise(""), None);
+        let (terms, _) = text_of("Apache-2.0").split_once("END OF TERMS").unwrap();
+        assert_eq!(recognise(terms), Some("Apache-2.0"));
+        assert_eq!(name_of_words("Apache License 2.0").unwrap(), "Apache-2.0");
     }
 
     #[test]

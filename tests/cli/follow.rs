@@ -74,6 +74,19 @@ fn a_set_gains_what_is_new_and_loses_what_is_withdrawn_and_unedited() {
 }
 
 #[test]
+fn a_renamed_member_takes_its_new_name_unless_it_is_edited() {
+    let (world, upstream) = followed(&["brew", "tidy"]);
+    world.append("skills/brew/SKILL.md", "Mine.\n");
+    upstream.git(&["mv", "skills/brew", "skills/kit-brew"]);
+    upstream.git(&["mv", "skills/tidy", "skills/kit-tidy"]);
+    upstream.commit("Prefix the names");
+    world.run("sync --yes").ok().says("renamed it to kit-tidy");
+    assert_eq!(installed(&world), ["brew", "kit-tidy"]);
+    assert!(world.read("skills/brew/SKILL.md").ends_with("Mine.\n"));
+    world.run("sync --exit-code").ok();
+}
+
+#[test]
 fn what_the_user_removed_stays_out_of_a_set() {
     let (world, upstream) = followed(&["brew", "dust", "tidy"]);
     world.run("remove brew").ok();

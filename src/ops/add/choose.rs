@@ -160,6 +160,7 @@ impl OpenedSource<'_> {
         if let Some(error) = self.only_a_catalog(None) {
             return Err(error);
         }
+        let has_other_parts = !self.contents()?.offers.is_empty();
         Err(match skills.found.first() {
             Some(skill) => Error::failed(format!(
                 "--all passes over every skill in {}, such as {}",
@@ -167,6 +168,15 @@ impl OpenedSource<'_> {
             ))
             .run(&["add", "--list", &self.source], "says why")
             .hint("`--path PATH` adds one all the same"),
+            None if has_other_parts => Error::failed(format!(
+                "{} has agents or commands, and no skills",
+                self.source
+            ))
+            .run(
+                &["add", &self.source, "--whole", "--fix"],
+                "vendors them as one plugin",
+            )
+            .hint("`--all --with agents,commands --fix` adds each on its own"),
             None => Error::failed(format!("{} has no skills", self.source))
                 .hint("`--path PATH --dest DEST` vendors any file or folder"),
         })

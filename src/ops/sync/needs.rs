@@ -6,7 +6,7 @@ use crate::Result;
 use crate::base::fs;
 use crate::content::rules::Replace;
 use crate::harness::workspace::Workspace;
-use crate::model::manifest::Entry;
+use crate::model::manifest::{Entry, MEND_REASON, ReplaceRule};
 use crate::plan::{Amendment, Amendments, Item, Pin, Plan};
 use crate::review::assess::{self, Assessment};
 use crate::review::lint::Remedy;
@@ -47,9 +47,7 @@ fn amend(
     let entry = plan.manifest.skills.get(&item.name)?;
     let pin = item.pin().filter(|_| !entry.whole)?;
     let Remedy::Add { name, path, dest } = remedy else {
-        let rule = remedy
-            .rule()
-            .filter(|it| sibling_has(workspace, entry, it))?;
+        let rule = remedy.rule().filter(|it| is_wanted(workspace, entry, it))?;
         let so_far = || {
             let amendment = plan.amendments.get(&item.name).cloned();
             let pin = Pin {
@@ -66,7 +64,9 @@ fn amend(
     let location = plan.manifest.location(name, dest.as_deref());
     let new_entries = amendments.values().filter_map(|(it, _)| it.entry.as_ref());
     let mut new_destinations = new_entries.filter_map(|entry| entry.dest.as_ref());
+    let is_there = |other: &Pin| other.path == *path && other.origin.is_same_place(&pin.origin);
     if set.is_some_and(|set| set.skips(name, path))
+        || plan.items.iter().filter_map(Item::pin_after).any(is_there)
         || fs::exists(&workspace.harness().path(&location))
         || new_destinations.any(|other| *other == location)
     {
@@ -92,14 +92,14 @@ fn amend(
     Some(())
 }
 
-/// A sync writes no rule of its own, but a mend that the user took for one entry of a source
-/// is wanted for the next.
-fn sibling_has(workspace: &Workspace, entry: &Entry, rule: &Replace) -> bool {
+/// A sync rewrites no text unasked. It goes on with a rule that another entry of the source has,
+/// and with any mend once `--fix` has mended that source.
+fn is_wanted(workspace: &Workspace, entry: &Entry, rule: &Replace) -> bool {
     let manifest = &workspace.manifest;
-    let tables = manifest
-        .replace
-        .iter()
-        .filter(|table| table.rule() == *rule);
+    let is_precedent = |table: &&ReplaceRule| {
+        table.reason.as_deref() == Some(MEND_REASON) || table.rule() == *rule
+    };
+    let tables = manifest.replace.iter().filter(is_precedent);
     let mut users = tables.flat_map(|table| table.skills.iter().flatten());
     users.any(|name| {
         manifest

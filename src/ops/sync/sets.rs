@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Result;
-use crate::base::{parallel, path};
+use crate::base::{fs, parallel, path};
 use crate::entry::Entries;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{self, Entry, FollowedSet};
@@ -79,11 +79,6 @@ fn published(sources: &Sources, source: &Source, set: &FollowedSet) -> Result<Op
     Ok(Some(Published { origin, offers }))
 }
 
-/// Where upstream has the entry once the plan is applied.
-fn pin_after(item: &Item) -> Option<&Pin> {
-    item.pin().or(item.old_pin.as_ref())
-}
-
 /// A version that `min-age` allows may be older than the lock, and so lack what the lock has.
 fn is_behind_lock(item: &Item) -> bool {
     item.notices
@@ -100,26 +95,43 @@ fn withdraw(
     amendments: &mut Amendments,
 ) {
     let offers = published.map_or(&[][..], |published| &published.offers);
-    let paths = BTreeSet::from_iter(offers.iter().map(|offer| offer.path.as_str()));
+    let by_path = BTreeMap::from_iter(offers.iter().map(|offer| (offer.path.as_str(), offer)));
     let names = BTreeSet::from_iter(offers.iter().map(|offer| offer.name.as_str()));
     let members = BTreeMap::from_iter(workspace.manifest.members_of(source));
     let entries = Entries::new(workspace, sources, &workspace.manifest);
     for item in &mut plan.items {
-        let (Some(entry), Some(pin)) = (members.get(&item.name), pin_after(item)) else {
+        let (Some(entry), Some(pin)) = (members.get(&item.name), item.pin_after()) else {
             continue;
         };
+        let offer = by_path.get(pin.path.as_str());
         // Another copy of the same skill may have become the one that upstream prefers.
-        let is_offered = paths.contains(pin.path.as_str())
-            || (names.contains(item.name.as_str()) && item.action() != Action::Orphaned);
-        if is_offered || entry.hold || item.error().is_some() || is_behind_lock(item) {
+        let has_namesake = names.contains(item.name.as_str()) && item.action() != Action::Orphaned;
+        let is_withdrawn = offer.is_none() && !has_namesake;
+        // Its siblings call it by its new name, under which it is added again.
+        let renamed_to = offer.filter(|offer| {
+            item.action() == Action::Move
+                && offer.kind != Component::Agent
+                && !workspace.manifest.skills.contains_key(&offer.name)
+                && !fs::exists(
+                    &workspace.harness().path(
+                        &workspace
+                            .manifest
+                            .location(&offer.name, offer.dest.as_deref()),
+                    ),
+                )
+        });
+        let is_exempt = entry.hold || item.error().is_some() || is_behind_lock(item);
+        if is_exempt || !(is_withdrawn || renamed_to.is_some()) {
             continue;
         }
         if super::is_edited(&entries.state(&item.name)) {
-            item.notices.push(Notice::KeptForEdits);
+            item.notices
+                .extend(is_withdrawn.then_some(Notice::KeptForEdits));
             continue;
         }
         let amendment = Amendment {
             withdrawn: true,
+            renamed_to: renamed_to.map(|offer| offer.name.clone()),
             ..Amendment::default()
         };
         amendments.insert(item.name.clone(), (amendment, None));
@@ -136,8 +148,9 @@ fn add(
 ) {
     let mut pins = workspace.lock.pins();
     for item in &plan.items {
-        pins.extend(pin_after(item).map(|pin| (item.name.clone(), pin.clone())));
+        pins.extend(item.pin_after().map(|pin| (item.name.clone(), pin.clone())));
     }
+    pins.retain(|name, _| !amendments.contains_key(name));
     pins.retain(|_, pin| url::is_same_repository(&pin.origin.repository, &origin.repository));
     let places = pins
         .values()

@@ -252,7 +252,7 @@ impl<'a> Checker<'a> {
                 "the model may not invoke".to_owned(),
                 fix.into(),
             )
-        } else if is_foreign || self.is_installed(name) {
+        } else if is_foreign || self.is_installed(name) || self.is_vendored_agent(part.as_ref()) {
             return None;
         } else {
             let (component, fix) = self.missing(mention, name, part, plugin.is_some())?;
@@ -272,6 +272,13 @@ impl<'a> Checker<'a> {
             self.subject
                 .finding(mention.place, kind, name, message, fix),
         )
+    }
+
+    /// An agent answers to the name in its frontmatter, whatever its file is called here.
+    fn is_vendored_agent(&self, part: Option<&Part>) -> bool {
+        part.is_some_and(|it| {
+            it.kind == Component::Agent && (self.subject.entry_of)(&it.path).is_some()
+        })
     }
 
     /// The name that `--as` gave a skill of the source.
