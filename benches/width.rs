@@ -10,6 +10,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use serde_json::json;
+
 const RUNS: usize = 3;
 
 struct Shape {
@@ -21,7 +23,7 @@ struct Shape {
     large_file: usize,
 }
 
-const SHAPES: [Shape; 6] = [
+const SHAPES: [Shape; 5] = [
     Shape {
         name: "28",
         skills: 28,
@@ -31,12 +33,6 @@ const SHAPES: [Shape; 6] = [
     Shape {
         name: "280",
         skills: 280,
-        commits: 10,
-        large_file: 0,
-    },
-    Shape {
-        name: "1000",
-        skills: 1000,
         commits: 10,
         large_file: 0,
     },
@@ -154,7 +150,7 @@ fn measure(shape: &Shape) -> Vec<Row> {
         time("`add --list`, cold", &format!("add {source} --list"));
         time("`add --all`", &format!("add {source} --all"));
         time("`status`", "status");
-        time("`status`, again", "status");
+        time("`licenses --out`", "licenses --out notices.txt");
         edit_every_fourth("A saved note.");
         time("`patch save --all`", "patch save --all -m Note");
         edit_every_fourth("An unsaved note.");
@@ -166,15 +162,20 @@ fn measure(shape: &Shape) -> Vec<Row> {
         time("`sync --dry-run`", "sync --dry-run");
         time("`diff`", "diff");
         time("`diff --html`", "diff --html page.html");
+        time("`diff --markdown`", "diff --markdown body.md");
         time("`sync`", "sync --yes");
         time("`lint`", "lint");
+        time("`lint --fix`", "lint --fix");
         time("`audit`", "audit");
         time("`undo`", "undo");
+        time("`redo`", "redo");
+        time("`patch export`", "patch export skill-0");
         time("`set`", "set skill-0 disable-model-invocation=true");
         time("`restore`", "restore skill-0");
         time("`patch drop`", "patch drop skill-0 1");
         time("`remove`", "remove skill-1");
-        time("`link`", "link");
+        time("`remove --orphaned`", "remove --orphaned");
+        time("`link`", "link --agent codex");
         time("`history`", "history");
         time("`clean`", "clean");
         fs::remove_dir_all(harness.join("skills")).unwrap();
@@ -190,6 +191,55 @@ fn measure(shape: &Shape) -> Vec<Row> {
             .iter()
             .for_each(|file| fs::remove_file(harness.join(file)).unwrap());
         time("`adopt`", &format!("adopt --all --yes --from {source}"));
+
+        let start_again = || {
+            fs::remove_dir_all(&harness).unwrap();
+            fs::create_dir(&harness).unwrap();
+        };
+        start_again();
+        let rows = (0..shape.skills).map(|index| {
+            let path = format!("skills/skill-{index}/SKILL.md");
+            let row = json!({"source": source, "sourceType": "git", "sourceUrl": source, "skillPath": path});
+            (format!("skill-{index}"), row)
+        });
+        let lock = json!({"version": 1, "skills": serde_json::Map::from_iter(rows)});
+        fs::write(home.join("skills-lock.json"), lock.to_string()).unwrap();
+        time("`import`", "-g import skills-lock.json");
+
+        start_again();
+        move_to("old");
+        time(
+            "`add --all --follow --fix`",
+            &format!("add {source} --all --follow --fix"),
+        );
+        time("`resync`", "resync");
+        // Upstream adds to the last part of these skills, so deleting that part conflicts.
+        for index in (0..shape.skills).step_by(30) {
+            let file = harness.join(format!("skills/skill-{index}/SKILL.md"));
+            let text = fs::read_to_string(&file).unwrap();
+            fs::write(&file, text.split("## Part 8").next().unwrap()).unwrap();
+        }
+        move_to("new");
+        time(
+            "`sync`, followed, with conflicts",
+            "sync --yes --keep-going",
+        );
+        time("`resolve --all`", "resolve --all --keep-local");
+
+        start_again();
+        move_to("old");
+        let marketplace = format!("[marketplaces]\nbench = \"{source}\"\n");
+        let policy = format!("allowed-sources = [\"{source}\"]\n");
+        fs::write(harness.join("skills.toml"), policy + &marketplace).unwrap();
+        time("`search`", "search badefi");
+        time("plugin: `add --whole`", "add bench@bench --whole");
+        time("plugin: `set`", "set bench:skill-0 model=small");
+        time("plugin: `status`", "status");
+        move_to("new");
+        time("plugin: `diff`", "diff");
+        time("plugin: `sync`", "sync --yes");
+        time("plugin: `lint`", "lint");
+        time("plugin: `audit`", "audit");
     }
     let row = |label| {
         let (times, megabytes) = samples.remove(label).unwrap();
@@ -219,7 +269,7 @@ fn run(home: &Path, line: &str, json: bool) -> (f64, u64) {
     let output = command.output().expect("the benchmark needs GNU time");
     let milliseconds = start.elapsed().as_secs_f64() * 1000.0;
     assert!(
-        matches!(output.status.code(), Some(0 | 4)),
+        matches!(output.status.code(), Some(0 | 3 | 4)),
         "skills {line}: {}",
         String::from_utf8_lossy(&output.stderr)
     );
@@ -296,7 +346,15 @@ fn publish(shape: &Shape, repository: &Path, home: &Path) {
             (head + &Words(index as u64 + 1_000_000).page() + ending).into_bytes(),
         )
     };
-    let mut files = Vec::new();
+    let catalog = json!({"name": "bench", "plugins": [{"name": "bench", "source": "./"}]});
+    let license = spdx::license_id("MIT").unwrap().text();
+    let mut files = vec![
+        (
+            ".claude-plugin/marketplace.json".to_owned(),
+            catalog.to_string().into_bytes(),
+        ),
+        ("LICENSE".to_owned(), license.into()),
+    ];
     for index in 0..shape.skills {
         files.push(skill_file(index, ""));
         let reference = |page: usize| {

@@ -370,6 +370,12 @@ pub fn staleness(staleness: &Staleness) -> String {
 
 /// Fills in the review's sentences, which the terminal, the page and the JSON document all show.
 pub fn word_review(ui: &Ui, review: &mut Review) {
+    for it in &mut review.not_taken {
+        it.text = notice(ui, "", &it.notice);
+        if !it.skills.is_empty() {
+            it.text = format!("{}: {}", some_of(&it.skills), it.text);
+        }
+    }
     for skill in &mut review.skills {
         skill.remarks = skill
             .notices

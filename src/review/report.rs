@@ -40,6 +40,16 @@ pub struct Review {
     pub skills: Vec<SkillReview>,
     /// Those that could not be compared.
     pub errors: Vec<Error>,
+    /// What upstream has and a sync leaves: new skills, later releases, and versions that are too young.
+    pub not_taken: Vec<NotTaken>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct NotTaken {
+    /// The unchanged entries that it is about; none if it is about a source.
+    pub skills: Vec<String>,
+    pub notice: Notice,
+    pub text: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
@@ -201,6 +211,7 @@ impl Review {
         let mut skills: Vec<SkillReview> = results.into_iter().flatten().flatten().collect();
         skills.sort_by_key(|skill| (skill.risks.is_empty(), skill.edit_conflicts.is_empty()));
         Self {
+            not_taken: Vec::new(),
             view,
             offline: false,
             checked,

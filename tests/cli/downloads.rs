@@ -395,7 +395,7 @@ fn a_sites_skills_are_downloaded_and_fail_one_by_one() {
     );
     let lock = world.read("skills.lock");
     web.requests();
-    world.run("sync --yes").ok();
+    world.run("sync --yes").ok().says(": new;");
     assert_eq!(web.requests().len(), 1);
     assert_eq!(world.read("skills.lock"), lock);
     world.clone_harness_to("second");

@@ -50,6 +50,11 @@ fn a_set_gains_what_is_new_and_loses_what_is_withdrawn_and_unedited() {
     publish(&upstream, "ship", "Something else.");
 
     let before = world.harness_files();
+    world
+        .run("diff --stat")
+        .ok()
+        .says("withdrawn from")
+        .says("new in the set");
     let preview = world.run("sync --dry-run --json").ok().json();
     assert_eq!(world.harness_files(), before);
     assert_eq!(

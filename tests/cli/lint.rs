@@ -266,10 +266,8 @@ fn a_plan_says_what_an_update_or_a_command_newly_needs() {
     upstream.write("flows/go.md", "Go.\n");
     upstream.change("tidy", "First,", "Start a `/brew` session.\n\nFirst,");
     let plan = world.run("sync --dry-run --json").ok().json();
-    assert_eq!(
-        plan["skills"][0]["findings"][0]["remedies"][0]["path"],
-        "skills/brew"
-    );
+    assert_eq!(plan["skills"][1]["path"], "skills/brew");
+    assert_eq!(plan["skills"][1]["notices"][0]["by"], "tidy");
     world
         .run("add acme/kit go")
         .ok()

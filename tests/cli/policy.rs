@@ -75,6 +75,12 @@ fn a_pinned_tag_hears_of_newer_ones() {
     release(&world, &upstream, "v5.0.7", 20);
     release(&world, &upstream, "cli-v9.0.0", 20);
     world
+        .run("diff --markdown body.md")
+        .ok()
+        .says("tidy: v5.0.7 is out");
+    let body = std::fs::read_to_string(world.cwd.join("body.md")).unwrap();
+    assert!(body.contains("## Not taken"), "{body}");
+    world
         .run("sync")
         .ok()
         .says("v5.0.7 is out")

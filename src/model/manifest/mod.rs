@@ -2,8 +2,8 @@
 
 mod check;
 mod edit;
-mod merge;
 mod follow;
+mod merge;
 
 use std::collections::BTreeMap;
 

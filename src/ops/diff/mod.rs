@@ -19,12 +19,12 @@ use crate::content::tree::Tree;
 use crate::entry::{Entries, EntryState};
 use crate::harness::workspace::Workspace;
 use crate::model::origin::Revision;
-use crate::plan::{Action, Item, Operation, Outcome, Plan, Request, Target, Version};
+use crate::plan::{Action, Item, Notice, Operation, Outcome, Plan, Request, Target, Version};
 use crate::review::assess::{self, Assessment};
 use crate::review::cost::Cost;
 use crate::review::links::Links;
 use crate::review::report::{
-    EntryChange, PatchLine, PatchState, Remark, Review, SkillReview, View,
+    EntryChange, NotTaken, PatchLine, PatchState, Remark, Review, SkillReview, View,
 };
 use crate::review::risk::{self, Risk};
 use crate::source::git::Git;
@@ -38,11 +38,22 @@ pub fn upstream(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Re
         _ => workspace.manifest.select(names)?,
     };
     let requests: Vec<Request> = subjects.into_iter().map(request).collect();
-    let plan = Plan::make(workspace, &workspace.sources(git), None, &requests)?;
-    Ok(of_plan(workspace, git, &plan))
+    let sources = workspace.sources(git);
+    let mut plan = Plan::make(workspace, &sources, None, &requests)?;
+    let assessments = super::sync::complete(workspace, &sources, &mut plan, names.is_empty())?;
+    Ok(of_assessed(workspace, git, &plan, assessments))
 }
 
 pub fn of_plan(workspace: &Workspace, git: &Git, plan: &Plan) -> Review {
+    of_assessed(workspace, git, plan, assess::assess(workspace, git, plan))
+}
+
+fn of_assessed(
+    workspace: &Workspace,
+    git: &Git,
+    plan: &Plan,
+    assessments: Vec<Assessment>,
+) -> Review {
     let sources = workspace.sources(git);
     let history = parallel::map(&plan.items, |item| {
         let locked = workspace.lock.skills.get(&item.name)?;
@@ -50,7 +61,6 @@ pub fn of_plan(workspace: &Workspace, git: &Git, plan: &Plan) -> Review {
         item.has_update()
             .then(|| commits::History::of(&sources, locked, &pin.origin, &pin.path))
     });
-    let assessments = assess::assess(workspace, git, plan);
     let entries = Entries::new(workspace, &sources, &workspace.manifest);
     let reviews =
         plan.items
@@ -67,7 +77,32 @@ pub fn of_plan(workspace: &Workspace, git: &Git, plan: &Plan) -> Review {
                 let review = review.map_err(|error| error.about(&item.name))?;
                 Ok(review.map(|review| history.unwrap_or_default().added_to(review)))
             });
-    Review::new(View::Upstream, reviews.collect())
+    Review {
+        not_taken: not_taken(plan),
+        ..Review::new(View::Upstream, reviews.collect())
+    }
+}
+
+fn not_taken(plan: &Plan) -> Vec<NotTaken> {
+    let about = |skills, notice: &Notice| NotTaken {
+        skills,
+        notice: notice.clone(),
+        text: String::new(),
+    };
+    let mut found = Vec::from_iter(plan.news.iter().map(|it| about(Vec::new(), it)));
+    for item in plan
+        .items
+        .iter()
+        .filter(|it| it.action() == Action::Current)
+    {
+        for notice in &item.notices {
+            match found.iter_mut().find(|other| other.notice == *notice) {
+                Some(other) => other.skills.push(item.name.clone()),
+                None => found.push(about(vec![item.name.clone()], notice)),
+            }
+        }
+    }
+    found
 }
 
 /// An entry that leaves the lock. What goes is shown as upstream had it, without anything local.

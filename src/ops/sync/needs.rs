@@ -45,7 +45,7 @@ fn amend(
     amendments: &mut Amendments,
 ) -> Option<()> {
     let entry = plan.manifest.skills.get(&item.name)?;
-    let pin = item.pin().filter(|_| !entry.whole)?;
+    let pin = item.pin().filter(|_| !entry.whole && !entry.hold)?;
     let Remedy::Add { name, path, dest } = remedy else {
         let rule = remedy.rule().filter(|it| is_wanted(workspace, entry, it))?;
         let so_far = || {

@@ -7,7 +7,7 @@ use crate::content::tree::SKILL_FILE;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::Entry;
 use crate::plan::{Item, Notice, Plan, UpstreamState};
-use crate::source::{Component, Origin, Revision, Sources, is_fixture};
+use crate::source::{Component, Origin, Revision, Snapshot, Sources, is_fixture};
 
 /// A skill by its folder's name, or an agent or a command by its file's.
 type Name = (Component, String);
@@ -109,6 +109,11 @@ fn look(
 }
 
 fn names_in(sources: &Sources, origin: &Origin) -> Option<BTreeSet<Name>> {
+    if let Snapshot::Archive(archive) = sources.snapshot(origin).ok()?
+        && let Some(names) = archive.indexed_skills()
+    {
+        return Some(names.into_iter().map(|it| (Component::Skill, it)).collect());
+    }
     let files = sources.files(origin).ok()?;
     let skill_files = files.iter().filter(|it| path::file_name(it) == SKILL_FILE);
     let skills = HashSet::<&str>::from_iter(skill_files.map(|file| path::parent(file)));

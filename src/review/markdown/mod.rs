@@ -9,7 +9,7 @@ mod table;
 
 use std::collections::BTreeSet;
 
-use self::inert::code;
+use self::inert::{code, prose};
 use self::outline::{Group, Outline, Rank};
 use super::report::{Review, SkillReview};
 use super::shared::Changes;
@@ -28,11 +28,24 @@ pub fn render(review: &Review) -> Result<String> {
     let mut outline = Outline::new();
     concerns::add(&mut outline, review);
     table::add(&mut outline, review, &changes);
+    add_not_taken(&mut outline, review);
     skills::add_shared(&mut outline, review, &changes);
     skills::add_each(&mut outline, review, &changes);
     let (body, left_out) = outline.fit(ROOM);
     let text = format!("{}\n\n{}{body}", summary(review), omissions(&left_out));
     Ok(format!("{}\n", text.trim_end()))
+}
+
+fn add_not_taken(outline: &mut Outline, review: &Review) {
+    let section = section(outline, "Not taken");
+    let list = list(outline, section, String::new());
+    for it in &review.not_taken {
+        outline.add(
+            list,
+            Rank::Note,
+            format!("- Upstream: {}\n", prose(&it.text)),
+        );
+    }
 }
 
 fn summary(review: &Review) -> String {

@@ -150,6 +150,9 @@ fn attention(review: &Review) -> Markup {
             } @else if listed.is_empty() {
                 p.padded.quiet { "Nothing is flagged. Flags cover what a skill can run and reach, not what its words ask for." }
             }
+            @if !review.not_taken.is_empty() {
+                ul.entries.padded { @for it in &review.not_taken { (entry("", "not taken", prose(&it.text))) } }
+            }
             @for (index, skill, concerns) in listed { div.concern { (skill_link(index, skill)) ul.entries { (concerns) } } }
         }
     }

@@ -48,6 +48,14 @@ enum Content {
 }
 
 impl Archive {
+    /// The skills of a site, from its index alone. `None` for any other download.
+    pub fn indexed_skills(&self) -> Option<Vec<String>> {
+        match &self.0 {
+            Content::Site(site) => Some(site.names().cloned().collect()),
+            _ => None,
+        }
+    }
+
     /// The names of the files directly in a folder. A site has none beside its skills.
     pub fn names_in(&self, folder: &str) -> Result<Vec<String>> {
         if folder.is_empty() && matches!(self.0, Content::Site(_)) {

@@ -89,6 +89,10 @@ impl Site {
         }
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.skills.keys()
+    }
+
     pub fn list(&self, under: &str) -> Result<Vec<Node>> {
         if !under.is_empty() {
             let (name, inner) = under.split_once('/').unwrap_or((under, ""));

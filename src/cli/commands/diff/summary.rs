@@ -21,6 +21,9 @@ pub fn counts(added: usize, removed: usize) -> Line {
 pub fn overview(review: &Review, harness: &str) -> Vec<Line> {
     let mut lines =
         vec![Line::of(BOLD, review.headline()).then(PLAIN, format_args!(" ({harness})"))];
+    for it in &review.not_taken {
+        lines.push(Line::from("  ").then(DIM, &it.text));
+    }
     if review.skills.len() < 2 {
         return lines;
     }
