@@ -118,6 +118,8 @@ impl ConflictRecord {
     }
 
     pub fn store(&self, workspace: &mut Workspace, name: &str) -> Result<()> {
+        // On a new machine, a project's state folder gets its name only when the lock is taken.
+        workspace.claim.hold()?;
         let path = part(workspace, name, "json");
         let (harness, lock) = workspace.claim.hold()?;
         scratch::write_file(harness, lock, &path, &File::plain(document::to_json(self)?))

@@ -182,3 +182,18 @@ fn a_bad_proposal_is_refused() {
         assert_eq!(world.harness_files(), before);
     }
 }
+
+#[test]
+fn a_program_may_remove_only_a_passage_that_one_side_removed() {
+    let removal = "cat > \"$HOME/prompt\"; echo '<no_passage/>'";
+    let (world, _) = in_conflict(&TWO[..1]);
+    let line = program(&world, removal) + " --yes";
+    world.run(&line).exits(3).says("the answer was empty");
+
+    let last = "Last, report back.\n";
+    let (world, _) = in_conflict(&[[last, "", "Last, write up.\n"]]);
+    world.run(&(program(&world, removal) + " --yes")).ok();
+    assert_eq!(world.read(TIDY), skill("tidy").replace(last, ""));
+    let prompt = std::fs::read_to_string(world.home.join("prompt")).unwrap();
+    assert!(prompt.contains("<no_passage/>") && prompt.contains(&format!("\n-{last}")));
+}

@@ -252,6 +252,8 @@ fn run_workflow(world: &World, is_open: bool) -> (i32, String) {
         &world.home,
         &["clone", "-q", "../remote.git", "clone"],
     );
+    let config = fs::read(world.home.join(".gitconfig")).unwrap();
+    write(&temp.join("home/.gitconfig"), config);
     let open = if is_open { "echo 7" } else { "" };
     let gh = format!(
         "#!/bin/sh\ncase $2 in list) {open};; setup-git) ;; *) printf $2 >> ../calls;; esac\n"
@@ -272,7 +274,7 @@ fn run_workflow(world: &World, is_open: bool) -> (i32, String) {
     let mut code = 0;
     for script in scripts.captures_iter(include_str!("../../docs/automation.md")) {
         assert_eq!(code, 0);
-        let mut bash = isolated("bash", &world.home);
+        let mut bash = isolated("bash", &temp.join("home"));
         bash.args(["-e", "-c", &script[1]])
             .current_dir(temp.join("clone"));
         bash.env("PATH", &path).env("RUNNER_TEMP", temp);

@@ -117,7 +117,8 @@ impl Walk<'_> {
             description.trim_start_matches(&format!("{}: ", sheet.conflict.sides.path)),
         ));
         if sheet.conflict.sides.marked.is_some() {
-            let before = sheet.redacted(&sheet.text()[..hunk.range.start]);
+            let [before, _] = proposal::context(sheet, hunk);
+            let before = sheet.redacted(&before);
             let context: Vec<&str> = before
                 .lines()
                 .rev()
