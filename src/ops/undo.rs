@@ -59,7 +59,9 @@ fn logged(record: &HistoryRecord, all: &[HistoryRecord]) -> Logged {
         .changes
         .iter()
         .map(|change| change.location.clone())
-        .filter(|location| crate::base::path::strip(location, crate::model::STATE_FOLDER).is_none());
+        .filter(|location| {
+            crate::base::path::strip(location, crate::model::STATE_FOLDER).is_none()
+        });
     Logged {
         id: record.id,
         time: record.time,

@@ -19,8 +19,6 @@ pub struct FollowedSet {
     #[schemars(with = "OneOrMany")]
     pub paths: Vec<String>,
     /// `agents` and `commands`, to follow those too.
-    #[serde(deserialize_with = "one_or_many")]
-    #[schemars(with = "OneOrMany")]
     pub with: Vec<String>,
     /// The group of each new entry.
     pub group: Option<String>,

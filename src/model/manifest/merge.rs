@@ -7,7 +7,7 @@ use super::{Manifest, ManifestText};
 use crate::Result;
 
 /// The keys that take one string in place of a list.
-const ONE_OR_MANY: [&str; 7] = ["link", "link-copies", "exclude", "files", "paths", "with", "skip"];
+const ONE_OR_MANY: [&str; 6] = ["link", "link-copies", "exclude", "files", "paths", "skip"];
 
 impl ManifestText {
     /// Makes the change from `base` to `theirs` here too. Returns the keys that the two sides changed differently.
