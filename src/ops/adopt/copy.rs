@@ -6,7 +6,7 @@ use super::attribution::{self, Attribution};
 use super::distance::{self, Comparison};
 use super::installer::InstallerRecord;
 use super::rewrites::{self, Rewrites};
-use super::undo::undo;
+use super::undo::{undo, undo_conversion};
 use crate::base::fs;
 use crate::content::frontmatter::Document;
 use crate::content::rules::{Replace, Rules};
@@ -82,6 +82,13 @@ impl LocalCopy {
         matches!(self.files.content, Content::File(_))
     }
 
+    /// Whether its entry, a record or its own text may point at one version.
+    pub(super) fn names_its_version(&self) -> bool {
+        self.entry.is_some()
+            || self.record.as_ref().is_some_and(|it| it.proof.is_some())
+            || self.attributions.iter().any(|it| it.reference.is_some())
+    }
+
     /// The names that upstream may know the copy by.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         let stem = self.path.file_stem().and_then(|stem| stem.to_str());
@@ -106,6 +113,9 @@ impl LocalCopy {
 
     /// `tree` without what the copy's installer did to `version`.
     pub(super) fn without_installer(&self, tree: &Tree, version: &Tree) -> Tree {
+        if self.is_file() && self.path.ends_with(SKILL_FILE) {
+            return undo_conversion(tree, version);
+        }
         undo(self.record.as_ref(), tree, version)
     }
 

@@ -19,6 +19,7 @@ mod report;
 mod rewrites;
 mod run;
 pub(crate) mod search;
+mod shortlist;
 pub(crate) mod takeover;
 mod undo;
 pub(crate) mod unmanaged;

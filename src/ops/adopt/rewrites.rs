@@ -33,7 +33,7 @@ impl Rewrites {
         };
         let absolute = roots
             .iter()
-            .map(|root| format!("{}/", root.display()).replace('\\', "/"));
+            .map(|root| root.display().to_string().replace('\\', "/"));
         Self {
             absolute: absolute.collect(),
             portable,
@@ -49,9 +49,10 @@ impl Rewrites {
         if rules.is_empty() {
             return (Vec::new(), copy.clone());
         }
-        let to_portable = self.absolute.iter().map(|root| Replace {
-            regex: false,
-            ..markdown_rule(root, &self.portable)
+        let folder = self.portable.trim_end_matches('/').replace('$', "$$");
+        let to_portable = self.absolute.iter().map(|root| {
+            let find = format!(r"{}($|[^\w.-]|\.\s)", regex::escape(root));
+            markdown_rule(&find, &format!("{folder}${{1}}"))
         });
         let portable = applied(to_portable.collect(), copy);
         let with_all = applied(

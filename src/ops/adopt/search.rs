@@ -7,7 +7,7 @@ use super::copy::LocalCopy;
 use super::coverage::SearchLog;
 use super::index::{self, Lead, Preference};
 use super::verdict::{self, Fit, Verdict};
-use super::versions;
+use super::{shortlist, versions};
 use crate::base::error::ErrorKind;
 use crate::base::parallel;
 use crate::harness::workspace::Workspace;
@@ -142,7 +142,7 @@ impl<'a> Search<'a> {
             evidence.error = found.as_ref().err().cloned();
             leads.push(found.unwrap_or_default());
         }
-        self.measure(open, &leads, true);
+        self.measure(open, leads, true);
         // A record whose path is gone is still a record of one skill, however alike another is.
         for evidence in open
             .iter_mut()
@@ -244,13 +244,17 @@ impl<'a> Search<'a> {
                 leads.extend(more);
             }
         }
-        self.measure(open, &leads, is_vouched);
+        self.measure(open, leads, is_vouched);
     }
 
     /// Fetches the files of all the leads at once, compares each version with its copy, and judges anew.
-    fn measure(&self, open: &mut [&mut Evidence], leads: &[Vec<Lead>], is_vouched: bool) {
+    fn measure(&self, open: &mut [&mut Evidence], mut leads: Vec<Vec<Lead>>, is_vouched: bool) {
         let sources = self.sources;
-        let of_copies = open.iter().zip(leads).flat_map(|(evidence, leads)| {
+        copies_of(open)
+            .into_par_iter()
+            .zip(&mut leads)
+            .for_each(|(copy, leads)| shortlist::shorten(sources, copy, leads));
+        let of_copies = open.iter().zip(&leads).flat_map(|(evidence, leads)| {
             let versions = leads.iter().flat_map(|lead| &lead.versions);
             versions.map(|version| (evidence.copy.entry.as_ref(), version))
         });
@@ -259,7 +263,7 @@ impl<'a> Search<'a> {
             .zip(leads)
             .for_each(|(evidence, leads)| {
                 let copy = evidence.copy;
-                for lead in leads {
+                for lead in &leads {
                     let stated = verdict::stated_commit(sources, copy, &lead.candidate);
                     for version in &lead.versions {
                         match Fit::new(sources, copy, lead, version, stated.as_ref()) {

@@ -45,6 +45,18 @@ pub(super) fn undo(record: Option<&InstallerRecord>, copy: &Tree, upstream: &Tre
     tree
 }
 
+/// GSD's installer makes a skill of a command by writing its frontmatter anew, much as `gh skill` does.
+pub(super) fn undo_conversion(copy: &Tree, command: &Tree) -> Tree {
+    let restored = copy.iter().map(|(name, file)| {
+        let texts = file.text().zip(command.text(name));
+        match texts.and_then(|(text, original)| without_gh_frontmatter(text, original)) {
+            Some(text) => (name, file.with_bytes(text)),
+            None => (name, file.clone()),
+        }
+    });
+    restored.collect()
+}
+
 /// No version of Vercel's tool from this month on is known to leave out `README.md` and `_*` files.
 const READMES_KEPT_SINCE: &str = "2026-05";
 

@@ -334,12 +334,17 @@ fn nearest(mut fits: Vec<&Fit>) -> (Vec<&Fit>, bool) {
             fit.history_rank == by_history && is_plausible(fit)
         }) && was_committed);
     narrow(&mut fits, |fit| fit.distance.is_none());
-    let least = fits
-        .iter()
-        .map(|fit| fit.distance.effort)
-        .min()
-        .unwrap_or(0);
-    fits.retain(|fit| fit.distance.effort <= least + CUT);
+    // A twin elsewhere may be a little nearer by chance, which does not outweigh the copy's own word.
+    let least = |fits: &[&Fit], only_credited: bool| {
+        let counted = fits.iter().filter(|fit| fit.is_credited || !only_credited);
+        counted.map(|fit| fit.distance.effort).min()
+    };
+    let of_all = least(&fits, false).unwrap_or(0);
+    let of_credited = least(&fits, true).filter(|effort| *effort <= of_all + REVERTED_WORDS);
+    fits.retain(|fit| {
+        let least = of_credited.filter(|_| fit.is_credited).unwrap_or(of_all);
+        fit.distance.effort <= least + CUT
+    });
     narrow(&mut fits, |fit| fit.candidate.reason == Reason::Named);
     narrow(&mut fits, |fit| fit.is_credited);
     narrow(&mut fits, |fit| fit.is_namesake);
