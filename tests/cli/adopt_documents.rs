@@ -97,8 +97,14 @@ fn the_paths_that_gsds_installer_wrote_become_a_rule_without_the_machines_own_pa
     let (world, _) = gsd();
     let root = world.cwd.join(".claude");
     install(&root, &format!("{}/", root.display()).replace('\\', "/"));
+    let workflow = root.join("get-shit-done/workflows/help.md");
+    let bare = format!("Look in {}, then", root.display()).replace('\\', "/");
+    crate::world::replace(&workflow, "Step 7", &bare);
     let before = files(&root);
     world.run("adopt --project --yes").ok();
+    let patch = root.join("patches/get-shit-done/0001-local-edits.patch");
+    let patch = std::fs::read_to_string(patch).unwrap();
+    assert!(patch.contains("Look in ./.claude, then"), "{patch}");
     let after = files(&root);
     assert!(before.iter().all(|(file, content)| after[file] == *content));
     assert!(!root.join("patches/gsd-executor").exists());
@@ -126,10 +132,12 @@ fn a_command_that_gsds_installer_made_a_skill_stays_one() {
     install(&world.path(""), "$HOME/.claude/");
     let skill = world.read("commands/gsd/help.md").replace("gsd:", "gsd-");
     std::fs::remove_dir_all(world.path("commands")).unwrap();
-    world.write("skills/gsd-help/SKILL.md", &skill);
+    let respelled = skill.replace("\n---\n", "\n---\n\n");
+    world.write("skills/gsd-help/SKILL.md", respelled);
     world.run("adopt --yes").ok().never_says("no match");
-    world.run("status --check").ok().never_says("adopt");
+    assert!(!world.path("patches/gsd-help").exists());
     world.run("sync --yes").ok();
+    world.run("status --check").ok().never_says("adopt");
     let expected = skill.replace("Step 1", "See $HOME/.claude/new.md. Step 1");
     assert_eq!(world.read("skills/gsd-help/SKILL.md"), expected);
 }

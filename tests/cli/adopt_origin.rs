@@ -306,3 +306,38 @@ fn mechanical_edits_become_rules_unless_they_are_to_stay_in_the_patch() {
     );
     assert!(!world.path("skills/tidy/extra.md").exists());
 }
+
+#[test]
+fn a_copys_own_credit_outweighs_a_twin_that_is_a_little_nearer() {
+    let (world, ..) = kit();
+    let text = prose("draft", "drafting");
+    let copy = text.replace("Step 3", "The third of the steps");
+    publish(&world, "acme/first", "draft", &text);
+    publish(&world, "acme/twin", "draft", &copy);
+    world.write("skills/draft/SKILL.md", copy + "Mine.\n");
+    let source =
+        || finding(&world, "--from acme/first --from acme/twin")["origin"]["source"].clone();
+    assert_eq!(source(), "acme/twin");
+    world.write("skills/draft/ATTRIBUTION", "See github.com/acme/first\n");
+    assert_eq!(source(), "acme/first");
+}
+
+#[test]
+fn a_large_skill_with_a_long_history_is_locked_at_its_version() {
+    let (world, ..) = kit();
+    let text = prose("atlas", "mapping");
+    let upstream = publish(&world, "acme/atlas", "atlas", &text);
+    let page = |number: usize, age: &str| format!("Page {number} is {age}.\n");
+    for number in 0..90 {
+        upstream.write(&format!("skills/atlas/{number}.md"), page(number, "old"));
+        let age = if number <= 5 { "new" } else { "old" };
+        let with_crlf = page(number, age).replace('\n', "\r\n");
+        world.write(&format!("skills/atlas/{number}.md"), with_crlf);
+    }
+    let commits = Vec::from_iter((0..14).map(|number| {
+        upstream.write(&format!("skills/atlas/{number}.md"), page(number, "new"));
+        upstream.commit("Revise a page")
+    }));
+    world.write("skills/atlas/SKILL.md", text + "Mine.\n");
+    assert_eq!(commit_of(&world, "--from acme/atlas"), *commits[5]);
+}

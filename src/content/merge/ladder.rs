@@ -7,8 +7,8 @@ use super::edits::{self, Region};
 use super::piece::{self, Merged, Piece};
 use super::tokens::Work;
 use super::{
-    Step, Three, absorbed, additions, check, context, fields, formatting, moved, neighbours,
-    pairing, refusals, words,
+    Step, Three, absorbed, additions, check, context, fences, fields, formatting, moved,
+    neighbours, pairing, refusals, words,
 };
 use crate::base::limits;
 use crate::content::merge::line_merge;
@@ -37,7 +37,7 @@ pub(super) fn merge(texts: Three<&str>, markdown: bool) -> Merged {
     } else if markdown && within(limits::PROSE_MERGE_BYTES, limits::PROSE_MERGE_LINES) {
         let pieces;
         (pieces, handed_over) = formatted_prose(texts);
-        pieces
+        fences::widen_conflicts(pieces)
     } else {
         let mut pieces = refusals::checked(line_pieces(texts), texts, markdown);
         unexplained(&mut pieces).for_each(|piece| piece.merged = None);

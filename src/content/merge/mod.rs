@@ -10,6 +10,7 @@ pub mod by_git;
 mod check;
 mod context;
 mod edits;
+mod fences;
 mod fields;
 mod files;
 mod formatting;

@@ -110,6 +110,19 @@ impl Merged {
     }
 }
 
+/// One conflict over all these pieces, for all their reasons.
+pub(super) fn conflict(pieces: &[Piece]) -> Piece {
+    let mut whole = Piece::plain(Three::default());
+    whole.merged = None;
+    for piece in pieces {
+        whole.sides.base += &piece.sides.base;
+        whole.sides.ours += &piece.sides.ours;
+        whole.sides.theirs += &piece.sides.theirs;
+        whole.reasons.extend(&piece.reasons);
+    }
+    whole
+}
+
 /// The text with upstream's side of each conflict.
 pub(super) fn provisional(pieces: &[Piece]) -> String {
     pieces

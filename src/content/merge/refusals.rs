@@ -67,7 +67,7 @@ pub(super) fn in_context(pieces: Vec<Piece>, misread: &Doubts) -> Vec<Piece> {
         let merged = stretch
             .iter()
             .filter(|piece| piece.is_contested && piece.merged.is_some());
-        let mut reasons: BTreeSet<Reason> = merged
+        let reasons: BTreeSet<Reason> = merged
             .flat_map(Piece::lines)
             .filter_map(|line| misread.get(line))
             .copied()
@@ -76,18 +76,9 @@ pub(super) fn in_context(pieces: Vec<Piece>, misread: &Doubts) -> Vec<Piece> {
             result.extend_from_slice(stretch);
             continue;
         }
-        let mut sides = Three::<String>::default();
-        for piece in stretch {
-            sides.base += &piece.sides.base;
-            sides.ours += &piece.sides.ours;
-            sides.theirs += &piece.sides.theirs;
-            reasons.extend(&piece.reasons);
-        }
-        result.push(Piece {
-            merged: None,
-            reasons,
-            ..Piece::plain(sides.each_ref().map(String::as_str))
-        });
+        let mut whole = piece::conflict(stretch);
+        whole.reasons.extend(reasons);
+        result.push(whole);
     }
     result
 }

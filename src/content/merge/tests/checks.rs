@@ -180,3 +180,17 @@ fn a_heading_that_a_mended_fence_uncovers_is_not_new() {
             .is_empty()
     );
 }
+
+#[test]
+fn either_side_of_a_conflict_can_be_taken_without_breaking_a_code_block() {
+    let texts = [
+        "Intro.\n\n```sh\nmake one\nmake two\nmake three\n```\n\nEnd.\n",
+        "Intro.\n\n```sh\nmake one\nmake two\nmake three\nmake four\n```\n\nEnd.\n",
+        "Intro.\n\nRun these:\nmake one\nmake two\nmake three\nThat is all.\n\nEnd.\n",
+    ];
+    for (side, expected) in [(Side::Ours, texts[1]), (Side::Theirs, texts[2])] {
+        let outcome = merge_as(FILE, texts, Some(side));
+        assert_eq!(outcome.settled.len(), 1);
+        assert_eq!(outcome.tree.text(FILE), Some(expected));
+    }
+}
