@@ -108,15 +108,22 @@ fn stripped_prefix(built: &Tree, edited: &Tree, plugin_name: &str) -> Option<Rep
             return None;
         }
         let old_lines: HashSet<&str> = old.lines().collect();
-        let written: HashSet<&str> = new
+        // By its words, since a formatter may have been over the line too.
+        let written: HashSet<Vec<&str>> = new
             .lines()
             .filter(|line| !old_lines.contains(line))
+            .map(bare_words)
             .collect();
         is_seen |= stripped(old)
             .iter()
-            .any(|line| written.contains(line.as_str()));
+            .any(|line| written.contains(&bare_words(line)));
     }
     is_seen.then_some(rule)
+}
+
+fn bare_words(line: &str) -> Vec<&str> {
+    let words = line.split(|c: char| !c.is_alphanumeric());
+    words.filter(|word| !word.is_empty()).collect()
 }
 
 /// The frontmatter rules that are each proven to give the edited file's value.

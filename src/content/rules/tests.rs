@@ -537,3 +537,14 @@ proptest! {
         prop_assert_eq!(values(&new, false), values(&old, false));
     }
 }
+
+#[test]
+fn a_stripped_prefix_is_a_rule_though_its_line_was_reformatted() {
+    let built = Tree::from([("SKILL.md", "* Use kit:plan for _more_.\n")]);
+    let rules_for = |text| {
+        let edited = Tree::from([("SKILL.md", text)]);
+        extract(&built, &edited, Some("kit")).rules.replace.len()
+    };
+    assert_eq!(rules_for("- Use plan for *more*.\n"), 1);
+    assert_eq!(rules_for("- Ask me.\n"), 0);
+}
