@@ -31,3 +31,14 @@ pub fn kill_tree(child: &mut Child) {
     let _ = child.kill();
     let _ = child.wait();
 }
+
+/// Gives freed memory back to the system. Glibc would keep it for the thread that had it.
+pub fn return_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        unsafe extern "C" {
+            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
+}

@@ -248,11 +248,13 @@ fn limit_memory() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         libgit2_sys::init();
-        // SAFETY: both options take one `size_t`, and are set before this module touches any pack.
+        // SAFETY: the options take the arguments given, and are set before this module touches any pack.
         unsafe {
             let option = libgit2_sys::GIT_OPT_SET_PACK_MAX_OBJECT_SIZE as std::ffi::c_int;
             libgit2_sys::git_libgit2_opts(option, limits::PACKED_OBJECT_BYTES as usize);
             let _ = git2::opts::set_mwindow_file_limit(128);
+            // `Objects` remembers the trees itself.
+            let _ = git2::opts::set_cache_object_limit(ObjectType::Tree, 0);
         }
     });
 }

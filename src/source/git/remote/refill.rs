@@ -187,6 +187,11 @@ impl Repository {
         old.iter().try_for_each(fs::remove_file)
     }
 
+    /// Frees what reading has kept in memory. A later read opens the cache again.
+    pub fn release(&self) {
+        locked(&self.opened).clear();
+    }
+
     pub(super) fn objects(&self, format: ObjectFormat) -> Result<Arc<Objects>, Miss> {
         let mut opened = locked(&self.opened);
         if let Some((_, objects)) = opened.iter().find(|(other, _)| *other == format) {
