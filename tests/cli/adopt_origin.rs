@@ -313,7 +313,9 @@ fn a_copys_own_credit_outweighs_a_twin_that_is_a_little_nearer() {
     let text = prose("draft", "drafting");
     let copy = text.replace("Step 3", "The third of the steps");
     publish(&world, "acme/first", "draft", &text);
-    publish(&world, "acme/twin", "draft", &copy);
+    let twin = publish(&world, "acme/twin", "other", &prose("other", "othering"));
+    twin.write("skills/draft/SKILL.md", &copy);
+    twin.commit("Add it late, which says nothing of its age elsewhere");
     world.write("skills/draft/SKILL.md", copy + "Mine.\n");
     let source =
         || finding(&world, "--from acme/first --from acme/twin")["origin"]["source"].clone();

@@ -28,6 +28,8 @@ pub(super) struct Lead {
     pub candidate: Candidate,
     pub preference: Preference,
     pub versions: Vec<UpstreamVersion>,
+    /// Of the version whose wording is most like the copy's, if they have been compared.
+    pub likeness: Option<f64>,
     /// The copy's entry or record gives the path of this skill.
     pub is_at_own_path: bool,
 }
@@ -101,7 +103,15 @@ pub(super) fn leads(
             sample.extend(versions);
         }
     }
-    let overlaps = overlaps(sources, &top, &sample, copies)?;
+    let mut overlaps = compare_wordings(sources, &top, &sample, copies)?;
+    // A skill whose sample resembles a copy is worth its other versions.
+    let is_alike = |skill: &Indexed| overlaps.get(skill.key()).is_some_and(|of| !of.is_empty());
+    let alike = places.values().filter(|versions| is_alike(&versions[0]));
+    let unread = alike.flatten();
+    let unread = Vec::from_iter(unread.filter(|skill| !overlaps.contains_key(skill.key())));
+    if is_sampled && !unread.is_empty() {
+        overlaps.extend(compare_wordings(sources, &top, &unread, copies)?);
+    }
 
     let routes = Routes::new(sources, &top, candidates, &places);
     let folder = sources
@@ -128,6 +138,9 @@ pub(super) fn leads(
                 overlap.map_or(0.0, |overlap| overlap.likeness())
             };
             let mut likeliest = Vec::from_iter(versions);
+            if !copies[index].names_its_version() {
+                likeliest.retain(|skill| likeness(skill) > 0.0);
+            }
             likeliest.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
             likeliest.truncate(COMPARED);
             let origin = &candidate.resolved.origin;
@@ -135,6 +148,7 @@ pub(super) fn leads(
                 candidate: candidate.clone(),
                 preference,
                 is_at_own_path: false,
+                likeness: likeliest.first().map(|skill| likeness(skill)),
                 versions: likeliest
                     .iter()
                     .map(|skill| skill.version.through(origin))
@@ -212,7 +226,7 @@ fn places(sources: &Sources, top: &Origin, copies: &[&LocalCopy]) -> Result<Plac
 
 /// For each distinct SKILL.md, the related copies, by index. One table of all the copies' word pairs
 /// makes that a single pass.
-fn overlaps<'a>(
+fn compare_wordings<'a>(
     sources: &Sources,
     top: &Origin,
     skills: &[&'a Indexed],

@@ -15,6 +15,9 @@ use crate::model::url::RepoUrl;
 use crate::source::Sources;
 use crate::{Error, Result};
 
+/// Each holds a whole history in memory.
+const INDEXED_AT_ONCE: usize = 2;
+
 /// How far to look for a copy that its own entry or record does not place.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reach {
@@ -202,6 +205,7 @@ impl<'a> Search<'a> {
             candidate: candidate.clone(),
             preference: Preference::default(),
             versions,
+            likeness: None,
             is_at_own_path: true,
         }])
     }
@@ -229,14 +233,18 @@ impl<'a> Search<'a> {
             }
         }
         let copies = copies_of(open);
-        let found = parallel::map(&groups, |group| {
+        parallel::map(&groups, |group| self.fetch_history(group[0]));
+        let index = |group: &Vec<&Candidate>| {
             let leads = index::leads(self.sources, group, &copies);
+            self.release(group[0]);
             let leads = self.log.attempt(&group[0].source, leads)?;
             self.log.searched(&group[0].resolved.origin.repository);
             Some(leads)
-        });
+        };
+        let batches = groups.chunks(INDEXED_AT_ONCE);
+        let found = batches.flat_map(|batch| parallel::map(batch, index));
         let mut leads = vec![Vec::new(); copies.len()];
-        for of_group in found.into_iter().flatten() {
+        for of_group in found.flatten() {
             for (leads, mut more) in leads.iter_mut().zip(of_group) {
                 for Lead { candidate, .. } in &mut more {
                     candidate.reason = reason_for(candidate, candidates);
@@ -245,6 +253,27 @@ impl<'a> Search<'a> {
             }
         }
         self.measure(open, leads, is_vouched);
+        groups.iter().for_each(|group| self.release(group[0]));
+    }
+
+    /// A failure is left for the index to report.
+    fn fetch_history(&self, candidate: &Candidate) {
+        let origin = &candidate.resolved.origin;
+        if let Some(tip) = origin.commit()
+            && let Ok(repository) = self.sources.repository(&origin.repository)
+        {
+            let _ = repository.history(tip);
+            repository.release();
+        }
+    }
+
+    fn release(&self, candidate: &Candidate) {
+        let origin = &candidate.resolved.origin;
+        if origin.commit().is_some()
+            && let Ok(repository) = self.sources.repository(&origin.repository)
+        {
+            repository.release();
+        }
     }
 
     /// Fetches the files of all the leads at once, compares each version with its copy, and judges anew.

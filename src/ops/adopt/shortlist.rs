@@ -1,11 +1,12 @@
-//! Spares a large skill with a long history the reading of every version. Git's ids alone show which
-//! versions have the copy's files byte for byte.
+//! Drops the versions that cannot be a copy's base before their files are read, by the wording of
+//! SKILL.md and by git's ids.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
 use super::copy::LocalCopy;
 use super::index::Lead;
+use super::verdict::{RENAMED_AT, TELLING_PAIRS};
 use super::versions::UpstreamVersion;
 use crate::base::{path, text};
 use crate::content::tree::SKILL_FILE;
@@ -16,13 +17,26 @@ use crate::source::git::Kind;
 const READ_ALL: usize = 1_000;
 /// How many more of the copy's files than its base another version may have, by chance.
 const SLACK: usize = 2;
+/// By how much a skill's likeness may fall short of that of a sure match.
+const LIKENESS_SLACK: f64 = 0.3;
 
-/// Drops the versions that cannot be the base. Where the ids tell nothing, as after a formatter has
-/// been over every file, all stay.
-pub(super) fn shorten(sources: &Sources, copy: &LocalCopy, leads: &mut [Lead]) {
+pub(super) fn shorten(sources: &Sources, copy: &LocalCopy, leads: &mut Vec<Lead>) {
+    if copy.names_its_version() {
+        return;
+    }
+    let likenesses = leads.iter().filter_map(|lead| lead.likeness);
+    let best = likenesses.fold(0.0, f64::max);
+    if best >= RENAMED_AT && copy.wording.size() >= 2 * TELLING_PAIRS {
+        leads.retain(|lead| lead.likeness.is_none_or(|own| own >= best - LIKENESS_SLACK));
+    }
+    by_ids(sources, copy, leads);
+}
+
+/// Where the ids tell nothing, as after a formatter has been over every file, all versions stay.
+fn by_ids(sources: &Sources, copy: &LocalCopy, leads: &mut [Lead]) {
     let tree = copy.files.content.to_tree(SKILL_FILE);
     let count: usize = leads.iter().map(|lead| lead.versions.len()).sum();
-    if copy.is_file() || copy.names_its_version() || count * tree.len() <= READ_ALL {
+    if copy.is_file() || count * tree.len() <= READ_ALL {
         return;
     }
     let mut numbers = HashMap::new();

@@ -22,11 +22,11 @@ use crate::{Error, Result};
 
 /// The likeness that confirms a skill of the copy's name, and any other.
 const NAMESAKE_AT: f64 = 0.5;
-const RENAMED_AT: f64 = 0.75;
+pub(super) const RENAMED_AT: f64 = 0.75;
 /// Below this likeness the base is uncertain.
 const SURE_AT: f64 = 0.7;
 /// A few shared words may be a template, so they prove nothing without the name.
-const TELLING_PAIRS: usize = 40;
+pub(super) const TELLING_PAIRS: usize = 40;
 /// How much of an older version a user may have typed back in, before that outweighs a record.
 const REVERTED_WORDS: usize = 40;
 /// The effort of changing one word, which a user may do just as upstream did. Such chances grow with
@@ -322,8 +322,9 @@ fn nearest(mut fits: Vec<&Fit>) -> (Vec<&Fit>, bool) {
     };
     // A user may have put some of an older text back. A newer text means that the witness is stale.
     let is_plausible = |fit: &Fit| {
-        let is_reverted = closest.version.generation <= fit.version.generation;
-        let slack = if is_reverted { REVERTED_WORDS } else { 0 };
+        let is_stale =
+            fit.is_in_repository_of(closest) && fit.version.generation < closest.version.generation;
+        let slack = if is_stale { 0 } else { REVERTED_WORDS };
         fit.distance.effort <= closest.distance.effort + slack
     };
     let by_history = fits.iter().filter_map(|fit| fit.history_rank).min();
