@@ -10,6 +10,7 @@ use super::verdict::{self, Fit, Verdict};
 use super::{shortlist, versions};
 use crate::base::error::ErrorKind;
 use crate::base::parallel;
+use crate::base::platform::process;
 use crate::harness::workspace::Workspace;
 use crate::model::url::RepoUrl;
 use crate::source::Sources;
@@ -17,6 +18,8 @@ use crate::{Error, Result};
 
 /// Each holds a whole history in memory.
 const INDEXED_AT_ONCE: usize = 2;
+/// Each copy keeps the repositories of its leads open.
+const MEASURED_AT_ONCE: usize = 32;
 
 /// How far to look for a copy that its own entry or record does not place.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,6 +52,21 @@ impl<'a> Evidence<'a> {
             fits: Vec::new(),
             error: None,
             verdict: Verdict::Unmatched(None),
+        }
+    }
+
+    fn measure(&mut self, sources: &Sources, leads: &[Lead]) {
+        for lead in leads {
+            let stated = verdict::stated_commit(sources, self.copy, &lead.candidate);
+            for version in &lead.versions {
+                match Fit::new(sources, self.copy, lead, version, stated.as_ref()) {
+                    Ok(fit) => self.fits.push(fit),
+                    Err(error) if self.error.is_none() || error.kind == ErrorKind::Unreachable => {
+                        self.error = Some(error.about(&lead.candidate.source));
+                    }
+                    Err(_) => {}
+                }
+            }
         }
     }
 
@@ -242,7 +260,11 @@ impl<'a> Search<'a> {
             Some(leads)
         };
         let batches = groups.chunks(INDEXED_AT_ONCE);
-        let found = batches.flat_map(|batch| parallel::map(batch, index));
+        let found = batches.flat_map(|batch| {
+            let found = parallel::map(batch, index);
+            process::return_memory();
+            found
+        });
         let mut leads = vec![Vec::new(); copies.len()];
         for of_group in found.flatten() {
             for (leads, mut more) in leads.iter_mut().zip(of_group) {
@@ -253,7 +275,6 @@ impl<'a> Search<'a> {
             }
         }
         self.measure(open, leads, is_vouched);
-        groups.iter().for_each(|group| self.release(group[0]));
     }
 
     /// A failure is left for the index to report.
@@ -288,27 +309,24 @@ impl<'a> Search<'a> {
             versions.map(|version| (evidence.copy.entry.as_ref(), version))
         });
         versions::prefetch(sources, of_copies);
-        open.par_iter_mut()
-            .zip(leads)
-            .for_each(|(evidence, leads)| {
-                let copy = evidence.copy;
-                for lead in &leads {
-                    let stated = verdict::stated_commit(sources, copy, &lead.candidate);
-                    for version in &lead.versions {
-                        match Fit::new(sources, copy, lead, version, stated.as_ref()) {
-                            Ok(fit) => evidence.fits.push(fit),
-                            Err(error)
-                                if evidence.error.is_none()
-                                    || error.kind == ErrorKind::Unreachable =>
-                            {
-                                evidence.error = Some(error.about(&lead.candidate.source));
-                            }
-                            Err(_) => {}
-                        }
-                    }
-                }
-                evidence.judge(sources, |_| is_vouched);
-            });
+        let batches = open.chunks_mut(MEASURED_AT_ONCE);
+        self.release_all(&leads);
+        for (open, leads) in batches.zip(leads.chunks(MEASURED_AT_ONCE)) {
+            open.par_iter_mut()
+                .zip(leads)
+                .for_each(|(evidence, leads)| {
+                    evidence.measure(sources, leads);
+                    evidence.judge(sources, |_| is_vouched);
+                });
+            self.release_all(leads);
+        }
+    }
+
+    fn release_all(&self, leads: &[Vec<Lead>]) {
+        for lead in leads.iter().flatten() {
+            self.release(&lead.candidate);
+        }
+        process::return_memory();
     }
 }
 
