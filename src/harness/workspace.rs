@@ -166,13 +166,17 @@ impl Workspace {
         self.manifest_file = read(&harness.manifest_path())?;
         self.lock_file = read(&harness.lock_path())?;
         self.state_file = live::read_file(&state_path, harness.platform())?;
-        self.state = match &self.state_file {
-            Some(file) => State::parse(text_of(file.bytes(), "the install record")?, &state_path)?,
-            None => State::default(),
+        let parse_state = || match &self.state_file {
+            Some(file) => State::parse(text_of(file.bytes(), "the install record")?, &state_path),
+            None => Ok(State::default()),
         };
+        let parse_manifest = || branches::parse_manifest(harness, self.manifest_file.as_ref());
+        let ((state, manifest), lock) = rayon::join(
+            || (parse_state(), parse_manifest()),
+            || branches::parse_lock(self.lock_file.as_ref()),
+        );
+        self.state = state?;
         self.store = Store::of(harness);
-        let manifest = branches::parse_manifest(harness, self.manifest_file.as_ref());
-        let lock = branches::parse_lock(self.lock_file.as_ref());
         self.lock_as_read = lock.as_ref().ok().cloned();
         self.merge = None;
         match Merge::under_way(self.harness(), self.records())? {

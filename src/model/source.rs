@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Deref;
+use std::sync::{Arc, LazyLock};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,13 +10,16 @@ use serde::{Deserialize, Serialize};
 use super::address::{Address, Place};
 use super::url::without_credentials;
 use crate::Result;
+use crate::base::parallel::Memo;
 
 /// A parsed source. It is shown, stored and compared without its credentials, which only
 /// [`Self::address`] and [`Self::as_typed`] give.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 #[schemars(with = "String", inline)]
-pub struct Source {
+pub struct Source(Arc<Parsed>);
+
+struct Parsed {
     typed: String,
     shown: String,
     address: Address,
@@ -23,31 +27,35 @@ pub struct Source {
 
 impl Source {
     pub fn parse(typed: &str) -> Result<Self> {
+        // The manifest, the lock and the install record each repeat a source for every entry.
+        static PARSED: LazyLock<Memo<String, Result<Source>>> = LazyLock::new(Memo::default);
         let typed = typed.trim();
-        Ok(Self {
-            address: Address::parse(typed)?,
-            shown: without_credentials(typed),
-            typed: typed.to_owned(),
+        PARSED.get(typed.to_owned(), || {
+            Ok(Self(Arc::new(Parsed {
+                address: Address::parse(typed)?,
+                shown: without_credentials(typed),
+                typed: typed.to_owned(),
+            })))
         })
     }
 
     pub fn address(&self) -> &Address {
-        &self.address
+        &self.0.address
     }
 
     pub fn as_typed(&self) -> &str {
-        &self.typed
+        &self.0.typed
     }
 
     /// The same source under the name that its plugin has now, if that differs.
     pub fn renamed_to(&self, new_name: &str) -> Option<Self> {
-        let Place::Plugin { plugin, .. } = &self.address.place else {
+        let Place::Plugin { plugin, .. } = &self.address().place else {
             return None;
         };
         if plugin == new_name {
             return None;
         }
-        let (_, marketplace) = self.typed.split_once('@')?;
+        let (_, marketplace) = self.0.typed.split_once('@')?;
         Self::parse(&format!("{new_name}@{marketplace}")).ok()
     }
 }
@@ -56,25 +64,25 @@ impl Deref for Source {
     type Target = str;
 
     fn deref(&self) -> &str {
-        &self.shown
+        &self.0.shown
     }
 }
 
 impl PartialEq for Source {
     fn eq(&self, other: &Self) -> bool {
-        self.shown == other.shown
+        self.0.shown == other.0.shown
     }
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.shown)
+        f.pad(&self.0.shown)
     }
 }
 
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(&self.shown, f)
+        fmt::Debug::fmt(&self.0.shown, f)
     }
 }
 
@@ -92,6 +100,6 @@ impl TryFrom<String> for Source {
 
 impl From<Source> for String {
     fn from(source: Source) -> Self {
-        source.shown
+        source.to_string()
     }
 }

@@ -81,7 +81,7 @@ fn name_of(sources: &Sources, locked: &Locked) -> Result<String> {
     match &locked.license {
         Some(license) => Ok(license.name.clone()),
         None => Ok(sources
-            .license(&locked.origin, &locked.selection.path, None)?
+            .license(&locked.origin, &locked.selection.path)?
             .name),
     }
 }

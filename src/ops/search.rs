@@ -252,7 +252,7 @@ fn plugin_hits(catalog: &Catalog, marketplace: &str, options: &[&str]) -> Vec<Hi
 fn find_licenses(sources: &Sources, hits: &mut [Hit]) {
     let licenses = parallel::map(hits, |hit| {
         let (origin, place) = hit.place.as_ref()?;
-        Some(sources.license(origin, place, None).ok()?.name)
+        Some(sources.license(origin, place).ok()?.name)
     });
     for (hit, license) in hits.iter_mut().zip(licenses) {
         hit.license = license.or(hit.license.take());

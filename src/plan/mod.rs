@@ -102,6 +102,9 @@ impl Plan {
             Some(text) => Manifest::parse(&text.render(), &workspace.harness().manifest_name)?,
             None => workspace.manifest.clone(),
         };
+        for license in workspace.lock.skills.values().flat_map(|it| &it.license) {
+            sources.recall(license);
+        }
         let planner = Planner {
             entries: Entries::new(workspace, sources, &manifest),
             edits_manifest: edited.is_some(),
@@ -300,10 +303,8 @@ fn check_allowed(state: &EntryState, request: &Request, planned: Planned) -> Res
 fn old_license(state: &EntryState, build: Option<&Build>) -> Option<License> {
     let locked = state.locked?;
     locked.license.clone().or_else(|| {
-        let known = build?.license.as_ref()?;
+        build?.license.as_ref()?;
         let sources = state.entries.sources;
-        sources
-            .license(&locked.origin, &locked.selection.path, Some(known))
-            .ok()
+        sources.license(&locked.origin, &locked.selection.path).ok()
     })
 }

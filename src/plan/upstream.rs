@@ -222,8 +222,7 @@ impl Chooser<'_> {
                 },
             );
         }
-        let known = self.state.locked.and_then(|locked| locked.license.as_ref());
-        let license = self.state.entries.sources.license(&origin, &path, known)?;
+        let license = self.state.entries.sources.license(&origin, &path)?;
         Ok(Choice {
             new: Some(Fetched {
                 origin,

@@ -16,6 +16,7 @@ use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::Manifest;
 use crate::plan::{Action, Item, Pin, Plan};
+use crate::source::Sources;
 use crate::source::git::Git;
 
 #[derive(Clone, Debug, Default)]
@@ -27,9 +28,18 @@ pub struct Assessment {
 
 /// One assessment for each item of the plan.
 pub fn assess(workspace: &Workspace, git: &Git, plan: &Plan) -> Vec<Assessment> {
-    let sources = workspace
-        .sources(git)
-        .trusting(plan.trusted_sources.iter().cloned());
+    let sources = workspace.sources(git);
+    let sources = sources.trusting(plan.trusted_sources.iter().cloned());
+    reassess(workspace, &sources, plan, &[])
+}
+
+/// Like [`assess`], but an item for which `known` has an assessment keeps that.
+pub fn reassess(
+    workspace: &Workspace,
+    sources: &Sources,
+    plan: &Plan,
+    known: &[Option<Assessment>],
+) -> Vec<Assessment> {
     let view = || HarnessView::on_disk(workspace.harness(), &plan.manifest);
     let mut after = view();
     for item in plan.items.iter().filter(|item| is_written(item)) {
@@ -46,7 +56,7 @@ pub fn assess(workspace: &Workspace, git: &Git, plan: &Plan) -> Vec<Assessment> 
         linter: Linter::new(
             workspace.harness(),
             &plan.manifest,
-            &sources,
+            sources,
             pins(workspace, plan),
         ),
     };
@@ -58,7 +68,16 @@ pub fn assess(workspace: &Workspace, git: &Git, plan: &Plan) -> Vec<Assessment> 
         },
         findings: comparison.own_findings(item).unwrap_or_default(),
     };
-    let mut assessments: Vec<_> = plan.items.par_iter().map(assess).collect();
+    let known_or_new = |(index, item)| match known.get(index) {
+        Some(Some(assessment)) => Assessment::clone(assessment),
+        _ => assess(item),
+    };
+    let mut assessments: Vec<_> = plan
+        .items
+        .par_iter()
+        .enumerate()
+        .map(known_or_new)
+        .collect();
     for (cause, finding) in comparison.sibling_findings(&plan.items) {
         assessments[cause].findings.push(finding);
     }

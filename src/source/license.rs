@@ -15,6 +15,9 @@ use crate::model::license::License;
 
 /// How alike two texts must be. An open licence with a paragraph of further terms falls below.
 const LIKENESS: f32 = 0.9;
+/// No other licence can be a better match than this.
+const EXACT: f32 = 0.99;
+const COMMONEST: [&str; 2] = ["MIT", "Apache-2.0"];
 const FINALISTS: usize = 5;
 const LONGEST_NAME: usize = 100;
 
@@ -35,22 +38,20 @@ impl Terms {
 }
 
 impl Sources<'_> {
-    /// `place` is from the origin's root. `known` saves recognising the same text again.
-    pub fn license(
-        &self,
-        origin: &Origin,
-        place: &str,
-        known: Option<&License>,
-    ) -> Result<License> {
+    /// Saves recognising the texts of a licence again.
+    pub fn recall(&self, license: &License) {
+        self.license_names
+            .get(license.sha256, || license.name.clone());
+    }
+
+    /// `place` is from the origin's root.
+    pub fn license(&self, origin: &Origin, place: &str) -> Result<License> {
         let terms = self.terms(origin, place)?;
         let sha256 = terms.digest();
-        if let Some(known) = known.filter(|known| known.sha256 == sha256) {
-            return Ok(known.clone());
-        }
-        let name = match terms.declared {
+        let name = self.license_names.get(sha256, || match terms.declared {
             Some(declared) => declared,
-            None => self.name_of_files(&terms.files),
-        };
+            None => name_of_files(&terms.files),
+        });
         Ok(License { name, sha256 })
     }
 
@@ -133,20 +134,20 @@ impl Sources<'_> {
             Some(manifest["license"].as_str()?.to_owned())
         })
     }
+}
 
-    /// Several licences may be a choice or may each cover a part, so all are taken to apply.
-    fn name_of_files(&self, files: &[(String, String)]) -> String {
-        let mut names = Vec::new();
-        for (_, text) in files.iter().filter(|(file, _)| is_license(file)) {
-            names.push(self.license_names.get(Digest::of(text), || recognise(text)));
-        }
-        names.sort_unstable();
-        names.dedup();
-        match Option::<Vec<&str>>::from_iter(names) {
-            None => License::UNKNOWN.to_owned(),
-            Some(names) if names.is_empty() => License::NONE.to_owned(),
-            Some(names) => names.join(" AND "),
-        }
+/// Several licences may be a choice or may each cover a part, so all are taken to apply.
+fn name_of_files(files: &[(String, String)]) -> String {
+    let mut names = Vec::new();
+    for (_, text) in files.iter().filter(|(file, _)| is_license(file)) {
+        names.push(recognise(text));
+    }
+    names.sort_unstable();
+    names.dedup();
+    match Option::<Vec<&str>>::from_iter(names) {
+        None => License::UNKNOWN.to_owned(),
+        Some(names) if names.is_empty() => License::NONE.to_owned(),
+        Some(names) => names.join(" AND "),
     }
 }
 
@@ -197,6 +198,15 @@ fn name_of_words(words: &str) -> Option<String> {
 /// The licence that a text is. Closed ones are compared too, since some differ from an open one
 /// in a few words. The full comparison is slow, so only the likeliest get it.
 fn recognise(text: &str) -> Option<&'static str> {
+    let data = TextData::new(text);
+    let is_exactly = |name: &&str| {
+        let id = spdx::license_id(name)
+            .filter(|id| id.text().len().abs_diff(text.len()) < text.len() / 4);
+        id.is_some_and(|id| data.match_score(&TextData::new(id.text())) >= EXACT)
+    };
+    if let Some(name) = COMMONEST.into_iter().find(is_exactly) {
+        return Some(name);
+    }
     let lengths = text.len() * 2 / 3..text.len() * 4 / 3;
     let own_words = vocabulary(text);
     let mut candidates = Vec::new();
@@ -208,7 +218,6 @@ fn recognise(text: &str) -> Option<&'static str> {
         }
     }
     candidates.sort_by_key(|(distance, _)| *distance);
-    let data = TextData::new(text);
     let mut best = None;
     let mut best_likeness = LIKENESS;
     for (_, id) in candidates.into_iter().take(FINALISTS) {

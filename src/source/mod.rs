@@ -107,7 +107,7 @@ pub struct Sources<'a> {
     skills: Memo<(Origin, String), Result<Arc<Skills>>>,
     files: Memo<Origin, Result<Arc<[String]>>>,
     license_nodes: Memo<(Origin, String), Vec<Node>>,
-    license_names: Memo<Digest, Option<&'static str>>,
+    license_names: Memo<Digest, String>,
 }
 
 impl<'a> Sources<'a> {

@@ -16,8 +16,9 @@ use crate::source::Sources;
 pub fn bring(workspace: &Workspace, sources: &Sources, plan: &mut Plan) -> Result<Vec<Assessment>> {
     // Each remedy is tried once, so one that does not help cannot keep this going.
     let mut tried = BTreeSet::new();
+    let mut known = Vec::new();
     loop {
-        let assessments = assess::assess(workspace, sources.git, plan);
+        let assessments = assess::reassess(workspace, sources, plan, &known);
         let mut amendments = Amendments::new();
         for (item, assessment) in plan.items.iter().zip(&assessments) {
             let own = assessment
@@ -33,6 +34,9 @@ pub fn bring(workspace: &Workspace, sources: &Sources, plan: &mut Plan) -> Resul
         if amendments.is_empty() {
             return Ok(assessments);
         }
+        // New entries and rules can only mend, so an item without findings stays so.
+        let settled = |assessment: Assessment| assessment.findings.is_empty().then_some(assessment);
+        known = assessments.into_iter().map(settled).collect();
         plan.amend(workspace, sources, amendments)?;
     }
 }

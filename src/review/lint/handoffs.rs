@@ -94,6 +94,9 @@ fn mentions<'a>(subject: &Subject, file: &'a str, source: &'a str) -> Vec<Mentio
         let mut is_optional = None;
         let mut addresses_user = None;
         for (at, &word) in sentence.words.iter().enumerate() {
+            if key.is_empty() && !sentence.may_name_something(at) {
+                continue;
+            }
             if !word.text.split(':').all(is_name) || word.text == key || key == "name" {
                 continue;
             }

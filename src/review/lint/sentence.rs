@@ -21,6 +21,7 @@ const MORE_VERBS: &[&str] = &[
 ];
 const NEGATIONS: &[&str] = &["not", "never", "don't", "don’t", "without"];
 const QUOTES: [char; 6] = ['`', '"', '\'', '*', '“', '”'];
+const PATH_STARTS: [&str; 7] = ["</", "./", "~/", "//", "](/", ": \"/", "=\"/"];
 const AGENT_MENTION: &str = "@agent-";
 pub const ANY_KIND: &[Component] = &[Skill, Agent, Command];
 
@@ -52,9 +53,7 @@ impl<'a> Word<'a> {
             && !lead.ends_with(AGENT_MENTION)
             && !text.contains(':');
         let is_path = after.starts_with(['/', '-', '_'])
-            || ["</", "./", "~/", "//", "](/", ": \"/", "=\"/"]
-                .iter()
-                .any(|it| before.ends_with(it));
+            || (before.ends_with('/') && PATH_STARTS.iter().any(|it| before.ends_with(it)));
         Self {
             raw,
             text: if is_placeholder || is_path { "" } else { text },
@@ -121,6 +120,15 @@ impl<'a> Sentence<'a> {
             words,
             is_about_skills,
         }
+    }
+
+    /// Whether the word at `at` could have any [`Wording`] but the weakest. Few words do.
+    pub fn may_name_something(&self, at: usize) -> bool {
+        let word = &self.words[at];
+        self.is_about_skills
+            || word.stands_out()
+            || word.after.starts_with('(')
+            || word.before.ends_with('-')
     }
 
     pub fn is_about_skills(&self) -> bool {
