@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 use skillsync::harness::transaction::Waiting;
 use skillsync::harness::workspace::{Access, HarnessLock, Workspace};
-use skillsync::harness::{Choice, Harness};
+use skillsync::harness::{Harness, HarnessChoice};
 
 use skillsync::source::git::{Git, Progress, Settings};
 use skillsync::{Error, Result};
@@ -68,10 +68,10 @@ impl Session {
 
     pub fn locate(&self) -> Result<Harness> {
         let choice = match &self.global.manifest {
-            Some(path) => Choice::Manifest(path.clone()),
-            None if self.global.user => Choice::User,
-            None if self.global.project => Choice::Project,
-            None => Choice::Nearest,
+            Some(path) => HarnessChoice::Manifest(path.clone()),
+            None if self.global.user => HarnessChoice::User,
+            None if self.global.project => HarnessChoice::Project,
+            None => HarnessChoice::Nearest,
         };
         Harness::locate(environment::machine()?, &choice)
     }

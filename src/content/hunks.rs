@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::frontmatter;
-use super::markdown::{self, Kind};
+use super::markdown::{self, LineKind};
 use super::merge::Conflict;
 use super::merge::markers::{BASE, DIVIDER, OURS, THEIRS};
 use super::tree::{Digest, File};
@@ -126,7 +126,7 @@ pub fn flaws(result: &str, conflict: &Conflict) -> Vec<Flaw> {
         let count = seen.entry(line.content).or_default();
         *count += 1;
         let allowed = [&ours, &theirs].map(|side| side.get(line.content).copied().unwrap_or(0));
-        (line.kind == Kind::Heading || line.content.len() >= REPEATED_FROM)
+        (line.kind == LineKind::Heading || line.content.len() >= REPEATED_FROM)
             && *count > allowed[0].max(allowed[1]).max(1)
     });
     flaws.extend(repeated.map(|index| Flaw::Repeated { line: index + 1 }));
@@ -158,7 +158,7 @@ fn misnumbered(text: &str) -> Vec<(usize, &str)> {
     let mut found = Vec::new();
     for (index, line) in markdown::lines(text)
         .enumerate()
-        .filter(|(_, line)| line.kind == Kind::Numbered)
+        .filter(|(_, line)| line.kind == LineKind::Numbered)
     {
         let digits = line
             .content

@@ -6,7 +6,7 @@ use super::stack::{Layer, Stack, words_of};
 use super::tree::Tree;
 
 /// How a branch's patch compares with the one that it came from.
-enum Revision {
+enum Amending {
     /// At most, a sync has carried it to another version.
     Same,
     /// With what it would have made without the amendment, if that can be told.
@@ -22,7 +22,7 @@ pub struct Join<'a> {
 struct Traced<'a> {
     layer: Layer<'a>,
     /// Its place in the common series; `None` for a new patch.
-    origin: Option<(usize, Revision)>,
+    origin: Option<(usize, Amending)>,
 }
 
 impl<'a> Join<'a> {
@@ -43,18 +43,18 @@ impl<'a> Join<'a> {
                 continue;
             };
             match (revision, counterpart(&self.other, *place)) {
-                (Revision::Same, None) => {}
-                (Revision::Same, Some((layer, Revision::Amended(_)))) => layers.push(layer),
+                (Amending::Same, None) => {}
+                (Amending::Same, Some((layer, Amending::Amended(_)))) => layers.push(layer),
                 _ => layers.push(own.layer),
             }
         }
         for theirs in &self.other {
             match &theirs.origin {
                 None => layers.push(theirs.layer),
-                Some((_, Revision::Same)) => {}
-                Some((place, Revision::Amended(unamended))) => {
+                Some((_, Amending::Same)) => {}
+                Some((place, Amending::Amended(unamended))) => {
                     match counterpart(&self.lead, *place) {
-                        Some((_, Revision::Same)) => {}
+                        Some((_, Amending::Same)) => {}
                         None => layers.push(theirs.layer),
                         // Both amended it, so the other's amendment becomes a patch of its own.
                         Some(_) => layers.push(Layer {
@@ -69,7 +69,7 @@ impl<'a> Join<'a> {
     }
 }
 
-fn counterpart<'a>(series: &'a [Traced], place: usize) -> Option<(Layer<'a>, &'a Revision)> {
+fn counterpart<'a>(series: &'a [Traced], place: usize) -> Option<(Layer<'a>, &'a Amending)> {
     series.iter().find_map(|traced| match &traced.origin {
         Some((origin, revision)) if *origin == place => Some((traced.layer, revision)),
         _ => None,
@@ -89,8 +89,8 @@ fn trace<'a>(base: &Stack, branch: &'a Stack) -> Vec<Traced<'a>> {
         })
         .collect();
     // An earlier merge may have renumbered a patch, so what it does counts before what it is called.
-    let likenesses: [fn(&Patch, &Patch, &Revision) -> bool; 3] = [
-        |_, _, revision| matches!(revision, Revision::Same),
+    let likenesses: [fn(&Patch, &Patch, &Amending) -> bool; 3] = [
+        |_, _, revision| matches!(revision, Amending::Same),
         |old, new, _| old.file_name() == new.file_name(),
         |old, new, _| words_of(old) == words_of(new),
     ];
@@ -111,16 +111,16 @@ fn trace<'a>(base: &Stack, branch: &'a Stack) -> Vec<Traced<'a>> {
     traced
 }
 
-fn compare(patch: &Patch, (before, after): (&Tree, &Tree), new: Layer) -> Revision {
+fn compare(patch: &Patch, (before, after): (&Tree, &Tree), new: Layer) -> Amending {
     if patch.digest() == new.patch.digest() {
-        return Revision::Same;
+        return Amending::Same;
     }
     let carried = merge::trees(before, after, new.before, &Settlement::default());
     if !carried.conflicts.is_empty() {
-        Revision::Amended(None)
+        Amending::Amended(None)
     } else if carried.tree == *new.after && patch.reason() == new.patch.reason() {
-        Revision::Same
+        Amending::Same
     } else {
-        Revision::Amended(Some(carried.tree))
+        Amending::Amended(Some(carried.tree))
     }
 }

@@ -8,7 +8,7 @@ use crate::base::text;
 const PRE: &str = "<pre";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum LineKind {
     Blank,
     /// A line of a code block, its fences included.
     Code,
@@ -25,7 +25,7 @@ pub struct Line<'a> {
     pub text: &'a str,
     /// The line without its indentation, quotation marks and ending.
     pub content: &'a str,
-    pub kind: Kind,
+    pub kind: LineKind,
     /// The fenced or `<pre>` block that the line opens, closes or stands in.
     pub fence: Option<Fence<'a>>,
 }
@@ -36,11 +36,11 @@ pub struct Fence<'a> {
     pub marker: &'a str,
     /// The text after the opening marker, such as `sh`.
     pub info: &'a str,
-    pub part: Part,
+    pub part: FencePart,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum FencePart {
     Opening,
     Inside,
     Closing,
@@ -49,7 +49,7 @@ pub enum Part {
 impl<'a> Line<'a> {
     /// A heading's text, without the `#` signs before it.
     pub fn title(&self) -> Option<&'a str> {
-        (self.kind == Kind::Heading).then(|| self.content.trim_start_matches('#').trim_start())
+        (self.kind == LineKind::Heading).then(|| self.content.trim_start_matches('#').trim_start())
     }
 }
 
@@ -62,7 +62,7 @@ pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
 /// The marker of a code block that never ends.
 pub fn unclosed_fence(text: &str) -> Option<&str> {
     let fence = lines(text).last()?.fence?;
-    (fence.part != Part::Closing).then_some(fence.marker)
+    (fence.part != FencePart::Closing).then_some(fence.marker)
 }
 
 #[derive(Default)]
@@ -78,17 +78,18 @@ impl<'a> Scanner<'a> {
         let line = text::without_bom(text);
         let unindented = line.trim_start_matches([' ', '\t', '>']);
         let content = unindented.trim_end();
-        let mut kind = Kind::Code;
+        let mut kind = LineKind::Code;
         match &mut self.fence {
-            Some(fence) => fence.part = Part::Inside,
+            Some(fence) => fence.part = FencePart::Inside,
             None => {
                 kind = self.outside_fence(content, column(&line[..line.len() - unindented.len()]));
-                self.in_paragraph = !matches!(kind, Kind::Blank | Kind::Heading | Kind::Code);
+                self.in_paragraph =
+                    !matches!(kind, LineKind::Blank | LineKind::Heading | LineKind::Code);
             }
         }
         let closed = self.fence.take_if(|fence| fence.is_closed_by(content));
         let closed = closed.map(|fence| Fence {
-            part: Part::Closing,
+            part: FencePart::Closing,
             ..fence
         });
         Line {
@@ -99,16 +100,16 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn outside_fence(&mut self, content: &'a str, column: usize) -> Kind {
+    fn outside_fence(&mut self, content: &'a str, column: usize) -> LineKind {
         let kind = kind_of(content);
-        if kind == Kind::Blank {
+        if kind == LineKind::Blank {
             return kind;
         }
         self.items
             .truncate(self.items.partition_point(|&start| start <= column));
         let indented = !self.in_paragraph && column >= self.items.last().unwrap_or(&0) + 4;
         let mut after_marker = content;
-        if let (Kind::Bullet | Kind::Numbered, Some((marker, rest))) =
+        if let (LineKind::Bullet | LineKind::Numbered, Some((marker, rest))) =
             (kind, content.split_once(' '))
         {
             after_marker = rest.trim_start();
@@ -118,7 +119,7 @@ impl<'a> Scanner<'a> {
         }
         self.fence = Fence::opened_by(after_marker);
         if self.fence.is_some() || indented {
-            Kind::Code
+            LineKind::Code
         } else {
             kind
         }
@@ -139,7 +140,7 @@ impl<'a> Fence<'a> {
         Some(Self {
             marker,
             info,
-            part: Part::Opening,
+            part: FencePart::Opening,
         })
     }
 
@@ -147,7 +148,7 @@ impl<'a> Fence<'a> {
         if self.marker == PRE {
             return content.contains("</pre>");
         }
-        self.part == Part::Inside
+        self.part == FencePart::Inside
             && content.starts_with(self.marker)
             && fence_of(content) == Some(content)
     }
@@ -173,14 +174,14 @@ fn fence_of(content: &str) -> Option<&str> {
         .filter(|fence| fence.len() >= 3 && !rest.contains('`'))
 }
 
-fn kind_of(content: &str) -> Kind {
+fn kind_of(content: &str) -> LineKind {
     match content.split(' ').next().unwrap_or_default() {
-        "" => Kind::Blank,
-        "-" | "*" | "+" => Kind::Bullet,
-        first if first.starts_with('|') => Kind::Row,
-        first if first.bytes().all(|b| b == b'#') => Kind::Heading,
-        first if is_item_number(first) => Kind::Numbered,
-        _ => Kind::Prose,
+        "" => LineKind::Blank,
+        "-" | "*" | "+" => LineKind::Bullet,
+        first if first.starts_with('|') => LineKind::Row,
+        first if first.bytes().all(|b| b == b'#') => LineKind::Heading,
+        first if is_item_number(first) => LineKind::Numbered,
+        _ => LineKind::Prose,
     }
 }
 
@@ -207,11 +208,11 @@ mod tests {
             .map(|fence| (fence.info, fence.part))
             .collect();
         let expected = [
-            Part::Opening,
-            Part::Inside,
-            Part::Inside,
-            Part::Inside,
-            Part::Closing,
+            FencePart::Opening,
+            FencePart::Inside,
+            FencePart::Inside,
+            FencePart::Inside,
+            FencePart::Closing,
         ];
         assert_eq!(parts, expected.map(|part| ("md", part)));
         let titles: Vec<_> = lines(text).filter_map(|line| line.title()).collect();

@@ -73,7 +73,7 @@ impl PatchFate {
 
 impl Replay {
     /// Notes how the merge of a patch, or of the unsaved edits, went. Returns the merged tree.
-    pub fn record(&mut self, merged: merge::Outcome, patch: Option<&Patch>) -> Tree {
+    pub fn record(&mut self, merged: merge::MergeOutcome, patch: Option<&Patch>) -> Tree {
         let of_edit = |sides| EditConflict {
             patch: patch.cloned(),
             sides,
@@ -291,7 +291,7 @@ pub(super) fn words_of(patch: &Patch) -> &str {
 /// Why the change from `before` to `after` has nothing left to do on `base`.
 fn retirement(before: &Tree, after: &Tree, base: &Tree) -> Fate {
     let unwrapped = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let is_in_base = |change: &super::tree::Change| {
+    let is_in_base = |change: &super::tree::FileChange| {
         let old = before.text(change.path).unwrap_or_default();
         let old: std::collections::HashSet<&str> = old.lines().collect();
         let new = after.text(change.path).unwrap_or_default();

@@ -81,11 +81,11 @@ impl TryFrom<String> for Digest {
 /// A file's bytes and mode. Clones share the bytes.
 #[derive(Clone)]
 pub struct File {
-    content: Arc<Content>,
+    content: Arc<FileBytes>,
     pub mode: Mode,
 }
 
-struct Content {
+struct FileBytes {
     bytes: Vec<u8>,
     digest: OnceLock<Digest>,
 }
@@ -93,7 +93,7 @@ struct Content {
 impl File {
     pub fn new(bytes: impl Into<Vec<u8>>, mode: Mode) -> Self {
         Self {
-            content: Arc::new(Content {
+            content: Arc::new(FileBytes {
                 bytes: bytes.into(),
                 digest: OnceLock::new(),
             }),
@@ -164,7 +164,7 @@ pub struct Tree(BTreeMap<String, File>);
 
 /// One path at which two trees differ.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Change<'a> {
+pub struct FileChange<'a> {
     pub path: &'a str,
     pub before: Option<&'a File>,
     pub after: Option<&'a File>,
@@ -246,11 +246,11 @@ impl Tree {
     }
 
     /// The paths at which `after` differs from this tree, in order.
-    pub fn changes<'a>(&'a self, after: &'a Tree) -> Vec<Change<'a>> {
+    pub fn changes<'a>(&'a self, after: &'a Tree) -> Vec<FileChange<'a>> {
         let paths: BTreeSet<&str> = self.paths().chain(after.paths()).collect();
         paths
             .into_iter()
-            .map(|path| Change {
+            .map(|path| FileChange {
                 path,
                 before: self.get(path),
                 after: after.get(path),

@@ -120,7 +120,7 @@ impl Machine {
 }
 
 #[derive(Clone, Debug, Default)]
-pub enum Choice {
+pub enum HarnessChoice {
     #[default]
     Nearest,
     User,
@@ -141,15 +141,15 @@ pub struct Harness {
 }
 
 impl Harness {
-    pub fn locate(machine: Machine, choice: &Choice) -> Result<Self> {
+    pub fn locate(machine: Machine, choice: &HarnessChoice) -> Result<Self> {
         let mut manifest_name = MANIFEST_FILE.to_owned();
         let folder = match choice {
-            Choice::User => machine.user_harness(),
-            Choice::Nearest => machine
+            HarnessChoice::User => machine.user_harness(),
+            HarnessChoice::Nearest => machine
                 .nearest_harness()
                 .unwrap_or_else(|| machine.user_harness()),
-            Choice::Project => machine.project_harness(),
-            Choice::Manifest(path) => {
+            HarnessChoice::Project => machine.project_harness(),
+            HarnessChoice::Manifest(path) => {
                 let path = machine.working_dir.join(path);
                 match (path.parent(), path.file_name()) {
                     (Some(parent), Some(name))
@@ -170,7 +170,7 @@ impl Harness {
         } else {
             machine.work_tree_of(&root).map(Path::to_owned)
         };
-        if matches!(choice, Choice::Project) && project.is_none() {
+        if matches!(choice, HarnessChoice::Project) && project.is_none() {
             let message = format!(
                 "{} is your own harness, not a project's",
                 machine.abbreviate(&root)

@@ -29,7 +29,7 @@ pub struct Store {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct StoredPiece {
     /// Goes before each path in the part. A large file's path stands here, so a rename copies nothing.
     prefix: String,
     tree: Digest,
@@ -38,7 +38,7 @@ pub(crate) struct Part {
 /// One file in the store's folder.
 pub(crate) enum StoreFile {
     Tree(Tree),
-    PartList(Vec<Part>),
+    PartList(Vec<StoredPiece>),
 }
 
 impl StoreFile {
@@ -59,7 +59,7 @@ impl Store {
 
     pub fn has(&self, digest: Digest) -> bool {
         let is_there = |tree: Digest| self.folder.join(tree.to_string()).exists();
-        let has_all = |parts: Vec<Part>| parts.iter().all(|part| is_there(part.tree));
+        let has_all = |parts: Vec<StoredPiece>| parts.iter().all(|part| is_there(part.tree));
         is_there(digest) || self.parts(digest).ok().flatten().is_some_and(has_all)
     }
 
@@ -90,7 +90,7 @@ impl Store {
     }
 
     /// `None` if the list is absent or damaged.
-    fn parts(&self, digest: Digest) -> Result<Option<Vec<Part>>> {
+    fn parts(&self, digest: Digest) -> Result<Option<Vec<StoredPiece>>> {
         let json = fs::optional(fs_err::read(self.folder.join(part_list_name(digest))))?;
         Ok(json.and_then(|json| serde_json::from_slice(&json).ok()))
     }
@@ -160,7 +160,7 @@ fn layout(digest: Digest, tree: &Tree) -> Vec<(String, StoreFile)> {
     for (prefix, part) in split(tree) {
         let part_digest = part.digest();
         files.push((part_digest.to_string(), StoreFile::Tree(part)));
-        parts.push(Part {
+        parts.push(StoredPiece {
             prefix: prefix.to_owned(),
             tree: part_digest,
         });

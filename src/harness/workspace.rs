@@ -14,7 +14,7 @@ use crate::harness::transaction::{self, AdvisoryLock, RunLock, Step, Transaction
 use crate::harness::{Harness, LOCK_FILE};
 use crate::model::lock::Lock;
 use crate::model::manifest::{Manifest, ManifestText};
-use crate::model::state::State;
+use crate::model::state::InstallRecord;
 use crate::source::Sources;
 use crate::source::git::Git;
 use crate::{Error, Result};
@@ -73,7 +73,7 @@ impl HarnessLock {
 
     /// A harness that is yet to be made gets its run lock only for the commit.
     fn wait_to_write(&mut self) -> Result<()> {
-        if !self.harness.path(State::LOCATION).exists() {
+        if !self.harness.path(InstallRecord::LOCATION).exists() {
             self.advisory_lock = self.waiting.until(&self.harness, || {
                 Ok(AdvisoryLock::for_creating(&self.harness))
             })?;
@@ -117,7 +117,7 @@ pub struct Workspace {
     pub claim: HarnessLock,
     pub manifest: Manifest,
     pub lock: Lock,
-    pub state: State,
+    pub state: InstallRecord,
     pub store: Store,
     /// A git merge that the next commit finishes. `manifest` and `lock` are then those of both sides.
     pub merge: Option<Merge>,
@@ -144,7 +144,7 @@ impl Workspace {
             lock_as_read: None,
             manifest: Manifest::default(),
             lock: Lock::default(),
-            state: State::default(),
+            state: InstallRecord::default(),
             store: Store::of(&claim.harness),
             claim,
             manifest_file: None,
@@ -162,13 +162,15 @@ impl Workspace {
             harness.confine(path)?;
             live::read_file(path, harness.platform())
         };
-        let state_path = harness.path(State::LOCATION);
+        let state_path = harness.path(InstallRecord::LOCATION);
         self.manifest_file = read(&harness.manifest_path())?;
         self.lock_file = read(&harness.lock_path())?;
         self.state_file = live::read_file(&state_path, harness.platform())?;
         let parse_state = || match &self.state_file {
-            Some(file) => State::parse(text_of(file.bytes(), "the install record")?, &state_path),
-            None => Ok(State::default()),
+            Some(file) => {
+                InstallRecord::parse(text_of(file.bytes(), "the install record")?, &state_path)
+            }
+            None => Ok(InstallRecord::default()),
         };
         let parse_manifest = || branches::parse_manifest(harness, self.manifest_file.as_ref());
         let ((state, manifest), lock) = rayon::join(
@@ -302,7 +304,7 @@ impl Workspace {
         &self,
         manifest: Option<&ManifestText>,
         lock: &Lock,
-        state: &State,
+        state: &InstallRecord,
     ) -> Result<Vec<Step>> {
         let step = |location: &str, before: &Option<File>, bytes: Vec<u8>| {
             let after = before.as_ref().map_or_else(
@@ -336,7 +338,7 @@ impl Workspace {
         }
         if *state != self.state {
             steps.extend(step(
-                State::LOCATION,
+                InstallRecord::LOCATION,
                 &self.state_file,
                 crate::base::document::to_json(state)?,
             ));
@@ -349,7 +351,7 @@ impl Workspace {
             return Ok(Vec::new());
         }
         let (harness, _) = self.claim.hold()?;
-        if self.state_file.is_none() && harness.path(State::LOCATION).exists() {
+        if self.state_file.is_none() && harness.path(InstallRecord::LOCATION).exists() {
             return Err(RunLock::busy(harness));
         }
         self.claim.commit(transaction)

@@ -14,7 +14,7 @@ use crate::model::origin::Revision;
 const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct State {
+pub struct InstallRecord {
     version: u32,
     /// The file name of the manifest that they were installed from.
     #[serde(default)]
@@ -54,7 +54,7 @@ pub enum IdleRule {
     Part(String),
 }
 
-impl Default for State {
+impl Default for InstallRecord {
     fn default() -> Self {
         Self {
             version: VERSION,
@@ -67,7 +67,7 @@ impl Default for State {
     }
 }
 
-impl State {
+impl InstallRecord {
     /// Where the record is, as a location in the harness.
     pub const LOCATION: &str = ".skills/installed.json";
 

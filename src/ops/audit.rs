@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::fs::real_path;
 use crate::harness::workspace::Workspace;
-use crate::review::audit::{self, Audit, Places, Scope, Vendored};
+use crate::review::audit::{self, Audit, AuditFolders, Level, Vendored};
 
 /// `user` is the user's own harness, or the one that stands in for it. Each comes with the options
 /// that make a command use it. `user_state` is Claude Code's `.claude.json`.
@@ -20,18 +20,18 @@ pub fn audit(
         None if !alone => project_above(&machine.working_dir, &machine.home),
         root => root,
     };
-    let mut places = Places {
+    let mut places = AuditFolders {
         home: machine.home.clone(),
         working_dir: machine.working_dir.clone(),
         user: user.0.harness().root.clone(),
         plugins: machine.plugins_dir.clone(),
         user_state,
         project: root,
-        ..Places::default()
+        ..AuditFolders::default()
     };
-    for (scope, (workspace, options)) in [(Scope::User, user)]
+    for (scope, (workspace, options)) in [(Level::User, user)]
         .into_iter()
-        .chain(project.map(|it| (Scope::Project, it)))
+        .chain(project.map(|it| (Level::Project, it)))
     {
         let (harness, manifest) = (workspace.harness(), &workspace.manifest);
         places

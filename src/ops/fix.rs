@@ -107,7 +107,7 @@ pub fn fixes(
 }
 
 /// An entry's files while it is being fixed.
-struct Draft {
+struct MendedFiles {
     /// Without the new replace rules, whose order is not known until the end.
     tree: Tree,
     is_file: bool,
@@ -115,7 +115,7 @@ struct Draft {
     only_follows_renames: bool,
 }
 
-impl Draft {
+impl MendedFiles {
     fn new(tree: Tree, is_file: bool) -> Self {
         Self {
             tree,
@@ -149,7 +149,7 @@ struct Fixer<'a> {
     manifest: Manifest,
     text: ManifestText,
     pins: BTreeMap<String, Pin>,
-    drafts: BTreeMap<String, Draft>,
+    drafts: BTreeMap<String, MendedFiles>,
     added: Vec<(String, Pin)>,
     changed: BTreeSet<String>,
 }
@@ -189,9 +189,9 @@ impl Fixer<'_> {
         }
         self.workspace.harness().confine(&path)?;
         let tree = super::lint::read(self.workspace, &path).map_err(|error| error.about(name))?;
-        let draft = Draft {
+        let draft = MendedFiles {
             only_follows_renames,
-            ..Draft::new(tree, path.is_file())
+            ..MendedFiles::new(tree, path.is_file())
         };
         self.drafts.insert(name.to_owned(), draft);
         Ok(())
@@ -216,7 +216,7 @@ impl Fixer<'_> {
             let upstream = self.read(name, &selection)?;
             let tree = self.manifest.rules(name).apply(&upstream.tree)?.tree;
             self.drafts
-                .insert(name.clone(), Draft::new(tree, upstream.is_file));
+                .insert(name.clone(), MendedFiles::new(tree, upstream.is_file));
         }
         Ok(())
     }

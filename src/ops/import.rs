@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::adopt::candidates::Candidate;
 use super::adopt::copy::LocalCopy;
-use super::adopt::edits::{self, RuleHints, Saving};
+use super::adopt::edits::{self, RuleHints, SavePolicy};
 use super::adopt::installer::InstallerRecord;
-use super::adopt::search::Search;
+use super::adopt::search::OriginSearch;
 use super::adopt::takeover::{self, Takeover, TakeoverPlan};
 use super::adopt::unmanaged::{is_managed, location_of};
 use super::adopt::verdict::{Confidence, Verdict};
@@ -18,7 +18,7 @@ use super::adopt::versions::{self, UpstreamVersion};
 use super::adopt::{distance, vercel};
 use crate::base::{fs, parallel};
 use crate::content::tree::SKILL_FILE;
-use crate::harness::Choice;
+use crate::harness::HarnessChoice;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest;
 use crate::plan::{Notice, Plan};
@@ -136,11 +136,11 @@ impl ImportFile {
     }
 
     /// The harness whose skills the file lists, where that shows.
-    pub fn harness(&self) -> Option<Choice> {
+    pub fn harness(&self) -> Option<HarnessChoice> {
         let folder = self.path.parent()?;
         match self.path.file_name()?.to_str()? {
-            vercel::PROJECT_LOCK => Some(Choice::Manifest(folder.join(".claude"))),
-            vercel::USER_LOCK => Some(Choice::User),
+            vercel::PROJECT_LOCK => Some(HarnessChoice::Manifest(folder.join(".claude"))),
+            vercel::USER_LOCK => Some(HarnessChoice::User),
             _ => None,
         }
     }
@@ -181,7 +181,7 @@ pub fn from_vercel(workspace: &Workspace, git: &Git, lock: &Path) -> Result<Impo
             absent.push((name, record));
         }
     }
-    let verdicts = Search::new(&sources).in_own_sources(&copies);
+    let verdicts = OriginSearch::new(&sources).in_own_sources(&copies);
     for (copy, verdict) in copies.into_iter().zip(verdicts) {
         placed.push((
             copy.name.clone(),
@@ -234,13 +234,13 @@ fn of_copy(
                 fit.candidate.entry(),
                 fit.version.pin(),
             );
-            let mut saving = Saving::UpstreamsFiles;
+            let mut saving = SavePolicy::UpstreamsFiles;
             if fit.version.origin.revision.digest().is_some() && confidence != Confidence::Exact {
-                saving = Saving::Nothing;
+                saving = SavePolicy::Nothing;
                 takeover.notices.push(Notice::NoEarlierVersions);
             } else if is_hash_unmatched {
                 // The differences may be those of a version that upstream has lost, and nobody is asked.
-                saving = Saving::Nothing;
+                saving = SavePolicy::Nothing;
                 takeover.notices.push(Notice::HashUnmatched);
             } else if confidence == Confidence::Uncertain {
                 takeover.notices.push(Notice::UncertainVersion);

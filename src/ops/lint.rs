@@ -13,7 +13,7 @@ use crate::content::tree::{SKILL_FILE, Tree};
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
 use crate::review::lint::{
-    self, Accepted, EntryFiles, Finding, FindingKind, Invocation, Linter, Listing, Subject,
+    self, Accepted, EntryFiles, Finding, FindingKind, Invocation, Linter, PartIndex, Subject,
     Surroundings,
 };
 use crate::review::surroundings::HarnessView;
@@ -190,7 +190,7 @@ struct Outside {
     folders: BTreeSet<PathBuf>,
     by_name: BTreeMap<String, PathBuf>,
     /// The agents and commands beside the skills.
-    definitions: Listing,
+    definitions: PartIndex,
 }
 
 impl Outside {
@@ -225,7 +225,7 @@ impl Outside {
         Ok(Self {
             by_name: folders.iter().map(|it| (name_of(it), it.clone())).collect(),
             folders,
-            definitions: Listing::new(files.iter().map(String::as_str)),
+            definitions: PartIndex::new(files.iter().map(String::as_str)),
         })
     }
 

@@ -19,7 +19,7 @@ pub struct Listing {
     pub skills: Vec<Listed>,
     /// The catalog's name, if the source is a marketplace.
     pub marketplace: Option<String>,
-    pub plugins: Vec<Plugin>,
+    pub plugins: Vec<ListedPlugin>,
     /// Hooks and servers, which are never installed.
     pub never_installed: Vec<String>,
     /// The submodules that were not searched, or could not be.
@@ -48,7 +48,7 @@ pub struct Submodule {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Plugin {
+pub struct ListedPlugin {
     pub name: String,
     pub description: Option<String>,
     /// Absent for a plugin in another repository, which is only fetched when it is listed itself.
@@ -157,7 +157,7 @@ pub fn of_opened(workspace: &Workspace, opened: &OpenedSource) -> Result<Listing
     Ok(listing)
 }
 
-fn plugins(sources: &Sources, catalog: &Catalog) -> Vec<Plugin> {
+fn plugins(sources: &Sources, catalog: &Catalog) -> Vec<ListedPlugin> {
     let local: Vec<Option<Resolved>> = catalog
         .names()
         .map(|name| catalog.local_plugin(name))
@@ -187,7 +187,7 @@ fn plugins(sources: &Sources, catalog: &Catalog) -> Vec<Plugin> {
             .entry(name)
             .and_then(|(_, entry)| entry["description"].as_str())
             .map(str::to_owned);
-        Plugin {
+        ListedPlugin {
             name: name.to_owned(),
             description,
             skills,

@@ -11,12 +11,12 @@ use crate::content::merge::{self, Settlement, Side};
 use crate::content::tree::{Digest, File};
 use crate::harness::live::{self, Content, Scan, Tracked, as_edited};
 use crate::harness::store::Store;
-use crate::harness::transaction::history::{Change, History, HistoryRecord, Reversal};
+use crate::harness::transaction::history::{History, HistoryRecord, RecordedChange, Reversal};
 use crate::harness::transaction::{Step, Transaction};
 use crate::harness::{Harness, LOCK_FILE};
 use crate::model::lock::Lock;
 use crate::model::manifest::ManifestText;
-use crate::model::state::{self, State};
+use crate::model::state::{self, InstallRecord};
 use crate::{Error, Result};
 
 const FORCE_HINT: &str =
@@ -145,7 +145,7 @@ struct Reverser<'a> {
 }
 
 impl Reverser<'_> {
-    fn step(&mut self, change: &Change) -> Result<Step> {
+    fn step(&mut self, change: &RecordedChange) -> Result<Step> {
         let location = &change.location;
         let platform = self.harness.platform();
         let stored = |digest: Option<Digest>| {
@@ -208,7 +208,7 @@ impl Reverser<'_> {
         if let Content::File(file) = &now.content {
             match self.restore_entries(location, [&before, &after], file) {
                 Ok(Some(bytes)) => {
-                    if location != State::LOCATION {
+                    if location != InstallRecord::LOCATION {
                         self.kept.push(location.to_owned());
                     }
                     return Ok(Some(Content::File(file.with_bytes(bytes))));
@@ -279,11 +279,11 @@ impl Reverser<'_> {
                 parse(Some(text_of(now.bytes(), name)?))?,
             ])
         }
-        if location == State::LOCATION {
+        if location == InstallRecord::LOCATION {
             let parse = |text: Option<&str>| {
                 text.map_or_else(
-                    || Ok(State::default()),
-                    |text| State::parse(text, location.as_ref()),
+                    || Ok(InstallRecord::default()),
+                    |text| InstallRecord::parse(text, location.as_ref()),
                 )
             };
             let [before, after, now] = parsed(versions, now, location, parse)?;

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 /// A plugin to vendor.
 #[derive(Clone, Debug)]
-pub struct Choice {
+pub struct PluginChoice {
     pub offer: PluginOffer,
     /// The folder that was typed, if the plugin cannot be found by its name.
     path: Option<String>,
@@ -19,7 +19,7 @@ pub struct Choice {
 
 impl OpenedSource<'_> {
     /// The source's plugins within the scope.
-    pub fn plugins(&self) -> Result<Vec<Choice>> {
+    pub fn plugins(&self) -> Result<Vec<PluginChoice>> {
         let origin = &self.resolved.origin;
         let mut offers = self.sources.plugins(&self.resolved, origin)?;
         if let Some(scope) = self.scope.as_ref().filter(|scope| !scope.is_empty()) {
@@ -28,15 +28,17 @@ impl OpenedSource<'_> {
             if offers.is_empty() || has_namesakes(&offers) {
                 let offer = self.sources.plugin_at(origin, root)?;
                 let path = Some(scope.clone());
-                return Ok(Vec::from_iter(offer.map(|offer| Choice { offer, path })));
+                return Ok(Vec::from_iter(
+                    offer.map(|offer| PluginChoice { offer, path }),
+                ));
             }
         }
-        let choice = |offer| Choice { offer, path: None };
+        let choice = |offer| PluginChoice { offer, path: None };
         Ok(offers.into_iter().map(choice).collect())
     }
 
     /// The plugins that are named, or else the only one, or the one that the repository is named for.
-    pub fn choose_plugins(&self, wanted: &Wanted) -> Result<Vec<Choice>> {
+    pub fn choose_plugins(&self, wanted: &Wanted) -> Result<Vec<PluginChoice>> {
         let choices = self.plugins()?;
         let named = |name: &str| choices.iter().find(|it| it.offer.name == name).cloned();
         if !wanted.names.is_empty() {
@@ -72,7 +74,7 @@ impl OpenedSource<'_> {
         }
     }
 
-    fn no_plugin(&self, name: &str, choices: &[Choice]) -> Error {
+    fn no_plugin(&self, name: &str, choices: &[PluginChoice]) -> Error {
         let catalog = self.sources.catalog_at(&self.resolved.origin);
         if let Ok(Some(catalog)) = catalog
             && catalog.entry(name).is_some()
@@ -92,7 +94,7 @@ impl OpenedSource<'_> {
     pub fn plan_whole(
         &self,
         workspace: &Workspace,
-        choices: &[Choice],
+        choices: &[PluginChoice],
         wanted: &Wanted,
     ) -> Result<Plan> {
         if choices.len() > 1 && wanted.alias.is_some() {
@@ -155,7 +157,7 @@ impl OpenedSource<'_> {
         Ok(plan)
     }
 
-    fn whole_entry(&self, choice: &Choice, wanted: &Wanted) -> Entry {
+    fn whole_entry(&self, choice: &PluginChoice, wanted: &Wanted) -> Entry {
         let name = &choice.offer.name;
         let offer = Offer::skill(name, "");
         let is_named_by_source = self.resolved.origin.plugin.is_some();
@@ -169,7 +171,7 @@ impl OpenedSource<'_> {
         }
     }
 
-    fn pin_of(&self, Choice { offer, path }: &Choice) -> Result<Pin> {
+    fn pin_of(&self, PluginChoice { offer, path }: &PluginChoice) -> Result<Pin> {
         let origin = &self.resolved.origin;
         Ok(Pin {
             origin: self.sources.whole(origin, offer, path.is_some())?,

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::item::Records;
+use super::item::RecordChange;
 use super::{Notice, Plan, conflicts, links};
 use crate::Result;
 use crate::base::text;
 use crate::harness::transaction::Transaction;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{Manifest, ManifestText};
-use crate::model::state::{IdleRule, State};
+use crate::model::state::{IdleRule, InstallRecord};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ApplyOptions<'a> {
@@ -82,12 +82,12 @@ impl Plan {
             transaction.steps.extend(effect.steps.iter().cloned());
             transaction.bases.extend(effect.bases.iter().cloned());
             match &effect.records {
-                Records::Keep => {}
-                Records::Remove => {
+                RecordChange::Keep => {}
+                RecordChange::Remove => {
                     lock.skills.remove(&item.name);
                     state.installs.remove(&item.name);
                 }
-                Records::Write(records) => {
+                RecordChange::Write(records) => {
                     lock.skills.insert(item.name.clone(), records.0.clone());
                     state.installs.insert(item.name.clone(), records.1.clone());
                 }
@@ -152,7 +152,7 @@ impl Plan {
             };
             if let Some(amendment) = self.amendments.get(&item.name) {
                 edit(&|text| amendment.write(&item.name, text))?;
-            } else if let Records::Remove = change.effect.records
+            } else if let RecordChange::Remove = change.effect.records
                 && let Some(locked) = workspace.lock.skills.get(&item.name)
                 && let Some(set) = self.manifest.follow.get(&*locked.source)
                 && !set.skips(&item.name, &locked.selection.path)
@@ -190,7 +190,7 @@ impl Plan {
 }
 
 /// A notice for each rule that matches nothing, and for each name in a rule that is no entry's.
-pub fn idle_rules(state: &State, manifest: &Manifest) -> Vec<Notice> {
+pub fn idle_rules(state: &InstallRecord, manifest: &Manifest) -> Vec<Notice> {
     let idle = |skill: Option<&String>, rule: &str, pattern: &str| Notice::IdleRule {
         skill: skill.cloned(),
         rule: rule.to_owned(),

@@ -256,7 +256,7 @@ pub(super) fn steps(
     };
     let files = &edits.files;
     if files.is_partial {
-        let step = |change: &crate::content::tree::Change| {
+        let step = |change: &crate::content::tree::FileChange| {
             let [before, after] =
                 [change.before, change.after].map(|file| file.cloned().map(Content::File));
             Step::new(path::join(&files.location, change.path), before, after)

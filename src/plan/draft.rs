@@ -5,7 +5,7 @@ mod branches;
 use serde_json::Value;
 
 use super::carry::{self, Adaptation, Carried};
-use super::item::{Effect, Records};
+use super::item::{Effect, RecordChange};
 use super::target::lock_of_same_item;
 use super::upstream::{Fetched, may_become_skill};
 use super::{Action, Build, Change, Deferral, Exclusion, Notice, Outcome, Version, operations};
@@ -13,7 +13,7 @@ use super::{Action, Build, Change, Deferral, Exclusion, Notice, Outcome, Version
 use crate::base::path;
 use crate::content::merge::Settlement;
 use crate::content::patch::{self, Patch};
-use crate::content::rules::{self, Applied};
+use crate::content::rules::{self, Ruled};
 use crate::content::stack::{Fate, PatchFate, Replay, Stack};
 use crate::content::tree::{SKILL_FILE, Tree};
 use crate::content::{frontmatter, hunks, secrets};
@@ -26,7 +26,7 @@ use crate::model::state::{IdleRule, Install};
 use crate::{Error, Result};
 
 /// The result of a step, or the outcome at which the operation stops.
-pub(super) type Step<T> = Result<T, Outcome>;
+pub(super) type OrStop<T> = Result<T, Outcome>;
 
 /// An entry that is being built on one version of its upstream.
 pub(super) struct Draft<'a> {
@@ -36,7 +36,7 @@ pub(super) struct Draft<'a> {
     pub replay: Replay,
     pub notices: Vec<Notice>,
     fetched: Fetched,
-    ruled: Applied,
+    ruled: Ruled,
     settlement: &'a Settlement,
     is_orphaned: bool,
     /// A command that is now a skill leaves its `dest` for the skills folder.
@@ -78,7 +78,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Carries the entry's patches, less `dropped`, to the new upstream and rules.
-    pub fn replay_series(&mut self, dropped: Option<&str>) -> Step<()> {
+    pub fn replay_series(&mut self, dropped: Option<&str>) -> OrStop<()> {
         if let Some(contest) = self.state.contest() {
             return self.join_sides(contest);
         }
@@ -117,7 +117,7 @@ impl<'a> Draft<'a> {
         rebased
     }
 
-    pub fn rebase(&mut self, old: Stack, dropped: Option<&str>) -> Step<()> {
+    pub fn rebase(&mut self, old: Stack, dropped: Option<&str>) -> OrStop<()> {
         let base = self.ruled.tree.clone();
         let adapted = match self.state.locked {
             Some(locked) => self.adapted(&old, locked)?,
@@ -143,7 +143,7 @@ impl<'a> Draft<'a> {
         stack.map(|tree| adaptation.apply(tree))
     }
 
-    fn check_build(&mut self) -> Step<()> {
+    fn check_build(&mut self) -> OrStop<()> {
         self.stop_at_conflicts()?;
         let problems = self
             .state
@@ -265,7 +265,7 @@ impl<'a> Draft<'a> {
 
     /// The live files and their base; `None` if there are none. With `takes_over`, files of unknown
     /// origin count as an edited copy of the old build. The `named` files are read even if set aside.
-    pub fn edits(&self, takes_over: bool, named: &[String]) -> Step<Option<Edits>> {
+    pub fn edits(&self, takes_over: bool, named: &[String]) -> OrStop<Option<Edits>> {
         let built = self.stack.top();
         let paths = || built.paths().chain(named.iter().map(String::as_str));
         let on = |files: &crate::entry::LiveFiles, tree: Tree, locked: Locked| {
@@ -302,7 +302,7 @@ impl<'a> Draft<'a> {
         &mut self,
         edits: Option<Edits>,
         discarded: Option<&[String]>,
-    ) -> Step<Option<Carried>> {
+    ) -> OrStop<Option<Carried>> {
         let Some(edits) = edits else { return Ok(None) };
         let adaptation = self
             .adaptation(&edits.base.locked)
@@ -321,7 +321,7 @@ impl<'a> Draft<'a> {
         Ok(Some(carried))
     }
 
-    fn stop_at_conflicts(&self) -> Step<()> {
+    fn stop_at_conflicts(&self) -> OrStop<()> {
         if self.replay.conflicts.is_empty() {
             Ok(())
         } else {
@@ -428,7 +428,7 @@ impl<'a> Draft<'a> {
             new_live: Some(carried.map_or(built, |carried| &carried.on_disk).clone()),
             effect: Effect {
                 steps,
-                records: Records::Write(Box::new((locked, install))),
+                records: RecordChange::Write(Box::new((locked, install))),
                 bases,
                 rewrites,
             },

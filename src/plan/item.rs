@@ -110,7 +110,7 @@ pub struct Change {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Effect {
     pub steps: Vec<Step>,
-    pub records: Records,
+    pub records: RecordChange,
     /// Trees to store, as the bases of later merges.
     pub bases: Vec<Tree>,
     /// Keys of the manifest entry to rewrite; null takes one out.
@@ -119,14 +119,14 @@ pub(super) struct Effect {
 
 /// What becomes of the entry in the lock and in the install record.
 #[derive(Clone, Debug, Default)]
-pub(super) enum Records {
+pub(super) enum RecordChange {
     #[default]
     Keep,
     Remove,
     Write(Box<(Locked, Install)>),
 }
 
-impl Records {
+impl RecordChange {
     /// Where the entry is installed afterwards.
     pub fn location(&self) -> Option<&str> {
         match self {
@@ -299,7 +299,7 @@ impl Item {
     /// Its lock entry afterwards, if the plan writes one.
     pub fn locked(&self) -> Option<&Locked> {
         match &self.change()?.effect.records {
-            Records::Write(records) => Some(&records.0),
+            RecordChange::Write(records) => Some(&records.0),
             _ => None,
         }
     }

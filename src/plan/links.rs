@@ -14,7 +14,7 @@ use crate::harness::live::{self, Content, Tracked};
 use crate::harness::transaction::Step;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{Manifest, check_name};
-use crate::model::state::State;
+use crate::model::state::InstallRecord;
 use crate::source::git::work_tree::WorkTree;
 use crate::{Error, Result};
 
@@ -74,7 +74,7 @@ pub fn broken_links(workspace: &Workspace) -> Result<Vec<BrokenLink>> {
 pub(super) fn plan(
     workspace: &Workspace,
     manifest: &Manifest,
-    state: &State,
+    state: &InstallRecord,
     items: &[Item],
 ) -> Result<Links> {
     let linker = Linker {
@@ -87,7 +87,7 @@ pub(super) fn plan(
             .collect(),
     };
     let recorded = state.links.keys();
-    let mut wanted: BTreeMap<String, Option<Wanted>> =
+    let mut wanted: BTreeMap<String, Option<WantedLink>> =
         recorded.map(|location| (location.clone(), None)).collect();
     for typed in &manifest.link {
         linker.want_in(typed, false, &mut wanted)?;
@@ -102,7 +102,7 @@ pub(super) fn plan(
     Ok(links)
 }
 
-struct Wanted {
+struct WantedLink {
     content: Content,
     /// The way from the link to the skill.
     target: String,
@@ -112,7 +112,7 @@ struct Wanted {
 struct Linker<'a> {
     workspace: &'a Workspace,
     manifest: &'a Manifest,
-    state: &'a State,
+    state: &'a InstallRecord,
     items: BTreeMap<&'a str, &'a Item>,
 }
 
@@ -121,7 +121,7 @@ impl Linker<'_> {
         &self,
         typed: &str,
         wants_copies: bool,
-        wanted: &mut BTreeMap<String, Option<Wanted>>,
+        wanted: &mut BTreeMap<String, Option<WantedLink>>,
     ) -> Result<()> {
         let harness = self.workspace.harness();
         let folder = self.folder_location(typed);
@@ -151,7 +151,7 @@ impl Linker<'_> {
             } else {
                 Some(Content::File(File::new(target.as_str(), Mode::Link)))
             };
-            let link = content.map(|content| Wanted {
+            let link = content.map(|content| WantedLink {
                 content,
                 target,
                 skill,
@@ -215,7 +215,12 @@ impl Linker<'_> {
             .collect()
     }
 
-    fn settle(&self, location: String, wanted: Option<Wanted>, links: &mut Links) -> Result<()> {
+    fn settle(
+        &self,
+        location: String,
+        wanted: Option<WantedLink>,
+        links: &mut Links,
+    ) -> Result<()> {
         let harness = self.workspace.harness();
         let platform = harness.platform();
         let after = wanted.as_ref().map(|wanted| wanted.content.clone());
@@ -256,14 +261,14 @@ impl Linker<'_> {
         Ok(())
     }
 
-    fn leads_to(&self, location: &str, wanted: &Wanted) -> bool {
+    fn leads_to(&self, location: &str, wanted: &WantedLink) -> bool {
         let path = self.workspace.harness().path(location);
         let is_link_wanted = matches!(wanted.content, Content::File(_));
         is_link_wanted && path.exists() && real_path(&path) == real_path(&wanted.skill)
     }
 
     /// Whether what git or a teammate put at `location` holds nothing of anyone's own.
-    fn is_replaceable(&self, location: &str, found: &Content, wanted: &Wanted) -> bool {
+    fn is_replaceable(&self, location: &str, found: &Content, wanted: &WantedLink) -> bool {
         let harness = self.workspace.harness();
         let path = harness.path(location);
         let merge = self.workspace.merge.as_ref();

@@ -36,7 +36,7 @@ use self::moves::Moves;
 pub use self::notice::{Exclusion, KeptFolder, Notice};
 pub use self::removal::has_own_files;
 pub use self::request::{Operation, Request, Save, Target};
-use self::target::Candidate;
+use self::target::TargetVersion;
 use crate::Result;
 use crate::entry::{Entries, EntryState};
 use crate::harness::transaction::Transaction;
@@ -240,7 +240,7 @@ impl Planner<'_> {
         items
     }
 
-    fn item(&self, request: &Request, candidate: Result<Candidate>) -> Item {
+    fn item(&self, request: &Request, candidate: Result<TargetVersion>) -> Item {
         let state = self.entries.state(&request.name);
         let planned = match state.wanted {
             Some(entry) => whole::plan(self, &state, entry, request, candidate)

@@ -53,19 +53,19 @@ enum Shape {
 pub struct Moves<'a> {
     workspace: &'a Workspace,
     sources: &'a Sources<'a>,
-    comparisons: Memo<(Origin, Origin, Shape), Result<Arc<Comparison>>>,
+    comparisons: Memo<(Origin, Origin, Shape), Result<Arc<MoveIndex>>>,
     summaries: Memo<(Origin, String), Result<Option<Arc<Summary>>>>,
 }
 
 /// The places of one shape that came and went between two versions of a source.
-struct Comparison {
-    arrivals: Side,
-    departures: Side,
+struct MoveIndex {
+    arrivals: PlaceIndex,
+    departures: PlaceIndex,
     /// The skills of the later version.
     skills: BTreeSet<String>,
 }
 
-struct Side {
+struct PlaceIndex {
     places: Vec<Arc<Summary>>,
     by_name: HashMap<Vec<String>, Vec<usize>>,
     index: Index,
@@ -81,7 +81,7 @@ struct Summary {
     has_name_field: bool,
 }
 
-struct Match<'a> {
+struct Resemblance<'a> {
     place: &'a Summary,
     likeness: f64,
 }
@@ -119,7 +119,7 @@ impl<'a> Moves<'a> {
             missing.is_file,
             missing.tree.unwrap_or(&Tree::default()),
         );
-        let search = Search {
+        let search = SuccessorSearch {
             own: &own,
             is_file: missing.is_file,
             comparisons: &comparisons,
@@ -127,7 +127,7 @@ impl<'a> Moves<'a> {
         Ok(search.successor())
     }
 
-    fn compare(&self, old: &Origin, now: &Origin, shape: Shape) -> Result<Arc<Comparison>> {
+    fn compare(&self, old: &Origin, now: &Origin, shape: Shape) -> Result<Arc<MoveIndex>> {
         let key = (old.clone(), now.clone(), shape.clone());
         self.comparisons.get(key, || {
             let files = self.sources.files(now)?;
@@ -172,9 +172,9 @@ impl<'a> Moves<'a> {
                 self.sources.prefetch(&arrived);
                 self.stored(old, &departed)
             };
-            Ok(Arc::new(Comparison {
-                arrivals: Side::new(self.read_all(&arrived, &shape)?),
-                departures: Side::new(departures),
+            Ok(Arc::new(MoveIndex {
+                arrivals: PlaceIndex::new(self.read_all(&arrived, &shape)?),
+                departures: PlaceIndex::new(departures),
                 skills: places(&files, &Shape::Skill),
             }))
         })
@@ -309,7 +309,7 @@ impl Summary {
     }
 }
 
-impl Side {
+impl PlaceIndex {
     fn new(places: Vec<Arc<Summary>>) -> Self {
         let mut by_name: HashMap<_, Vec<usize>> = HashMap::new();
         for (number, place) in places.iter().enumerate() {
@@ -325,7 +325,7 @@ impl Side {
     }
 
     /// The places that have the model's name, or much of its text.
-    fn matches(&self, model: &Summary) -> Vec<Match<'_>> {
+    fn matches(&self, model: &Summary) -> Vec<Resemblance<'_>> {
         let mut numbers = self.index.nearest(&model.fingerprint);
         numbers.extend(
             model
@@ -336,7 +336,7 @@ impl Side {
         );
         let places = numbers.into_iter().map(|number| &*self.places[number]);
         places
-            .map(|place| Match {
+            .map(|place| Resemblance {
                 place,
                 likeness: place.fingerprint.likeness(&model.fingerprint),
             })
@@ -344,20 +344,21 @@ impl Side {
     }
 }
 
-struct Search<'a> {
+struct SuccessorSearch<'a> {
     own: &'a Summary,
     is_file: bool,
     /// For the entry's own shape first.
-    comparisons: &'a [Arc<Comparison>],
+    comparisons: &'a [Arc<MoveIndex>],
 }
 
-impl Search<'_> {
+impl SuccessorSearch<'_> {
     fn successor(&self) -> Successor {
         let mut candidates = Vec::new();
         for comparison in self.comparisons {
             let mut found = comparison.arrivals.matches(self.own);
             found.retain(|candidate| self.can_stand_in(candidate.place, comparison));
-            let namesakes: Vec<&Match> = found.iter().filter(|it| self.is_namesake(it)).collect();
+            let namesakes: Vec<&Resemblance> =
+                found.iter().filter(|it| self.is_namesake(it)).collect();
             if let [only] = namesakes[..]
                 && !self
                     .rivals(only)
@@ -380,12 +381,12 @@ impl Search<'_> {
         }
     }
 
-    fn is_namesake(&self, other: &Match) -> bool {
+    fn is_namesake(&self, other: &Resemblance) -> bool {
         other.place.is_namesake_of(self.own)
     }
 
     /// Test data, a part of some skill, and text that would not load do not replace what was none of these.
-    fn can_stand_in(&self, place: &Summary, comparison: &Comparison) -> bool {
+    fn can_stand_in(&self, place: &Summary, comparison: &MoveIndex) -> bool {
         let own = self.own;
         let is_in_skill =
             |place: &str| path::ancestors(place).any(|folder| comparison.skills.contains(folder));
@@ -401,13 +402,16 @@ impl Search<'_> {
         !(needs_name && own.has_name_field) || place.has_name_field
     }
 
-    fn nearest_in_name<'m>(&self, candidates: &'m [Match<'m>]) -> Option<&'m Match<'m>> {
+    fn nearest_in_name<'m>(
+        &self,
+        candidates: &'m [Resemblance<'m>],
+    ) -> Option<&'m Resemblance<'m>> {
         let least = match candidates.first()?.likeness {
             best if best >= FOLLOW_AT => FOLLOW_AT,
             _ => FOLLOW_RELATED_NAME_AT,
         };
         let alike = candidates.iter().filter(|it| it.likeness >= least);
-        let mut related: Vec<(usize, &Match)> = alike
+        let mut related: Vec<(usize, &Resemblance)> = alike
             .filter_map(|it| Some((self.own.name_distance(it.place)?, it)))
             .collect();
         related.sort_by_key(|(distance, _)| *distance);
@@ -418,9 +422,9 @@ impl Search<'_> {
     }
 
     /// The other things that left the source and resemble the candidate.
-    fn rivals(&self, candidate: &Match) -> Vec<Match<'_>> {
+    fn rivals(&self, candidate: &Resemblance) -> Vec<Resemblance<'_>> {
         let comparisons = self.comparisons.iter();
-        let mut rivals: Vec<Match> = comparisons
+        let mut rivals: Vec<Resemblance> = comparisons
             .flat_map(|comparison| comparison.departures.matches(candidate.place))
             .collect();
         rivals.retain(|rival| rival.place.path != self.own.path);
@@ -428,7 +432,7 @@ impl Search<'_> {
     }
 
     /// Skills written from one template are all alike, so the candidate must be no other's successor.
-    fn has_best_claim(&self, candidate: &Match) -> bool {
+    fn has_best_claim(&self, candidate: &Resemblance) -> bool {
         self.rivals(candidate).iter().all(|rival| {
             let has_its_name = rival.place.is_namesake_of(candidate.place);
             rival.likeness < candidate.likeness && (self.is_namesake(candidate) || !has_its_name)
@@ -437,9 +441,9 @@ impl Search<'_> {
 }
 
 /// The first candidate, if it is alike enough and no other comes close.
-fn most_alike<'m>(ranked: &'m [Match<'m>]) -> Option<&'m Match<'m>> {
+fn most_alike<'m>(ranked: &'m [Resemblance<'m>]) -> Option<&'m Resemblance<'m>> {
     let (best, others) = ranked.split_first()?;
-    let is_close = |other: &Match| {
+    let is_close = |other: &Resemblance| {
         other.likeness >= FOLLOW_AT && 1.0 - other.likeness <= 2.0 * (1.0 - best.likeness)
     };
     let is_clear = best.likeness >= FOLLOW_AT && !others.iter().any(is_close);

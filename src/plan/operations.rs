@@ -1,10 +1,10 @@
 //! One function for each operation on an entry that the manifest names.
 
 use super::carry::Carried;
-use super::draft::{Draft, Step};
-use super::item::{Effect, Records};
-use super::target::Candidate;
-use super::upstream::{Choice, Chooser};
+use super::draft::{Draft, OrStop};
+use super::item::{Effect, RecordChange};
+use super::target::TargetVersion;
+use super::upstream::{Chooser, UpstreamChoice};
 use super::{
     Action, Change, Deferral, Notice, Operation, Outcome, Planned, Planner, Request, Save, Target,
     UpstreamState, save,
@@ -23,7 +23,7 @@ pub(super) fn plan(
     state: &EntryState,
     entry: &Entry,
     request: &Request,
-    candidate: Result<Candidate>,
+    candidate: Result<TargetVersion>,
 ) -> Result<Planned> {
     let Request {
         target, operation, ..
@@ -52,7 +52,7 @@ pub(super) fn plan(
         state,
         entry,
     };
-    let Choice {
+    let UpstreamChoice {
         new,
         state: upstream,
         mut notices,
@@ -107,7 +107,7 @@ fn stay(state: &EntryState, is_orphaned: bool) -> Outcome {
                 },
             );
             let effect = Effect {
-                records: Records::Write(Box::new(records)),
+                records: RecordChange::Write(Box::new(records)),
                 ..Effect::default()
             };
             Outcome::Change(Box::new(Change {
@@ -119,7 +119,7 @@ fn stay(state: &EntryState, is_orphaned: bool) -> Outcome {
     }
 }
 
-fn update(draft: &mut Draft, enforced_keys: &[String]) -> Step<Change> {
+fn update(draft: &mut Draft, enforced_keys: &[String]) -> OrStop<Change> {
     draft.enforce(enforced_keys);
     draft.replay_series(None)?;
     let edits = draft.edits(false, &[])?;
@@ -127,7 +127,7 @@ fn update(draft: &mut Draft, enforced_keys: &[String]) -> Step<Change> {
     Ok(draft.change(carried)?)
 }
 
-fn add(draft: &mut Draft) -> Step<Change> {
+fn add(draft: &mut Draft) -> OrStop<Change> {
     update(draft, &[]).map_err(|stop| match stop {
         Outcome::Deferred(Deferral::UnknownOrigin) => {
             let EntryState { name, location, .. } = draft.state;
@@ -145,7 +145,7 @@ fn add(draft: &mut Draft) -> Step<Change> {
     })
 }
 
-fn save_edits(draft: &mut Draft, request: &Save) -> Step<Change> {
+fn save_edits(draft: &mut Draft, request: &Save) -> OrStop<Change> {
     draft.enforce(request.new_rules.as_deref().unwrap_or_default());
     draft.replay_series(None)?;
     let edits = draft.edits(request.is_named, &request.files)?;
@@ -175,7 +175,7 @@ fn save_edits(draft: &mut Draft, request: &Save) -> Step<Change> {
     Ok(change)
 }
 
-fn drop_patch(draft: &mut Draft, file: &str) -> Step<Change> {
+fn drop_patch(draft: &mut Draft, file: &str) -> OrStop<Change> {
     if let Err(stop) = draft.replay_series(Some(file)) {
         let Outcome::Failed(_) = stop else {
             return Err(stop);
@@ -201,7 +201,7 @@ fn drop_patch(draft: &mut Draft, file: &str) -> Step<Change> {
     Ok(named_for(Action::Drop, draft.change(carried)?))
 }
 
-fn restore(draft: &mut Draft, files: &[String]) -> Step<Change> {
+fn restore(draft: &mut Draft, files: &[String]) -> OrStop<Change> {
     if let Err(stop) = draft.replay_series(None) {
         // Without a new build, the files can still go back to the one that they came from.
         let Ok(LiveState::Known(edits)) = draft.state.live() else {
@@ -222,7 +222,7 @@ fn restore(draft: &mut Draft, files: &[String]) -> Step<Change> {
     })
 }
 
-fn edits_within_limits(draft: &mut Draft, takes_over: bool) -> Step<Option<Edits>> {
+fn edits_within_limits(draft: &mut Draft, takes_over: bool) -> OrStop<Option<Edits>> {
     let Err(error) = draft.state.live() else {
         return draft.edits(takes_over, &[]);
     };
@@ -247,7 +247,7 @@ fn named_for(action: Action, change: Change) -> Change {
     }
 }
 
-fn adopt(draft: &mut Draft, patches: &[Patch], stale: Option<&Tree>) -> Step<Change> {
+fn adopt(draft: &mut Draft, patches: &[Patch], stale: Option<&Tree>) -> OrStop<Change> {
     draft.rebase(Stack::replay(draft.stack.base().clone(), patches)?, None)?;
     let live = draft.state.live()?;
     let mut carried: Option<Carried> = None;

@@ -1,6 +1,6 @@
 //! Plans an entry's departure from the harness.
 
-use super::item::{Effect, Records};
+use super::item::{Effect, RecordChange};
 use super::{Action, Change, KeptFolder, Notice, Operation, Outcome, Planned, carry};
 use crate::Result;
 use crate::entry::{Edits, EntryState, LiveState};
@@ -84,7 +84,7 @@ pub fn has_own_files(edits: &Edits) -> bool {
 /// Takes the entry out of the lock, and its files off the disk unless there is a reason to keep them.
 fn leave(state: &EntryState, why_kept: Option<KeptFolder>) -> Result<Planned> {
     let mut effect = Effect {
-        records: Records::Remove,
+        records: RecordChange::Remove,
         ..Effect::default()
     };
     let files = state.live().ok().and_then(LiveState::files);

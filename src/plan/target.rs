@@ -13,7 +13,7 @@ use crate::source::{Origin, Pin, Resolved, Selection, Sources};
 use crate::{Error, Result};
 
 /// Where an entry's upstream is to be looked for.
-pub(super) enum Candidate {
+pub(super) enum TargetVersion {
     Locked,
     At(Box<Pin>),
     /// The catalog no longer lists the plugin.
@@ -23,7 +23,7 @@ pub(super) enum Candidate {
 }
 
 /// Does the network's part of the work for all requests at once.
-pub(super) fn fetch(entries: &Entries, requests: &[Request]) -> Vec<Result<Candidate>> {
+pub(super) fn fetch(entries: &Entries, requests: &[Request]) -> Vec<Result<TargetVersion>> {
     let states: Vec<_> = requests
         .iter()
         .map(|request| (entries.state(&request.name), &request.target))
@@ -48,12 +48,12 @@ pub(super) fn fetch(entries: &Entries, requests: &[Request]) -> Vec<Result<Candi
     let mut wanted = Vec::new();
     for (state, target) in &states {
         let Some(entry) = state.wanted else {
-            candidates.push(Ok(Candidate::Locked));
+            candidates.push(Ok(TargetVersion::Locked));
             continue;
         };
         let candidate = candidate(state, entry, target);
         let mut compares_excluded = false;
-        if let Ok(Candidate::At(pin)) = &candidate
+        if let Ok(TargetVersion::At(pin)) = &candidate
             && state
                 .locked
                 .is_none_or(|locked| !is_at(locked, pin) || !pin.origin.revision.is_immutable())
@@ -99,21 +99,21 @@ fn must_resolve(state: &EntryState, target: &Target) -> bool {
     }
 }
 
-fn candidate(state: &EntryState, entry: &Entry, target: &Target) -> Result<Candidate> {
+fn candidate(state: &EntryState, entry: &Entry, target: &Target) -> Result<TargetVersion> {
     if let Target::Pinned(pin) = target {
-        return Ok(Candidate::At(pin.clone()));
+        return Ok(TargetVersion::At(pin.clone()));
     }
     if !must_resolve(state, target) {
-        return Ok(Candidate::Locked);
+        return Ok(TargetVersion::Locked);
     }
     let sources = state.entries.sources;
     let locked = state.satisfying_lock();
     let reference = entry.reference.as_deref();
     match (locked, sources.resolve(&entry.source, reference)) {
-        (Some(_), Ok(None)) => return Ok(Candidate::Withdrawn),
-        (Some(_), Err(error)) if error.is_too_young() => return Ok(Candidate::Outrun),
+        (Some(_), Ok(None)) => return Ok(TargetVersion::Withdrawn),
+        (Some(_), Err(error)) if error.is_too_young() => return Ok(TargetVersion::Outrun),
         (Some(locked), Ok(Some(resolved))) if is_outrun(sources, &resolved, &locked.origin) => {
-            return Ok(Candidate::Outrun);
+            return Ok(TargetVersion::Outrun);
         }
         _ => {}
     }
@@ -150,7 +150,7 @@ fn candidate(state: &EntryState, entry: &Entry, target: &Target) -> Result<Candi
         }
         _ => resolved.origin.clone(),
     };
-    Ok(Candidate::At(Box::new(Pin {
+    Ok(TargetVersion::At(Box::new(Pin {
         origin,
         path,
         sha256: None,

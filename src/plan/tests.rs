@@ -9,7 +9,7 @@ use crate::base::platform::Platform;
 use crate::content::stack::Fate;
 use crate::harness::transaction::{Faults, Waiting};
 use crate::harness::workspace::{Access, HarnessLock};
-use crate::harness::{Choice, Harness, Machine};
+use crate::harness::{Harness, HarnessChoice, Machine};
 use crate::source::git::{Git, Settings};
 
 const TEXT: &str =
@@ -80,7 +80,7 @@ impl Fixture {
             limit: Duration::from_secs(10),
             announce: Arc::new(|| ()),
         };
-        let harness = Harness::locate(machine, &Choice::User).unwrap();
+        let harness = Harness::locate(machine, &HarnessChoice::User).unwrap();
         let mut workspace =
             Workspace::open(HarnessLock::new(harness, Access::Write, waiting).unwrap()).unwrap();
         let git = Git::new(Settings {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::moves::{Missing, Successor};
-use super::target::{Candidate, is_at, lock_of_same_item};
+use super::target::{TargetVersion, is_at, lock_of_same_item};
 use super::{Item, Notice, Planner, Target, UpstreamState, excluded};
 use crate::base::fs::{self, real_path};
 use crate::base::{parallel, path};
@@ -25,14 +25,14 @@ pub(super) struct Fetched {
     pub license: Option<License>,
 }
 
-pub(super) struct Choice {
+pub(super) struct UpstreamChoice {
     /// `None` if the entry stays at the lock.
     pub new: Option<Fetched>,
     pub state: UpstreamState,
     pub notices: Vec<Notice>,
 }
 
-impl Choice {
+impl UpstreamChoice {
     fn stay(state: UpstreamState, notice: Option<Notice>) -> Self {
         Self {
             new: None,
@@ -49,19 +49,23 @@ pub(super) struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
-    pub fn choose(&self, target: &Target, candidate: Result<Candidate>) -> Result<Choice> {
+    pub fn choose(
+        &self,
+        target: &Target,
+        candidate: Result<TargetVersion>,
+    ) -> Result<UpstreamChoice> {
         let checked = match target {
             Target::Latest | Target::Held => UpstreamState::Checked,
             _ => UpstreamState::Unchecked,
         };
         let choice = candidate.and_then(|candidate| match candidate {
-            Candidate::Locked => Ok(Choice::stay(checked, None)),
-            Candidate::Withdrawn => Ok(Choice::stay(
+            TargetVersion::Locked => Ok(UpstreamChoice::stay(checked, None)),
+            TargetVersion::Withdrawn => Ok(UpstreamChoice::stay(
                 UpstreamState::Orphaned,
                 Some(Notice::PluginWithdrawn),
             )),
-            Candidate::Outrun => Ok(Choice::stay(checked, Some(Notice::LockIsNewer))),
-            Candidate::At(pin) => self.look_at(*pin, checked),
+            TargetVersion::Outrun => Ok(UpstreamChoice::stay(checked, Some(Notice::LockIsNewer))),
+            TargetVersion::At(pin) => self.look_at(*pin, checked),
         });
         let choice = choice.map(|choice| self.with_releases(target, choice));
         match self.state.satisfying_lock() {
@@ -76,7 +80,7 @@ impl Chooser<'_> {
     }
 
     /// Says which release was chosen, and which lie beyond the entry's reach.
-    fn with_releases(&self, target: &Target, mut choice: Choice) -> Choice {
+    fn with_releases(&self, target: &Target, mut choice: UpstreamChoice) -> UpstreamChoice {
         let is_new = self.state.locked.is_none();
         if !is_new && !matches!(target, Target::Latest | Target::Held) {
             return choice;
@@ -122,15 +126,15 @@ impl Chooser<'_> {
         !self.entry.include.is_empty() || resolved.origin.commit().and_then(id_at) != id_at(newest)
     }
 
-    fn hold(&self, locked: &Locked, choice: Choice) -> Choice {
+    fn hold(&self, locked: &Locked, choice: UpstreamChoice) -> UpstreamChoice {
         let Some(new) = choice.new else {
-            return Choice {
+            return UpstreamChoice {
                 state: UpstreamState::Held(Vec::new()),
                 ..choice
             };
         };
         if new.upstream.tree.digest() == locked.upstream && new.path == locked.selection.path {
-            return Choice::stay(UpstreamState::Held(Vec::new()), None);
+            return UpstreamChoice::stay(UpstreamState::Held(Vec::new()), None);
         }
         let files = self
             .state
@@ -139,20 +143,20 @@ impl Chooser<'_> {
         let mut notices = choice.notices;
         notices.retain(|notice| matches!(notice, Notice::Moved { .. }));
         notices.push(Notice::HeldUpdate);
-        Choice {
+        UpstreamChoice {
             new: None,
             state: UpstreamState::Held(files.unwrap_or_default()),
             notices,
         }
     }
 
-    fn look_at(&self, pin: Pin, checked: UpstreamState) -> Result<Choice> {
+    fn look_at(&self, pin: Pin, checked: UpstreamState) -> Result<UpstreamChoice> {
         let locked = self.state.satisfying_lock();
         let has_locked_files = |locked: &Locked| {
             pin.origin.revision.is_immutable() || pin.sha256 == Some(locked.upstream)
         };
         if locked.is_some_and(|locked| is_at(locked, &pin) && has_locked_files(locked)) {
-            return Ok(Choice::stay(checked, None));
+            return Ok(UpstreamChoice::stay(checked, None));
         }
         self.check_apart(&pin)?;
         let Pin {
@@ -167,7 +171,7 @@ impl Chooser<'_> {
                 .as_ref()
                 .is_none_or(|upstream| upstream.tree.digest() != locked.upstream);
             if differs && sha256.is_none() && self.may_be_older(&origin, &locked.origin) {
-                return Ok(Choice::stay(checked, Some(Notice::FetchNotNewer)));
+                return Ok(UpstreamChoice::stay(checked, Some(Notice::FetchNotNewer)));
             }
         }
         if let Some(locked) = lock_of_same_item(self.state)
@@ -178,7 +182,7 @@ impl Chooser<'_> {
             match self.successor(locked, &origin)? {
                 Successor::At(place) => path = place,
                 Successor::None(candidates) if locked.satisfies(self.entry) => {
-                    return Ok(Choice::stay(
+                    return Ok(UpstreamChoice::stay(
                         UpstreamState::Orphaned,
                         Some(Notice::Gone { path, candidates }),
                     ));
@@ -203,7 +207,7 @@ impl Chooser<'_> {
                 && origin.is_same_place(&locked.origin)
                 && Selection::of(self.entry, &path) == locked.selection;
             if is_same {
-                return Ok(Choice::stay(checked, excluded));
+                return Ok(UpstreamChoice::stay(checked, excluded));
             }
             if let Ok(old) = self.state.upstream() {
                 upstream.tree = upstream.tree.sharing(old);
@@ -223,7 +227,7 @@ impl Chooser<'_> {
             );
         }
         let license = self.state.entries.sources.license(&origin, &path)?;
-        Ok(Choice {
+        Ok(UpstreamChoice {
             new: Some(Fetched {
                 origin,
                 path,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::target::Candidate;
+use super::target::TargetVersion;
 use super::{Build, Notice, Outcome, Planned, Planner, Request, operations};
 use crate::content::plugin::{self, Plugin, Role};
 use crate::content::rules;
@@ -22,7 +22,7 @@ pub(super) fn candidate(
     entry: &Entry,
     resolved: &Resolved,
     origin: &Origin,
-) -> Result<Candidate> {
+) -> Result<TargetVersion> {
     let locked = state.satisfying_lock().map(|locked| &locked.origin);
     // A marketplace's catalog can change while the plugin's repository does not.
     let is_unchanged = |locked: &Origin| {
@@ -38,12 +38,12 @@ pub(super) fn candidate(
         }
     };
     match found {
-        Some(origin) => Ok(Candidate::At(Box::new(Pin {
+        Some(origin) => Ok(TargetVersion::At(Box::new(Pin {
             origin,
             path: entry.path.clone().unwrap_or_default(),
             sha256: None,
         }))),
-        None if locked.is_some() => Ok(Candidate::Withdrawn),
+        None if locked.is_some() => Ok(TargetVersion::Withdrawn),
         None => Err(Error::failed(format!(
             "its source has no plugin `{}`",
             entry.plugin.as_deref().unwrap_or(&state.name)
@@ -58,7 +58,7 @@ pub(super) fn plan(
     state: &EntryState,
     entry: &Entry,
     request: &Request,
-    candidate: Result<Candidate>,
+    candidate: Result<TargetVersion>,
 ) -> Result<Planned> {
     let mut planned = operations::plan(planner, state, entry, request, candidate)?;
     let Some(build) = planned.build.as_ref().filter(|_| entry.whole) else {
@@ -90,7 +90,7 @@ fn plan_as(
     let mut new_state = planner.entries.state(&state.name);
     new_state.wanted = Some(followed);
     new_state.rules.frontmatter = followed.frontmatter.clone();
-    let candidate = Ok(Candidate::At(Box::new(pin)));
+    let candidate = Ok(TargetVersion::At(Box::new(pin)));
     let mut planned = operations::plan(planner, &new_state, followed, request, candidate)?;
     if let (Outcome::Change(change), Some(entry)) = (&mut planned.outcome, state.wanted) {
         let rewrites = &mut change.effect.rewrites;

@@ -2,34 +2,34 @@
 
 use std::collections::BTreeSet;
 
-use super::lint::Lint;
-use super::survey::{Regime, RowStatus, State};
+use super::lint::ClassedLint;
+use super::survey::{Regime, RowState, RowStatus};
 use super::sweep::Sweep;
 use crate::resync::run::Check;
 
-const BUCKETS: [(&str, &[State], &str); 4] = [
+const BUCKETS: [(&str, &[RowState], &str); 4] = [
     (
         "APPLIABLE",
-        &[State::UpstreamChanged, State::Unvendored],
+        &[RowState::UpstreamChanged, RowState::Unvendored],
         "ask once, then pass these to --apply",
     ),
     (
         "REVIEW",
-        &[State::Unsnapshotted, State::PatchStale],
+        &[RowState::Unsnapshotted, RowState::PatchStale],
         "edits that are in no patch; --snapshot saves them",
     ),
     (
         "REFRESH",
-        &[State::RefreshNeeded],
+        &[RowState::RefreshNeeded],
         "upstream gave no answer; --refresh asks again",
     ),
     (
         "BLOCKED",
         &[
-            State::NotVendored,
-            State::UpstreamMissing,
-            State::BadDest,
-            State::Held,
+            RowState::NotVendored,
+            RowState::UpstreamMissing,
+            RowState::BadDest,
+            RowState::Held,
         ],
         "each row says why",
     ),
@@ -99,7 +99,7 @@ pub fn check(check: &Check) -> Vec<String> {
     lines
 }
 
-pub fn lint(lint: &Lint) -> Vec<String> {
+pub fn lint(lint: &ClassedLint) -> Vec<String> {
     let rows = lint.findings.iter().map(|it| {
         format!(
             "{:30} {:32} {:6} {}",

@@ -14,7 +14,7 @@ use crate::review::surroundings::HarnessView;
 use crate::{Error, Result};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
-pub struct Lint {
+pub struct ClassedLint {
     pub findings: Vec<Classed>,
     /// The skills that could not be read.
     pub errors: Vec<Error>,
@@ -43,8 +43,8 @@ impl Surroundings for AllManual<'_> {
 }
 
 /// Of every skill in `skills_dir`, a location in the harness, whether it is managed or not.
-pub fn lint(workspace: &Workspace, skills_dir: &str) -> Result<Lint> {
-    let (harness, mut report) = (workspace.harness(), Lint::default());
+pub fn lint(workspace: &Workspace, skills_dir: &str) -> Result<ClassedLint> {
+    let (harness, mut report) = (workspace.harness(), ClassedLint::default());
     let view = HarnessView::on_disk(
         harness,
         &Manifest {

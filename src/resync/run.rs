@@ -14,13 +14,13 @@ use crate::content::frontmatter::MANUAL_ONLY;
 use crate::content::tree::Tree;
 use crate::entry::Entries;
 use crate::harness::workspace::Workspace;
-use crate::harness::{Choice, Harness, MANIFEST_FILE, Machine};
+use crate::harness::{Harness, HarnessChoice, MANIFEST_FILE, Machine};
 use crate::model::manifest::{Manifest, ManifestText};
 use crate::ops::{status, sync};
 use crate::plan::{Action, Item, Notice, Operation, Plan, Request, Save, Target};
 use crate::resync::inventory::Row;
 use crate::resync::shown::ReviewedPins;
-use crate::resync::survey::{self, Regime, RowStatus, Rows, State, explained};
+use crate::resync::survey::{self, Regime, RowState, RowStatus, Rows, explained};
 use crate::resync::{Places, flag, import};
 use crate::review::assess;
 use crate::review::risk;
@@ -45,7 +45,7 @@ impl Check {
             ..
         } in &self.skills
         {
-            if *state == State::RefreshNeeded {
+            if *state == RowState::RefreshNeeded {
                 sources.insert(source.clone(), Some(detail.clone()));
             } else if !state.is_unresolved() {
                 sources.entry(source.clone()).or_default();
@@ -58,11 +58,11 @@ impl Check {
 /// A plan, and what it comes to for each skill that was named.
 pub struct Batch {
     pub plan: Plan,
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: Vec<RowOutcome>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Verdict {
+pub struct RowOutcome {
     pub name: String,
     pub failed: bool,
     pub message: String,
@@ -71,7 +71,7 @@ pub struct Verdict {
 
 /// The script knew no projects: its harness is the user's, or else the folder that holds `skills_dir`.
 pub fn harness(machine: Machine, skills_dir: Option<&Path>) -> Result<Harness> {
-    let user = Harness::locate(machine.clone(), &Choice::User)?;
+    let user = Harness::locate(machine.clone(), &HarnessChoice::User)?;
     let Some(folder) = skills_dir else {
         return Ok(user);
     };
@@ -82,7 +82,7 @@ pub fn harness(machine: Machine, skills_dir: Option<&Path>) -> Result<Harness> {
     }
     Harness::locate(
         machine,
-        &Choice::Manifest(folder.with_file_name(MANIFEST_FILE)),
+        &HarnessChoice::Manifest(folder.with_file_name(MANIFEST_FILE)),
     )
 }
 
@@ -211,7 +211,7 @@ impl Resync<'_> {
             name, state, pin, ..
         } in statuses
             .iter()
-            .filter(|it| it.state != State::RefreshNeeded)
+            .filter(|it| it.state != RowState::RefreshNeeded)
         {
             let waiting = self.rows.waiting.get(name).map(|(entry, pin)| (entry, pin));
             match workspace
@@ -221,7 +221,7 @@ impl Resync<'_> {
                 .zip(pin.as_ref())
                 .or(waiting)
             {
-                Some((entry, pin)) if !state.is_unresolved() && *state != State::Held => {
+                Some((entry, pin)) if !state.is_unresolved() && *state != RowState::Held => {
                     shown.record(workspace, name, entry, pin.clone());
                 }
                 _ => shown.forget(name),
@@ -268,8 +268,8 @@ impl Resync<'_> {
             names.extend(sync::subjects(workspace, &managed)?);
         }
         let request = |status: &RowStatus| match status.state {
-            State::Held => Err(refusal(status)),
-            State::Unsnapshotted => Err(format!("refused - {}", status.detail)),
+            RowState::Held => Err(refusal(status)),
+            RowState::Unsnapshotted => Err(format!("refused - {}", status.detail)),
             _ => Ok(Operation::Update),
         };
         self.batch(
@@ -287,7 +287,7 @@ impl Resync<'_> {
                     .or(workspace.lock.skills.get(&item.name))
                     .is_some_and(|it| !it.patches.is_empty());
                 let words = [
-                    (status.state == State::Unvendored, "vendored (new)"),
+                    (status.state == RowState::Unvendored, "vendored (new)"),
                     (true, "written"),
                     (is_flagged, "+regime"),
                     (has_patch, "+patch"),
@@ -306,7 +306,7 @@ impl Resync<'_> {
     /// Saves the edits of the named skills against their locked versions, wherever upstream is now.
     pub fn snapshot(&self, names: &[String]) -> Result<Batch> {
         let request = |status: &RowStatus| {
-            if matches!(status.state, State::Unvendored) {
+            if matches!(status.state, RowState::Unvendored) {
                 return Err(refusal(status));
             }
             let series = self
@@ -317,7 +317,7 @@ impl Resync<'_> {
             let has_rules =
                 !rules.replace.is_empty() || rules.frontmatter.keys().any(|key| key != MANUAL_ONLY);
             // With no drift left, the patches go. Only a patch can say that a rule's work was undone.
-            if status.drift.is_empty() && !has_rules && status.state != State::UpstreamChanged {
+            if status.drift.is_empty() && !has_rules && status.state != RowState::UpstreamChanged {
                 return Ok(Operation::Adopt {
                     patches: Vec::new(),
                     stale: None,
@@ -408,7 +408,7 @@ impl Resync<'_> {
         let statuses = self.survey(&names, &target)?;
         let (mut text, mut requests, mut refused) = (None, Vec::new(), BTreeMap::new());
         for status in &statuses {
-            let is_stuck = status.state.is_unresolved() || status.state == State::NotVendored;
+            let is_stuck = status.state.is_unresolved() || status.state == RowState::NotVendored;
             match if is_stuck {
                 Err(refusal(status))
             } else {
@@ -425,7 +425,7 @@ impl Resync<'_> {
         let group_of = |name: &String| self.workspace.manifest.skills.get(name)?.group.as_ref();
         let stuck = statuses
             .iter()
-            .filter(|it| refused.contains_key(&it.name) && it.state != State::Unsnapshotted);
+            .filter(|it| refused.contains_key(&it.name) && it.state != RowState::Unsnapshotted);
         let stuck: BTreeSet<_> = stuck.filter_map(|it| group_of(&it.name)).collect();
         plan.select(|item| {
             !matches!(item.action(), Action::Update | Action::Move)
@@ -446,7 +446,7 @@ impl Resync<'_> {
                     .unwrap_or_else(|| UNKNOWN.to_owned())),
             };
             let notes = item.map(|item| self.remarks(item)).unwrap_or_default();
-            Verdict {
+            RowOutcome {
                 name: name.clone(),
                 failed: outcome.is_err(),
                 message: outcome.unwrap_or_else(|why| why),
@@ -500,7 +500,7 @@ impl Resync<'_> {
         let rule = rule_in(&self.workspace.manifest.rules(&status.name).frontmatter);
         let install = self.workspace.state.installs.get(&status.name);
         // A rule that has yet to reach the live file is newer than it.
-        if status.state == State::Unvendored
+        if status.state == RowState::Unvendored
             || install.is_none_or(|it| rule_in(&it.locked.rules.frontmatter) != rule)
         {
             return Ok(());

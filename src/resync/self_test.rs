@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::inventory::Inventory;
-use super::survey::State;
+use super::survey::RowState;
 use super::{Places, hash};
 use crate::base::platform::Platform;
 use crate::harness::transaction::{Faults, Waiting};
 use crate::harness::workspace::{Access, HarnessLock, Workspace};
-use crate::harness::{Choice, Harness, Machine};
+use crate::harness::{Harness, HarnessChoice, Machine};
 use crate::ops::import::INVENTORY;
 use crate::plan::Plan;
 use crate::resync::run::{Batch, Resync};
@@ -31,30 +31,30 @@ pub fn run(temp: &Path) -> Result<()> {
     let live = |file: &str| fs_err::read_to_string(scratch.root.join(LIVE).join(file));
     expect(
         "an imported copy with only the flag is identical",
-        scratch.state()? == State::Identical,
+        scratch.state()? == RowState::Identical,
     )?;
 
     scratch.edit(LIVE, "Read the task.", "Read the task twice.")?;
     expect(
         "an edit is noticed",
-        scratch.state()? == State::Unsnapshotted,
+        scratch.state()? == RowState::Unsnapshotted,
     )?;
     expect(
         "a snapshot saves it",
         scratch.succeeds(|resync, names| resync.snapshot(names))?
-            && scratch.state()? == State::LocalOnly,
+            && scratch.state()? == RowState::LocalOnly,
     )?;
     scratch.edit(LIVE, "Do the work.", "Do the work well.")?;
     expect(
         "an edit beyond the patch is noticed",
-        scratch.state()? == State::PatchStale,
+        scratch.state()? == RowState::PatchStale,
     )?;
 
     scratch.edit(UPSTREAM, "Report back.", "Report back briefly.")?;
     fs_err::remove_file(scratch.root.join(UPSTREAM).join("old.md"))?;
     expect(
         "an upstream change is noticed",
-        scratch.state()? == State::UpstreamChanged,
+        scratch.state()? == RowState::UpstreamChanged,
     )?;
     expect(
         "it applies",
@@ -146,7 +146,7 @@ impl Scratch {
             announce: Arc::new(|| ()),
         };
         Workspace::open(HarnessLock::new(
-            Harness::locate(machine, &Choice::User)?,
+            Harness::locate(machine, &HarnessChoice::User)?,
             Access::Read,
             waiting,
         )?)
@@ -179,7 +179,7 @@ impl Scratch {
         })
     }
 
-    fn state(&self) -> Result<State> {
+    fn state(&self) -> Result<RowState> {
         let skill = self.with_resync(|resync| resync.check())?.skills.pop();
         skill
             .map(|skill| skill.state)

@@ -11,18 +11,18 @@ use crate::base::document::read_text;
 use crate::content::tree::Digest;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::Entry;
-use crate::model::state::State;
+use crate::model::state::InstallRecord;
 use crate::plan::Pin;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReviewedPins {
-    versions: BTreeMap<String, Version>,
+    versions: BTreeMap<String, ShownVersion>,
     /// Each imported row's path when it was first seen.
     pub first_paths: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Version {
+struct ShownVersion {
     /// Of what the entry asked for, apart from its path.
     request: Digest,
     path: Option<String>,
@@ -31,7 +31,7 @@ struct Version {
     pin: Pin,
 }
 
-impl Version {
+impl ShownVersion {
     /// Applying a move gives the entry the pin's path.
     fn answers(&self, entry: &Entry) -> bool {
         self.request == request(entry)
@@ -54,7 +54,7 @@ fn request(
 fn file(workspace: &Workspace) -> PathBuf {
     workspace
         .harness()
-        .path(State::LOCATION)
+        .path(InstallRecord::LOCATION)
         .with_file_name("resync.json")
 }
 
@@ -91,7 +91,7 @@ impl ReviewedPins {
             .map(|locked| locked.upstream);
         self.versions.insert(
             name.to_owned(),
-            Version {
+            ShownVersion {
                 request: request(entry),
                 path: entry.path.clone(),
                 locked,
@@ -106,7 +106,7 @@ impl ReviewedPins {
 
     /// `None` once the entry has changed, or something else has moved the lock, which must not be undone.
     pub fn pin(&self, workspace: &Workspace, name: &str, entry: &Entry) -> Option<&Pin> {
-        let Version {
+        let ShownVersion {
             pin, locked: then, ..
         } = self.versions.get(name).filter(|it| it.answers(entry))?;
         let now = workspace.lock.skills.get(name);

@@ -25,7 +25,7 @@ use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum RowState {
     RefreshNeeded,
     UpstreamMissing,
     BadDest,
@@ -40,7 +40,7 @@ pub enum State {
     LocalOnly,
 }
 
-impl State {
+impl RowState {
     pub fn is_unresolved(self) -> bool {
         matches!(
             self,
@@ -49,7 +49,7 @@ impl State {
     }
 }
 
-impl std::fmt::Display for State {
+impl std::fmt::Display for RowState {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
@@ -68,7 +68,7 @@ pub enum Regime {
 pub struct RowStatus {
     pub name: String,
     pub source: String,
-    pub state: State,
+    pub state: RowState,
     pub detail: String,
     /// `None` if the model may invoke it.
     pub regime: Option<Regime>,
@@ -121,11 +121,11 @@ pub fn explained(error: &Error) -> String {
     }
 }
 
-fn failure(error: &Error) -> (State, String) {
+fn failure(error: &Error) -> (RowState, String) {
     let state = if error.kind == ErrorKind::Unreachable {
-        State::RefreshNeeded
+        RowState::RefreshNeeded
     } else {
-        State::UpstreamMissing
+        RowState::UpstreamMissing
     };
     (state, explained(error))
 }
@@ -136,19 +136,19 @@ fn absence(
     location: &str,
     is_new: bool,
     rebuild: &str,
-) -> (State, String) {
+) -> (RowState, String) {
     let folder = workspace.harness().path(location);
     match is_new {
         _ if fs::exists(&folder) => (
-            State::NotVendored,
+            RowState::NotVendored,
             format!("{} is not a directory", folder.display()),
         ),
         true => (
-            State::Unvendored,
+            RowState::Unvendored,
             format!("--apply {} writes {}", shell_word(name), folder.display()),
         ),
         false => (
-            State::NotVendored,
+            RowState::NotVendored,
             format!("no {} - {rebuild}", folder.display()),
         ),
     }
@@ -163,7 +163,7 @@ pub fn of_row(workspace: &Workspace, row: &Row, unplaced: Option<&Error>) -> Row
         .ok()
         .map(|location| workspace.harness().path(location));
     let (state, detail) = match (&location, unplaced) {
-        (Err(error), _) => (State::BadDest, explained(error)),
+        (Err(error), _) => (RowState::BadDest, explained(error)),
         (_, Some(error))
             if folder
                 .as_ref()
@@ -202,7 +202,7 @@ pub fn of_item(entry: &EntryState, item: &Item, is_new: bool, notes: &str) -> Ro
     let mut status = RowStatus {
         name: item.name.clone(),
         source: item.source.as_deref().unwrap_or_default().to_owned(),
-        state: State::Identical,
+        state: RowState::Identical,
         detail: String::new(),
         regime: is_flagged.then_some(Regime::Unresolvable),
         has_dest: entry.wanted.is_some_and(|entry| entry.dest.is_some()),
@@ -220,7 +220,7 @@ fn judge(
     is_new: bool,
     notes: &str,
     status: &mut RowStatus,
-) -> Result<(State, String)> {
+) -> Result<(RowState, String)> {
     let name = shell_word(&item.name);
     let absent = || {
         let rebuild = Hint::run(&["install", &item.name], "rebuilds it").to_string();
@@ -239,7 +239,7 @@ fn judge(
     }
     match (item.error(), item.action()) {
         (Some(error), _) => return Err(error.clone()),
-        (_, Action::Orphaned) => return Ok((State::UpstreamMissing, notes.to_owned())),
+        (_, Action::Orphaned) => return Ok((RowState::UpstreamMissing, notes.to_owned())),
         _ => {}
     }
     let base = entry.upstream().ok();
@@ -285,10 +285,10 @@ fn judge(
         None => format!("{lines}, not at what the lock builds"),
     };
     Ok(match item.action() {
-        Action::Unknown => (State::Unsnapshotted, format!("{lines}, {notes}")),
-        Action::Held if item.has_update() => (State::Held, notes.to_owned()),
+        Action::Unknown => (RowState::Unsnapshotted, format!("{lines}, {notes}")),
+        Action::Held if item.has_update() => (RowState::Held, notes.to_owned()),
         Action::Conflict => (
-            State::UpstreamChanged,
+            RowState::UpstreamChanged,
             format!("{}, conflicts with a local edit", moved()),
         ),
         Action::Update | Action::Move | Action::Skipped => {
@@ -297,17 +297,17 @@ fn judge(
             } else {
                 " to take"
             };
-            (State::UpstreamChanged, moved() + ours)
+            (RowState::UpstreamChanged, moved() + ours)
         }
-        _ if rewrites_live => (State::UpstreamChanged, moved()),
-        _ if !is_edited && drifted == bare => (State::Identical, String::new()),
-        _ if !is_edited => (State::LocalOnly, format!("{lines}, all of them saved")),
+        _ if rewrites_live => (RowState::UpstreamChanged, moved()),
+        _ if !is_edited && drifted == bare => (RowState::Identical, String::new()),
+        _ if !is_edited => (RowState::LocalOnly, format!("{lines}, all of them saved")),
         _ if has_patch => (
-            State::PatchStale,
+            RowState::PatchStale,
             format!("{lines}, not those in its patch - run --snapshot {name}"),
         ),
         _ => (
-            State::Unsnapshotted,
+            RowState::Unsnapshotted,
             format!("{lines} in no patch - run --snapshot {name}"),
         ),
     })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::lint::{
-    self, EntryFiles, Finding, FindingKind, Invocation, Linter, Listing, Subject, Surroundings,
+    self, EntryFiles, Finding, FindingKind, Invocation, Linter, PartIndex, Subject, Surroundings,
 };
 use super::risk::{self, Risk};
 use super::surroundings::HarnessView;
@@ -48,7 +48,7 @@ pub fn reassess(
             item.change().and_then(|change| change.new_live.as_ref()),
         );
     }
-    let comparison = Comparison {
+    let comparison = PlanLinter {
         workspace,
         manifest: &plan.manifest,
         before: view(),
@@ -117,7 +117,7 @@ fn brings_upstream(item: &Item) -> bool {
 }
 
 /// Lints the harness on either side of a plan.
-struct Comparison<'a> {
+struct PlanLinter<'a> {
     workspace: &'a Workspace,
     manifest: &'a Manifest,
     before: HarnessView<'a>,
@@ -125,7 +125,7 @@ struct Comparison<'a> {
     linter: Linter<'a>,
 }
 
-impl Comparison<'_> {
+impl PlanLinter<'_> {
     fn is_skill(&self, item: &Item) -> bool {
         item.location == self.manifest.location(&item.name, None)
     }
@@ -197,7 +197,7 @@ impl Comparison<'_> {
             .keys()
             .map(|name| format!("skills/{name}/{SKILL_FILE}"))
             .collect();
-        let listing = Arc::new(Listing::new(lost_files.iter().map(String::as_str)));
+        let listing = Arc::new(PartIndex::new(lost_files.iter().map(String::as_str)));
         let found = unchecked
             .filter_map(|(name, _)| self.findings_of_sibling(&name, &listing))
             .flatten();
@@ -207,7 +207,7 @@ impl Comparison<'_> {
     }
 
     /// A sibling that cannot be read is left for `skills lint` to report.
-    fn findings_of_sibling(&self, name: &str, lost: &Arc<Listing>) -> Option<Vec<Finding>> {
+    fn findings_of_sibling(&self, name: &str, lost: &Arc<PartIndex>) -> Option<Vec<Finding>> {
         self.after.skill(name)?;
         let scan = live::read(
             &self.before.existing(name)?,

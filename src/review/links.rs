@@ -9,7 +9,7 @@ use crate::model::url;
 
 /// Every address is HTTPS, has no credential, and needs no escaping in Markdown or HTML.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
-pub struct Links {
+pub struct WebLinks {
     /// The page of the earlier commit or package version.
     pub from: Option<String>,
     /// The page of the later one.
@@ -18,7 +18,7 @@ pub struct Links {
     pub compare: Option<String>,
 }
 
-impl Links {
+impl WebLinks {
     pub fn between(old: Option<&Origin>, new: Option<&Origin>) -> Self {
         Self {
             from: old.and_then(version),
@@ -155,7 +155,7 @@ mod tests {
             "https://codeberg.org/a/b/ codeberg.org/a/b /commit/2 /compare/1...2",
         ] {
             let row: Vec<&str> = row.split(' ').collect();
-            let links = Links::between(Some(&at(row[0], "1")), Some(&at(row[0], "2")));
+            let links = WebLinks::between(Some(&at(row[0], "1")), Some(&at(row[0], "2")));
             let short = |link: Option<String>| {
                 let link = link.unwrap().replace(&"1".repeat(40), "1");
                 link.replace(&"2".repeat(40), "2")
@@ -187,7 +187,7 @@ mod tests {
     #[test]
     fn two_repositories_are_not_compared() {
         let old = at("https://github.com/a/b", "1");
-        let links = Links::between(Some(&old), Some(&at("https://github.com/a/c", "2")));
+        let links = WebLinks::between(Some(&old), Some(&at("https://github.com/a/c", "2")));
         assert_eq!(links.best(), links.to.as_deref());
     }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cost::Cost;
-use super::links::Links;
+use super::links::WebLinks;
 use super::lint::Finding;
 use super::risk::{Risk, RiskKind};
 use crate::base::{path, text};
@@ -59,7 +59,7 @@ pub struct SkillReview {
     pub change: EntryChange,
     pub from: Option<String>,
     pub to: Option<String>,
-    pub links: Links,
+    pub links: WebLinks,
     pub held: bool,
     /// A sync puts its update off, for its group or because its folder is of unknown origin.
     #[serde(skip)]

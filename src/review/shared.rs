@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::report::{EntryChange, Review, SkillReview};
-use super::words::{self, FileDiff, Hunk, Line};
+use super::words::{self, WordDiff, WordHunk, WordLine};
 use crate::Result;
 use crate::base::path;
 use crate::content::patch::FileStat;
@@ -12,25 +12,25 @@ use crate::content::patch::FileStat;
 const MANY: usize = 3;
 
 /// A skill's index in the review, and a file's path in that skill.
-pub type Place = (usize, String);
+pub type Occurrence = (usize, String);
 
 pub struct Changes {
     /// For each skill of the review, its changed files.
     pub own: Vec<Vec<OwnFile>>,
-    pub shared: Vec<Shared>,
+    pub shared: Vec<SharedChange>,
 }
 
 pub struct OwnFile {
     /// Without the hunks that are shared.
-    pub diff: FileDiff,
+    pub diff: WordDiff,
     /// Indexes into [`Changes::shared`].
     pub shared: Vec<usize>,
 }
 
-pub struct Shared {
+pub struct SharedChange {
     /// As it is in the first place. Elsewhere the lines around it may differ.
-    pub diff: FileDiff,
-    pub places: Vec<Place>,
+    pub diff: WordDiff,
+    pub places: Vec<Occurrence>,
 }
 
 /// What two hunks must agree in: the file's name and remarks, and the lines that go and come.
@@ -42,7 +42,7 @@ struct Likeness {
 }
 
 impl Likeness {
-    fn of(file: &FileDiff, hunk: &Hunk) -> Self {
+    fn of(file: &WordDiff, hunk: &WordHunk) -> Self {
         Self {
             file_name: path::file_name(&file.stat.path).to_owned(),
             remarks: file.remarks.clone(),
@@ -51,7 +51,7 @@ impl Likeness {
     }
 }
 
-fn changed_lines(hunk: &Hunk) -> [Vec<&Line>; 2] {
+fn changed_lines(hunk: &WordHunk) -> [Vec<&WordLine>; 2] {
     let changes = || hunk.blocks.iter().filter(|block| block.is_change);
     [
         changes().flat_map(|block| &block.old).collect(),
@@ -60,12 +60,12 @@ fn changed_lines(hunk: &Hunk) -> [Vec<&Line>; 2] {
 }
 
 /// With hidden characters spelled out.
-pub fn text_of(line: &Line) -> String {
+pub fn text_of(line: &WordLine) -> String {
     line.pieces().into_iter().map(|(piece, _)| piece).collect()
 }
 
 /// As in `line 12, in Usage`.
-pub fn place_of(hunk: &Hunk) -> String {
+pub fn place_of(hunk: &WordHunk) -> String {
     let mut blocks = hunk.blocks.iter();
     let first = blocks.find_map(|block| block.new.first().or(block.old.first()));
     let number = first.map_or(1, |line| line.number);
@@ -78,7 +78,7 @@ pub fn place_of(hunk: &Hunk) -> String {
 impl Changes {
     pub fn of(review: &Review) -> Result<Self> {
         let compare = |skill: &SkillReview| words::compare(&skill.before, &skill.after);
-        let diffs: Vec<Vec<FileDiff>> = review.skills.iter().map(compare).collect::<Result<_>>()?;
+        let diffs: Vec<Vec<WordDiff>> = review.skills.iter().map(compare).collect::<Result<_>>()?;
         let places = places_of_hunks(&diffs);
         let mut shared = Vec::new();
         let mut own = Vec::new();
@@ -109,7 +109,7 @@ impl OwnFile {
     }
 }
 
-impl Shared {
+impl SharedChange {
     /// The indexes of the skills that have it.
     pub fn skills(&self) -> Vec<usize> {
         let mut skills: Vec<usize> = self.places.iter().map(|(skill, _)| *skill).collect();
@@ -124,7 +124,7 @@ impl Shared {
         format!("{} {noun}", self.places.len())
     }
 
-    fn starting_at(file: &FileDiff, places: &[Place]) -> Self {
+    fn starting_at(file: &WordDiff, places: &[Occurrence]) -> Self {
         let stat = FileStat {
             path: path::file_name(&file.stat.path).to_owned(),
             added: 0,
@@ -132,7 +132,7 @@ impl Shared {
             ..file.stat
         };
         Self {
-            diff: FileDiff {
+            diff: WordDiff {
                 stat,
                 remarks: file.remarks.clone(),
                 hunks: Vec::new(),
@@ -141,7 +141,7 @@ impl Shared {
         }
     }
 
-    fn add(&mut self, hunk: Hunk) {
+    fn add(&mut self, hunk: WordHunk) {
         let [removed, added] = changed_lines(&hunk).map(|side| side.len());
         self.diff.stat.removed += removed;
         self.diff.stat.added += added;
@@ -150,8 +150,8 @@ impl Shared {
 }
 
 /// A place that has a hunk twice is listed twice.
-fn places_of_hunks(diffs: &[Vec<FileDiff>]) -> HashMap<Likeness, Vec<Place>> {
-    let mut places: HashMap<Likeness, Vec<Place>> = HashMap::new();
+fn places_of_hunks(diffs: &[Vec<WordDiff>]) -> HashMap<Likeness, Vec<Occurrence>> {
+    let mut places: HashMap<Likeness, Vec<Occurrence>> = HashMap::new();
     for (skill, files) in diffs.iter().enumerate() {
         for file in files {
             for hunk in &file.hunks {
@@ -168,9 +168,9 @@ fn places_of_hunks(diffs: &[Vec<FileDiff>]) -> HashMap<Likeness, Vec<Place>> {
 /// Moves the file's shared hunks out. Hunks that the same places share make one change.
 fn split(
     skill: usize,
-    mut diff: FileDiff,
-    places: &HashMap<Likeness, Vec<Place>>,
-    all: &mut Vec<Shared>,
+    mut diff: WordDiff,
+    places: &HashMap<Likeness, Vec<Occurrence>>,
+    all: &mut Vec<SharedChange>,
 ) -> OwnFile {
     let here = (skill, diff.stat.path.clone());
     let mut shared = Vec::new();
@@ -181,7 +181,7 @@ fn split(
         };
         let known = all.iter().position(|change| change.places == *places);
         let index = known.unwrap_or_else(|| {
-            all.push(Shared::starting_at(&diff, places));
+            all.push(SharedChange::starting_at(&diff, places));
             all.len() - 1
         });
         if places[0] == here {

@@ -19,34 +19,34 @@ const WORK: usize = 400_000_000;
 const PAIRED_LINES: usize = 80;
 const RENAME_CANDIDATES: usize = 400;
 
-pub struct FileDiff {
+pub struct WordDiff {
     pub stat: FileStat,
     /// What the lines do not show: "new file", "renamed from a.md", "now executable".
     pub remarks: Vec<String>,
-    pub hunks: Vec<Hunk>,
+    pub hunks: Vec<WordHunk>,
 }
 
-pub struct Hunk {
+pub struct WordHunk {
     /// The Markdown heading above the first change.
     pub section: Option<String>,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<LineGroup>,
 }
 
 /// Lines that belong side by side.
-pub struct Block {
+pub struct LineGroup {
     pub is_change: bool,
-    pub old: Vec<Line>,
-    pub new: Vec<Line>,
+    pub old: Vec<WordLine>,
+    pub new: Vec<WordLine>,
 }
 
 #[derive(Clone)]
-pub struct Line {
+pub struct WordLine {
     pub number: usize,
     text: String,
     marked: Vec<Range<usize>>,
 }
 
-impl Line {
+impl WordLine {
     /// The text in order, hidden characters spelled out, and whether each piece is marked.
     pub fn pieces(&self) -> Vec<(String, bool)> {
         let ends = self
@@ -75,8 +75,8 @@ impl Line {
     }
 }
 
-pub fn compare(before: &Tree, after: &Tree) -> Result<Vec<FileDiff>> {
-    let mut work = Work(WORK);
+pub fn compare(before: &Tree, after: &Tree) -> Result<Vec<WordDiff>> {
+    let mut work = DiffBudget(WORK);
     let renames = renames(before, after);
     let mut moved = before.clone();
     for (from, to) in &renames {
@@ -108,7 +108,7 @@ pub fn compare(before: &Tree, after: &Tree) -> Result<Vec<FileDiff>> {
 }
 
 /// The lines in which a merge's versions differ, each under a label, with changes from the base marked.
-pub fn versions(hunk: &merge::Hunk) -> Vec<(&'static str, Line)> {
+pub fn versions(hunk: &merge::MergedHunk) -> Vec<(&'static str, WordLine)> {
     let all = [
         ("was", &hunk.base),
         ("yours", &hunk.ours),
@@ -116,21 +116,21 @@ pub fn versions(hunk: &merge::Hunk) -> Vec<(&'static str, Line)> {
         ("merged", &hunk.merged),
     ];
     let sets = all.map(|(_, text)| text.lines().collect::<HashSet<_>>());
-    let telling = |text: &str| -> Vec<Line> {
+    let telling = |text: &str| -> Vec<WordLine> {
         let lines = text
             .lines()
             .filter(|line| !sets.iter().all(|set| set.contains(line)));
         lines
-            .map(|line| Line {
+            .map(|line| WordLine {
                 number: hunk.line,
                 text: line.to_owned(),
                 marked: Vec::new(),
             })
             .collect()
     };
-    let mut work = Work(WORK);
+    let mut work = DiffBudget(WORK);
     let marked = all.into_iter().flat_map(|(label, text)| {
-        let mut block = Block {
+        let mut block = LineGroup {
             is_change: true,
             old: telling(&hunk.base),
             new: telling(text),
@@ -174,8 +174,8 @@ fn compare_file(
     old: Option<&File>,
     new: Option<&File>,
     mut remarks: Vec<String>,
-    work: &mut Work,
-) -> Result<FileDiff> {
+    work: &mut DiffBudget,
+) -> Result<WordDiff> {
     let mut remark =
         |applies: bool, remark: &str| remarks.extend(applies.then(|| remark.to_owned()));
     let has_mode = |file: Option<&File>, mode| file.is_some_and(|file| file.mode == mode);
@@ -215,15 +215,15 @@ fn compare_file(
             name_sections(&mut hunks, &new);
         }
     }
-    Ok(FileDiff {
+    Ok(WordDiff {
         stat,
         remarks,
         hunks,
     })
 }
 
-fn read_hunks(unified: &str, work: &mut Work) -> Vec<Hunk> {
-    let mut hunks: Vec<Vec<Block>> = Vec::new();
+fn read_hunks(unified: &str, work: &mut DiffBudget) -> Vec<WordHunk> {
+    let mut hunks: Vec<Vec<LineGroup>> = Vec::new();
     let mut numbers = [0, 0];
     for row in unified.split_terminator('\n') {
         if row.starts_with("@@") {
@@ -241,7 +241,7 @@ fn read_hunks(unified: &str, work: &mut Work) -> Vec<Hunk> {
         };
         let is_change = sign != " ";
         let continued = blocks.pop_if(|block| is_change && block.is_change);
-        let mut block = continued.unwrap_or(Block {
+        let mut block = continued.unwrap_or(LineGroup {
             is_change,
             old: Vec::new(),
             new: Vec::new(),
@@ -251,7 +251,7 @@ fn read_hunks(unified: &str, work: &mut Work) -> Vec<Hunk> {
             .zip(&mut numbers)
         {
             if sign != other_sign {
-                lines.push(Line {
+                lines.push(WordLine {
                     number: *number,
                     text: text.to_owned(),
                     marked: Vec::new(),
@@ -261,7 +261,7 @@ fn read_hunks(unified: &str, work: &mut Work) -> Vec<Hunk> {
         }
         blocks.push(block);
     }
-    let refined = |blocks: Vec<Block>| {
+    let refined = |blocks: Vec<LineGroup>| {
         blocks
             .into_iter()
             .flat_map(|block| work.refine(block))
@@ -270,14 +270,14 @@ fn read_hunks(unified: &str, work: &mut Work) -> Vec<Hunk> {
     hunks
         .into_iter()
         .map(refined)
-        .map(|blocks| Hunk {
+        .map(|blocks| WordHunk {
             section: None,
             blocks,
         })
         .collect()
 }
 
-fn name_sections(hunks: &mut [Hunk], new: &str) {
+fn name_sections(hunks: &mut [WordHunk], new: &str) {
     let mut lines = markdown::lines(new).zip(1..).peekable();
     let mut section = None;
     for hunk in hunks {
@@ -296,9 +296,9 @@ fn name_sections(hunks: &mut [Hunk], new: &str) {
 }
 
 /// What is left of [`WORK`].
-struct Work(usize);
+struct DiffBudget(usize);
 
-impl Work {
+impl DiffBudget {
     fn spend(&mut self, amount: usize) -> bool {
         self.0
             .checked_sub(amount)
@@ -306,7 +306,7 @@ impl Work {
             .is_some()
     }
 
-    fn refine(&mut self, mut whole: Block) -> Vec<Block> {
+    fn refine(&mut self, mut whole: LineGroup) -> Vec<LineGroup> {
         if !whole.is_change || whole.old.is_empty() || whole.new.is_empty() {
             return vec![whole];
         }
@@ -322,7 +322,7 @@ impl Work {
                     whole.old[old..old_end].to_vec(),
                     whole.new[new..new_end].to_vec(),
                 );
-                parts.push(Block {
+                parts.push(LineGroup {
                     is_change: true,
                     old,
                     new,
@@ -340,7 +340,7 @@ impl Work {
     }
 
     /// The order-keeping pairs of lines that have the most words in common.
-    fn pair_lines(&mut self, block: &Block) -> Vec<(usize, usize)> {
+    fn pair_lines(&mut self, block: &LineGroup) -> Vec<(usize, usize)> {
         let (rows, columns) = (block.old.len(), block.new.len());
         let bytes: usize = block
             .old
@@ -370,7 +370,7 @@ impl Work {
     }
 
     /// Marks the words that differ if the two sides are alike, and says how many bytes a reader must take in.
-    fn mark(&mut self, block: &mut Block) -> usize {
+    fn mark(&mut self, block: &mut LineGroup) -> usize {
         let total: usize = block
             .old
             .iter()
@@ -420,7 +420,7 @@ impl Work {
 }
 
 /// Words and single signs, each with its line. Spaces are left out, so that rewrapping marks nothing.
-fn tokens(lines: &[Line]) -> Vec<(usize, Range<usize>)> {
+fn tokens(lines: &[WordLine]) -> Vec<(usize, Range<usize>)> {
     // From here on are the scripts that put no spaces between words.
     let is_in_word = |c: char| c == '_' || (c.is_alphanumeric() && c < '\u{2e80}');
     let mut tokens: Vec<(usize, Range<usize>)> = Vec::new();
@@ -445,7 +445,7 @@ mod tests {
     /// One string for each changed block: `old | new`, with marks in brackets.
     fn changes(old: &str, new: &str) -> Vec<String> {
         let files = compare(&Tree::from([("a.md", old)]), &Tree::from([("a.md", new)])).unwrap();
-        let show = |lines: &[Line]| {
+        let show = |lines: &[WordLine]| {
             let piece = |(text, is_marked)| if is_marked { format!("[{text}]") } else { text };
             lines
                 .iter()

@@ -11,7 +11,7 @@ use super::{Origin, Resolved, Source, Sources};
 use crate::base::{document, path};
 use crate::content::tree::SKILL_FILE;
 use crate::model::manifest::{Entry, Include};
-use crate::source::git::Kind;
+use crate::source::git::NodeKind;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
@@ -137,7 +137,7 @@ pub(super) fn contents(sources: &Sources, resolved: &Resolved) -> Result<Content
     let files = inside
         .map(|(file, kind)| (file.to_owned(), (file, kind)))
         .collect();
-    let mut finder = Finder {
+    let mut finder = OfferFinder {
         sources,
         origin,
         root: &root,
@@ -176,16 +176,16 @@ pub(super) fn contents(sources: &Sources, resolved: &Resolved) -> Result<Content
     })
 }
 
-struct Finder<'a> {
+struct OfferFinder<'a> {
     sources: &'a Sources<'a>,
     origin: &'a Origin,
     root: &'a str,
-    files: std::collections::BTreeMap<String, (&'a str, Kind)>,
+    files: std::collections::BTreeMap<String, (&'a str, NodeKind)>,
     own_name: String,
     found: BTreeSet<Offer>,
 }
 
-impl<'a> Finder<'a> {
+impl<'a> OfferFinder<'a> {
     fn has(&self, file: &str) -> bool {
         self.files.contains_key(file)
     }
@@ -288,7 +288,7 @@ impl<'a> Finder<'a> {
         let is_special = |file: &str| {
             self.files
                 .get(file)
-                .is_some_and(|(_, kind)| matches!(kind, Kind::Symlink | Kind::Submodule))
+                .is_some_and(|(_, kind)| matches!(kind, NodeKind::Symlink | NodeKind::Submodule))
         };
         let mut files: Vec<String> = self.below(place).into_iter().map(str::to_owned).collect();
         let linked = files

@@ -36,13 +36,13 @@ pub struct Client {
     environment: Vec<(OsString, OsString)>,
     timeout: Duration,
     agents: Memo<Overrides, Result<Agent>>,
-    names: Names,
+    names: HostResolver,
 }
 
 /// Looks each host up once a run, so that a name cannot pass a check with one address and be
 /// connected to at another.
 #[derive(Clone, Default)]
-struct Names(Arc<Memo<String, Result<Vec<IpAddr>, LookupFailure>>>);
+struct HostResolver(Arc<Memo<String, Result<Vec<IpAddr>, LookupFailure>>>);
 
 #[derive(Clone)]
 enum LookupFailure {
@@ -50,7 +50,7 @@ enum LookupFailure {
     Other(String),
 }
 
-impl Names {
+impl HostResolver {
     fn look_up(&self, host: &str, timeout: NextTimeout) -> Result<Vec<IpAddr>, LookupFailure> {
         let host = host.trim_matches(['[', ']']).to_ascii_lowercase();
         if let Ok(address) = host.parse() {
@@ -68,13 +68,13 @@ impl Names {
     }
 }
 
-impl std::fmt::Debug for Names {
+impl std::fmt::Debug for HostResolver {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Names")
     }
 }
 
-impl Resolver for Names {
+impl Resolver for HostResolver {
     fn resolve(
         &self,
         uri: &Uri,
@@ -106,7 +106,7 @@ impl Client {
             environment,
             timeout,
             agents: Memo::default(),
-            names: Names::default(),
+            names: HostResolver::default(),
         }
     }
 
@@ -171,7 +171,7 @@ pub fn retry_after<T>(response: &Response<T>) -> Option<Duration> {
     Some(wait.try_into().unwrap_or_default())
 }
 
-fn make_agent(settings: &Overrides, timeout: Duration, names: Names) -> Result<Agent> {
+fn make_agent(settings: &Overrides, timeout: Duration, names: HostResolver) -> Result<Agent> {
     let proxy = settings.proxy.as_deref().map(parse_proxy).transpose()?;
     let loaded = match (settings.ca_file.as_deref(), settings.ca_folder.as_deref()) {
         (None, None) => rustls_native_certs::load_native_certs(),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use spdx::detection::TextData;
 
-use super::git::Kind;
+use super::git::NodeKind;
 use super::{Node, Origin, Sources};
 use crate::Result;
 use crate::base::{path, text};
@@ -103,7 +103,7 @@ impl Sources<'_> {
                     .snapshot(origin)
                     .and_then(|it| it.files_in(folder, is_wanted));
                 let mut nodes = nodes.unwrap_or_default();
-                nodes.retain(|node| node.kind != Kind::Submodule);
+                nodes.retain(|node| node.kind != NodeKind::Submodule);
                 if !nodes.iter().any(|node| is_license(&node.path)) {
                     nodes.clear();
                 }

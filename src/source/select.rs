@@ -10,7 +10,7 @@ use crate::content::plugin;
 use crate::content::rules::{self, Globs};
 use crate::content::tree::{File, Mode, Tree};
 use crate::model::state::IdleRule;
-use crate::source::git::{Kind, ObjectId};
+use crate::source::git::{NodeKind, ObjectId};
 use crate::{Error, Result};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
@@ -111,7 +111,7 @@ impl<'a> Picked<'a> {
 
     /// Places the nodes found at `from` at `to`, with the content of each symlink and submodule in its place.
     fn take(&mut self, from: &str, nodes: Vec<Node>, to: &str, is_linked: bool) -> Result<()> {
-        let links = nodes.iter().filter(|node| node.kind == Kind::Symlink);
+        let links = nodes.iter().filter(|node| node.kind == NodeKind::Symlink);
         self.snapshot.fetch(links)?;
         for node in nodes {
             let place = path::join(to, path::strip(&node.path, from).unwrap_or_default());
@@ -130,11 +130,11 @@ impl<'a> Picked<'a> {
             path::check(&place)?;
             self.budget.spend(&place, 0)?;
             match node.kind {
-                Kind::Submodule => {
+                NodeKind::Submodule => {
                     let (real, nodes) = self.sources.follow(self.origin, &node.path)?;
                     self.take(&real, nodes, &place, is_linked)?;
                 }
-                Kind::Symlink => match self.sources.follow(self.origin, &node.path)? {
+                NodeKind::Symlink => match self.sources.follow(self.origin, &node.path)? {
                     (_, nodes) if nodes.is_empty() => {
                         return Err(refusal(&node.path, "is a symlink to nothing"));
                     }
@@ -146,7 +146,7 @@ impl<'a> Picked<'a> {
                 _ if place.contains(char::REPLACEMENT_CHARACTER) => {
                     return Err(refusal(&node.path, "has a name that is not UTF-8"));
                 }
-                Kind::File | Kind::Executable => drop(self.nodes.insert(place, node)),
+                NodeKind::File | NodeKind::Executable => drop(self.nodes.insert(place, node)),
             }
         }
         Ok(())
@@ -168,7 +168,7 @@ impl<'a> Picked<'a> {
                 place,
                 File::new(
                     bytes,
-                    if node.kind == Kind::Executable {
+                    if node.kind == NodeKind::Executable {
                         Mode::Executable
                     } else {
                         Mode::Plain

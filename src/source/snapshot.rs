@@ -10,7 +10,7 @@ use crate::base::fs;
 use crate::base::platform::Platform;
 use crate::base::{document, limits, path};
 use crate::content::tree::Mode;
-use crate::source::git::{Kind, ObjectId, Repository};
+use crate::source::git::{NodeKind, ObjectId, Repository};
 use crate::{Error, Result};
 
 const LINK_HOPS: usize = 16;
@@ -27,7 +27,7 @@ pub enum Snapshot {
 #[derive(Clone)]
 pub struct Node {
     pub path: String,
-    pub kind: Kind,
+    pub kind: NodeKind,
     pub id: Option<ObjectId>,
     /// The repository that holds its content, if that is a submodule's.
     pub submodule: Option<Arc<Repository>>,
@@ -96,7 +96,7 @@ impl Snapshot {
         let mut by_repository = BTreeMap::new();
         for node in nodes {
             if let Some((repository, id)) = self.blob_of(node)
-                && node.kind != Kind::Submodule
+                && node.kind != NodeKind::Submodule
             {
                 let entry = by_repository.entry(Arc::as_ptr(repository));
                 let (_, ids) = entry.or_insert_with(|| (repository.clone(), Vec::new()));
@@ -126,7 +126,7 @@ impl Snapshot {
         match (self, self.blob_of(node)) {
             (_, Some((repository, id))) => repository.blob(id),
             (Self::Archive(archive), _) => archive.bytes(&node.path),
-            _ if node.kind == Kind::Symlink => Ok(fs_err::read_link(self.on_disk(node))?
+            _ if node.kind == NodeKind::Symlink => Ok(fs_err::read_link(self.on_disk(node))?
                 .into_os_string()
                 .into_encoded_bytes()),
             _ => Ok(fs_err::read(self.on_disk(node))?),
@@ -162,7 +162,7 @@ impl Snapshot {
                 _ => None,
             };
             match obstacle {
-                Some(link) if link.kind == Kind::Symlink => {
+                Some(link) if link.kind == NodeKind::Symlink => {
                     let target = String::from_utf8_lossy(&self.bytes(&link)?).replace('\\', "/");
                     let inside = path::resolve(path::parent(&link.path), &target)
                         .filter(|inside| inside.is_empty() || path::clean(inside).is_ok());
@@ -174,7 +174,7 @@ impl Snapshot {
                         path::strip(&current, &link.path).unwrap_or_default(),
                     );
                 }
-                Some(submodule) if submodule.kind == Kind::Submodule => {
+                Some(submodule) if submodule.kind == NodeKind::Submodule => {
                     let rest = path::strip(&current, &submodule.path)
                         .unwrap_or_default()
                         .to_owned();
@@ -266,10 +266,10 @@ fn walk(root: &Path, under: &str, platform: Platform, nodes: &mut Vec<Node>) -> 
         return Ok(());
     }
     let kind = match platform.mode_of(&metadata) {
-        _ if metadata.is_symlink() => Kind::Symlink,
+        _ if metadata.is_symlink() => NodeKind::Symlink,
         _ if !metadata.is_file() => return Ok(()),
-        Mode::Executable => Kind::Executable,
-        _ => Kind::File,
+        Mode::Executable => NodeKind::Executable,
+        _ => NodeKind::File,
     };
     nodes.push(Node {
         path: under.to_owned(),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::catalog::{CATALOG_FILE, Pointer};
-use super::git::Kind;
+use super::git::NodeKind;
 use super::{Node, Origin, Resolved, Selection, Snapshot, Sources, is_fixture};
 use crate::base::{document, path};
 use crate::content::plugin::{self, MANIFEST, declared_paths, elements};
@@ -245,7 +245,7 @@ pub(super) fn with_part_globs(
     for node in nodes {
         let file = path::strip(&node.path, root).unwrap_or_default();
         files.push(file.to_owned());
-        if node.kind == Kind::Symlink {
+        if node.kind == NodeKind::Symlink {
             files.push(path::join(file, SKILL_FILE));
         }
     }

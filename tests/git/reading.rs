@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use skillsync::base::error::ErrorKind;
 use skillsync::base::limits;
-use skillsync::source::git::{Git, Kind, ObjectId};
+use skillsync::source::git::{Git, NodeKind, ObjectId};
 
 use crate::world::{Transport, World, on_every_transport, read};
 
@@ -135,12 +135,12 @@ fn listings_have_kinds_and_are_sorted_by_path() {
         assert_eq!(
             kinds,
             [
-                Kind::File,
-                Kind::File,
-                Kind::Symlink,
-                Kind::Executable,
-                Kind::Submodule,
-                Kind::File
+                NodeKind::File,
+                NodeKind::File,
+                NodeKind::Symlink,
+                NodeKind::Executable,
+                NodeKind::Submodule,
+                NodeKind::File
             ]
         );
         assert_eq!(

@@ -5,8 +5,8 @@ use std::path::Path;
 use clap::Args;
 use skillsync::base::text::{count, shell_word};
 use skillsync::harness::workspace::{Access, Workspace};
-use skillsync::harness::{Choice, Harness, Machine};
-use skillsync::review::audit::{Audit as Report, Item, ItemKind};
+use skillsync::harness::{Harness, HarnessChoice, Machine};
+use skillsync::review::audit::{Audit as Report, ItemKind, Loaded};
 use skillsync::review::cost::grouped;
 use skillsync::{Result, ops};
 
@@ -33,7 +33,7 @@ impl Audit {
         let own = chosen
             .project
             .as_ref()
-            .map(|_| Harness::locate(machine.clone(), &Choice::User))
+            .map(|_| Harness::locate(machine.clone(), &HarnessChoice::User))
             .transpose()?;
         let own = own
             .map(|own| Workspace::open(session.claim(own, Access::Read)?))
@@ -146,7 +146,7 @@ impl View<'_> {
 
     /// By origin, so that each is said once.
     fn inventory(&self) -> Vec<Line> {
-        let mut items: Vec<&Item> = self.report.items.iter().collect();
+        let mut items: Vec<&Loaded> = self.report.items.iter().collect();
         items.sort_by_key(|item| {
             (
                 &item.plugin,
@@ -202,9 +202,9 @@ impl View<'_> {
         rows.collect()
     }
 
-    fn ranking(&self, measure: fn(&Item) -> Option<usize>) -> Vec<Line> {
-        let tokens = |item: &Item| measure(item).unwrap_or(0);
-        let mut items: Vec<&Item> = self
+    fn ranking(&self, measure: fn(&Loaded) -> Option<usize>) -> Vec<Line> {
+        let tokens = |item: &Loaded| measure(item).unwrap_or(0);
+        let mut items: Vec<&Loaded> = self
             .report
             .items
             .iter()
@@ -276,7 +276,7 @@ impl View<'_> {
     }
 }
 
-fn name_width(items: &[&Item]) -> usize {
+fn name_width(items: &[&Loaded]) -> usize {
     items
         .iter()
         .map(|item| Line::from(&item.name).width())

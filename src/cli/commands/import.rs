@@ -6,7 +6,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::Serialize;
 use skillsync::base::text::count;
-use skillsync::harness::Choice;
+use skillsync::harness::HarnessChoice;
 use skillsync::harness::workspace::Access;
 use skillsync::ops::import::{self, Format, ImportFile, Imported};
 use skillsync::{Error, Result};
@@ -40,8 +40,8 @@ impl Import {
         let global = &mut session.global;
         if global.manifest.is_none() && !global.user && !global.project {
             match file.harness() {
-                Some(Choice::Manifest(folder)) => global.manifest = Some(folder),
-                Some(Choice::User) => global.user = true,
+                Some(HarnessChoice::Manifest(folder)) => global.manifest = Some(folder),
+                Some(HarnessChoice::User) => global.user = true,
                 _ => {}
             }
         }

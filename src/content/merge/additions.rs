@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Three;
-use super::blocks::{self, Block, Kind};
+use super::blocks::{self, Block, LineKind};
 use super::edits::Region;
 use crate::content::similarity::{Wording, opening, words};
 
@@ -18,7 +18,7 @@ pub(super) fn merge(region: &Region, blocks: Three<&[Block]>) -> Option<String> 
     if !base.is_empty() {
         return new_section(region, blocks);
     }
-    if blocks::are_siblings(ours, theirs) && ours[0].kind != Kind::Numbered {
+    if blocks::are_siblings(ours, theirs) && ours[0].kind != LineKind::Numbered {
         // Upstream may have taken some of our items. One with items under it stays whole.
         let is_flat = ours
             .iter()
@@ -85,7 +85,7 @@ fn can_follow(
     // Nothing says which of two new steps, or lines of code, comes first.
     if [first_start, second_start]
         .iter()
-        .any(|start| matches!(start.kind, Kind::Code | Kind::Numbered))
+        .any(|start| matches!(start.kind, LineKind::Code | LineKind::Numbered))
     {
         return Some(false);
     }

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use crate::content::markdown;
-pub(super) use crate::content::markdown::Kind;
+pub(super) use crate::content::markdown::LineKind;
 
 /// A shorter line was ended on purpose, not by wrapping.
 const WRAPPED_LINE: usize = 40;
@@ -12,7 +12,7 @@ const WRAPPED_LINE: usize = 40;
 #[derive(Clone, Copy, Debug, Eq)]
 pub(super) struct Block<'a> {
     pub text: &'a str,
-    pub kind: Kind,
+    pub kind: LineKind,
 }
 
 impl PartialEq for Block<'_> {
@@ -40,7 +40,7 @@ impl Block<'_> {
             .strip_suffix(['.', ')'])?
             .parse()
             .ok()
-            .filter(|_| self.kind == Kind::Numbered)
+            .filter(|_| self.kind == LineKind::Numbered)
     }
 
     pub fn unnumbered(&self) -> Self {
@@ -48,7 +48,7 @@ impl Block<'_> {
             .text
             .trim_start()
             .split_once(' ')
-            .filter(|_| self.kind == Kind::Numbered);
+            .filter(|_| self.kind == LineKind::Numbered);
         Self {
             text: item
                 .map(|(_, rest)| rest)
@@ -60,7 +60,7 @@ impl Block<'_> {
 
     /// Whether this is the row of dashes under a table's head.
     pub fn is_table_rule(&self) -> bool {
-        self.kind == Kind::Row
+        self.kind == LineKind::Row
             && self.text.contains('-')
             && self.text.chars().all(|c| "|-:> \t\n".contains(c))
     }
@@ -70,7 +70,7 @@ impl Block<'_> {
     }
 
     pub fn heading_level(&self) -> Option<usize> {
-        (self.kind == Kind::Heading).then(|| {
+        (self.kind == LineKind::Heading).then(|| {
             self.text
                 .trim_start()
                 .bytes()
@@ -87,8 +87,10 @@ pub(super) fn are_siblings(a: &[Block], b: &[Block]) -> bool {
     };
     let is_sibling = |block: &Block| block.kind == first.kind && block.indent() == first.indent();
     let is_nested = |block: &Block| !block.is_blank() && block.indent() > first.indent();
-    matches!(first.kind, Kind::Bullet | Kind::Numbered | Kind::Row)
-        && is_sibling(second)
+    matches!(
+        first.kind,
+        LineKind::Bullet | LineKind::Numbered | LineKind::Row
+    ) && is_sibling(second)
         && a.iter()
             .chain(b)
             .all(|block| is_sibling(block) || is_nested(block))
@@ -99,7 +101,7 @@ pub(super) fn first_text<'a>(blocks: &'a [Block<'a>]) -> Option<&'a Block<'a>> {
 }
 
 pub(super) fn starts_section(blocks: &[Block]) -> bool {
-    first_text(blocks).is_some_and(|block| block.kind == Kind::Heading)
+    first_text(blocks).is_some_and(|block| block.kind == LineKind::Heading)
 }
 
 /// The level of the highest heading.
@@ -125,7 +127,7 @@ pub(super) fn of_code(text: &str) -> Vec<Block<'_>> {
     text.split_inclusive('\n')
         .map(|text| Block {
             text,
-            kind: Kind::Code,
+            kind: LineKind::Code,
         })
         .collect()
 }
@@ -139,13 +141,15 @@ pub(super) fn of_markdown(text: &str) -> Vec<Block<'_>> {
     {
         end += line.len();
         match blocks.last_mut() {
-            Some(last) if wraps && kind == Kind::Prose => {
+            Some(last) if wraps && kind == LineKind::Prose => {
                 last.text = &text[end - line.len() - last.text.len()..end]
             }
             _ => blocks.push(Block { text: line, kind }),
         }
-        wraps = matches!(kind, Kind::Prose | Kind::Bullet | Kind::Numbered)
-            && line.len() > WRAPPED_LINE
+        wraps = matches!(
+            kind,
+            LineKind::Prose | LineKind::Bullet | LineKind::Numbered
+        ) && line.len() > WRAPPED_LINE
             && !line
                 .trim_end()
                 .trim_end_matches(['*', '_', '"', ')'])

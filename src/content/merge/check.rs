@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-use super::blocks::{self, Block, Kind};
+use super::blocks::{self, Block, LineKind};
 use super::fields::repeated_keys;
 use super::tables::{headless_rows, ragged_rows, rows_in_an_old_order};
 use super::{Reason, Three, context};
@@ -159,7 +159,7 @@ fn echoes<'a>(texts: Three<&'a str>, merged: &'a str) -> impl Iterator<Item = &'
     };
     blocks::of_markdown(merged)
         .into_iter()
-        .filter(|block| block.kind != Kind::Code)
+        .filter(|block| block.kind != LineKind::Code)
         .filter(is_echo)
         .map(|block| block.text)
 }
@@ -168,8 +168,12 @@ fn echoes<'a>(texts: Three<&'a str>, merged: &'a str) -> impl Iterator<Item = &'
 fn labels_added_twice<'a>(texts: Three<&'a str>, merged: &'a str) -> impl Iterator<Item = &'a str> {
     let labelled = |text| {
         let blocks = blocks::of_markdown(text).into_iter();
-        let entries =
-            blocks.filter(|block| matches!(block.kind, Kind::Heading | Kind::Bullet | Kind::Row));
+        let entries = blocks.filter(|block| {
+            matches!(
+                block.kind,
+                LineKind::Heading | LineKind::Bullet | LineKind::Row
+            )
+        });
         entries.filter_map(|block| Some(((block.kind, label(&block)?), block.text)))
     };
     let counts = Count::of(texts, merged, |text| labelled(text).map(|(label, _)| label));

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::blocks::Kind;
+use super::blocks::LineKind;
 use super::check::Doubts;
-use super::outline::{self, Label, Statement, Wording};
+use super::outline::{self, Label, Statement, TextHash};
 use super::{Reason, Three, references};
 use crate::content::similarity::words;
 
@@ -15,7 +15,7 @@ pub(super) fn captured<'a>(texts: Three<&'a str>, merged: &'a str) -> Vec<(&'a s
     let merged = outline::statements(merged);
     let written = || ours.iter().chain(&theirs);
     let in_code: HashSet<_> = written()
-        .filter(|it| it.kind == Kind::Code)
+        .filter(|it| it.kind == LineKind::Code)
         .map(|it| it.wording)
         .collect();
     let in_comment: HashSet<_> = written()
@@ -33,8 +33,8 @@ pub(super) fn captured<'a>(texts: Three<&'a str>, merged: &'a str) -> Vec<(&'a s
     let (in_base, in_merged) = (wordings(&base), wordings(&merged));
     for side in [&ours, &theirs] {
         let (added, in_side) = (added(&base, side), wordings(side));
-        for it in merged.iter().filter(|it| it.kind != Kind::Heading) {
-            if it.kind == Kind::Code
+        for it in merged.iter().filter(|it| it.kind != LineKind::Heading) {
+            if it.kind == LineKind::Code
                 && added.contains_key(&it.wording)
                 && !in_code.contains(&it.wording)
             {
@@ -62,7 +62,7 @@ pub(super) fn misread<'a>(texts: Three<&'a str>, merged: &'a str) -> Doubts<'a> 
     let Three { base, ours, theirs } = texts.map(outline::statements);
     let merged = outline::statements(merged);
     let [in_base, in_ours, in_theirs, in_merged] =
-        [&base, &ours, &theirs, &merged].map(|all| Index::of(all));
+        [&base, &ours, &theirs, &merged].map(|all| ContextIndex::of(all));
     let mut found = Vec::new();
     for it in &merged {
         if !in_ours.has_wording(it) && !in_theirs.has_wording(it) {
@@ -106,14 +106,14 @@ pub(super) fn misread<'a>(texts: Three<&'a str>, merged: &'a str) -> Doubts<'a> 
     found.into_iter().collect()
 }
 
-struct Index {
-    wordings: HashSet<Wording>,
+struct ContextIndex {
+    wordings: HashSet<TextHash>,
     contexts: HashSet<u64>,
-    placed: HashSet<(Wording, u64)>,
-    labels: HashSet<(Wording, Option<Label>)>,
+    placed: HashSet<(TextHash, u64)>,
+    labels: HashSet<(TextHash, Option<Label>)>,
 }
 
-impl Index {
+impl ContextIndex {
     fn of(statements: &[Statement]) -> Self {
         Self {
             wordings: wordings(statements),
@@ -144,12 +144,12 @@ impl Index {
     }
 }
 
-fn wordings(statements: &[Statement]) -> HashSet<Wording> {
+fn wordings(statements: &[Statement]) -> HashSet<TextHash> {
     statements.iter().map(|it| it.wording).collect()
 }
 
 /// The new statements. One that mostly rewords the old text belongs wherever that text went.
-fn added<'a>(base: &[Statement], side: &[Statement<'a>]) -> HashMap<Wording, Statement<'a>> {
+fn added<'a>(base: &[Statement], side: &[Statement<'a>]) -> HashMap<TextHash, Statement<'a>> {
     let mut added = HashMap::new();
     for edit in outline::diff(base, side) {
         let known: HashSet<&str> = base[edit.old]

@@ -1,7 +1,7 @@
 //! Widens a conflict that would cut a code block, so that either side can be taken without breaking it.
 
 use super::piece::{self, Piece};
-use crate::content::markdown::{self, Part};
+use crate::content::markdown::{self, FencePart};
 
 /// A fence that one side leaves open throws the rest of its file out of step. That is no reason to
 /// make one conflict of it all.
@@ -42,7 +42,7 @@ fn advance<'a>(
     text: &str,
 ) {
     if let Some(last) = lines.take(text.lines().count()).last() {
-        let going_on = last.fence.filter(|fence| fence.part != Part::Closing);
+        let going_on = last.fence.filter(|fence| fence.part != FencePart::Closing);
         *open = going_on.map(|fence| fence.marker);
     }
 }

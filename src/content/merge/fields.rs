@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::piece::{self, Piece};
-use super::{Step, Three, edits, lists};
+use super::{MergeStep, Three, edits, lists};
 use crate::content::frontmatter::{DEPTH, Document, Nested};
 use crate::content::merge::line_merge;
 
@@ -21,7 +21,7 @@ pub(super) fn merge(texts: Three<&str>) -> Option<(Vec<Piece>, Three<&str>)> {
     Some((
         vec![Piece {
             merged,
-            step: Some(Step::Frontmatter),
+            step: Some(MergeStep::Frontmatter),
             ..Piece::plain(heads)
         }],
         bodies,
@@ -57,7 +57,7 @@ fn merge_at(texts: Three<&str>, depth: usize) -> Option<(Vec<Piece>, Three<&str>
                 .map(|side| sides.side(side).into())
                 .or_else(|| merge_nested(sides, depth))
                 .or_else(|| lists::merge(field.transpose()?.map(|field| *field)));
-            piece.step = Some(Step::Frontmatter);
+            piece.step = Some(MergeStep::Frontmatter);
         }
         pieces.push(piece);
     }

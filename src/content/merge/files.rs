@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Answer, Conflict, ConflictKind, Hunk, Note, Outcome, Settlement, Side, Step, Three, align,
-    formatting, ladder, markers, renames,
+    Answer, Conflict, ConflictKind, MergeOutcome, MergeStep, MergedHunk, Note, Settlement, Side,
+    Three, align, formatting, ladder, markers, renames,
 };
 use crate::base::{limits, path, text};
 use crate::content::tree::{File, Mode, Tree};
@@ -13,11 +13,11 @@ use crate::content::tree::{File, Mode, Tree};
 type Files<'a> = Three<Option<&'a File>>;
 
 /// Carries the change from `base` to `ours` over to `theirs`.
-pub fn trees(base: &Tree, ours: &Tree, theirs: &Tree, settlement: &Settlement) -> Outcome {
+pub fn trees(base: &Tree, ours: &Tree, theirs: &Tree, settlement: &Settlement) -> MergeOutcome {
     let trees = Three { base, ours, theirs };
     let mut merger = Merger {
         settlement,
-        outcome: Outcome::default(),
+        outcome: MergeOutcome::default(),
     };
     let mut unmoved: BTreeMap<&str, Files> = trees
         .all()
@@ -50,7 +50,7 @@ pub fn trees(base: &Tree, ours: &Tree, theirs: &Tree, settlement: &Settlement) -
 }
 
 /// Like [`trees`], with `side` as the answer to every conflict. [`Outcome::settled`] names them.
-pub fn trees_taking(base: &Tree, ours: &Tree, theirs: &Tree, side: Side) -> Outcome {
+pub fn trees_taking(base: &Tree, ours: &Tree, theirs: &Tree, side: Side) -> MergeOutcome {
     let mut settlement = Settlement::default();
     // A file that an answer keeps may then clash with a folder, which takes another round.
     loop {
@@ -68,7 +68,7 @@ pub fn trees_taking(base: &Tree, ours: &Tree, theirs: &Tree, side: Side) -> Outc
 
 struct Merger<'a> {
     settlement: &'a Settlement,
-    outcome: Outcome,
+    outcome: MergeOutcome,
 }
 
 impl Merger<'_> {
@@ -77,7 +77,7 @@ impl Merger<'_> {
         if let Some(file) = files.agreed().filter(|file| *file == files.theirs) {
             return self.outcome.tree.set(path, file.cloned());
         }
-        let contents = files.map(|file| file.map(Content::of));
+        let contents = files.map(|file| file.map(ComparedFile::of));
         let (Some(ours), Some(theirs)) = (files.ours, files.theirs) else {
             // The user's change of mode is an edit like any other; upstream's is no reason to keep a file.
             let mode_edited = files
@@ -163,7 +163,7 @@ impl Merger<'_> {
         }
         if paths.ours != paths.theirs {
             let Three { base, ours, theirs } = paths.map(String::from);
-            let hunks = vec![Hunk {
+            let hunks = vec![MergedHunk {
                 line: 1,
                 base,
                 ours,
@@ -172,7 +172,7 @@ impl Merger<'_> {
             }];
             self.outcome.notes.push(Note {
                 path: path.into(),
-                step: Step::Rename,
+                step: MergeStep::Rename,
                 hunks,
             });
         }
@@ -188,7 +188,7 @@ impl Merger<'_> {
     fn note_formatting(&mut self, path: &str) {
         self.outcome.notes.push(Note {
             path: path.into(),
-            step: Step::Formatting,
+            step: MergeStep::Formatting,
             hunks: Vec::new(),
         });
     }
@@ -245,8 +245,11 @@ impl Answer {
 
 /// Whether all that the user did to the file is what a formatter does.
 fn only_formatted(path: &str, files: Files) -> bool {
-    match [files.base, files.ours].map(|file| file.map(Content::of)) {
-        [Some(Content::Text(base)), Some(Content::Text(ours))] => {
+    match [files.base, files.ours].map(|file| file.map(ComparedFile::of)) {
+        [
+            Some(ComparedFile::Text(base)),
+            Some(ComparedFile::Text(ours)),
+        ] => {
             let is_small = base.len().max(ours.len()) <= limits::PROSE_MERGE_BYTES;
             is_small && formatting::is_only_formatting(path, &base, &ours)
         }
@@ -256,7 +259,7 @@ fn only_formatted(path: &str, files: Files) -> bool {
 
 /// A conflict with markers around the whole of each side.
 fn whole_file(path: &str, kind: ConflictKind, files: Files) -> Conflict {
-    let contents = files.map(|file| file.map(Content::of));
+    let contents = files.map(|file| file.map(ComparedFile::of));
     let marked = texts(&contents).zip(files.theirs.or(files.ours));
     let marked = marked.map(|(texts, model)| dress(path, &markers::around(texts), files, model));
     conflict(path, kind, files, marked)
@@ -277,14 +280,14 @@ fn conflict(path: &str, kind: ConflictKind, files: Files, marked: Option<File>) 
 
 /// What counts when two versions of a file are compared.
 #[derive(PartialEq)]
-enum Content<'a> {
+enum ComparedFile<'a> {
     /// With LF line endings and no byte-order mark.
     Text(Cow<'a, str>),
     Binary(&'a [u8]),
     Link(&'a [u8]),
 }
 
-impl<'a> Content<'a> {
+impl<'a> ComparedFile<'a> {
     fn of(file: &'a File) -> Self {
         match file.text() {
             Some(content) => Self::Text(text::to_lf(text::without_bom(content))),
@@ -295,10 +298,10 @@ impl<'a> Content<'a> {
 }
 
 /// The three texts, an absent file's being empty, unless one is not text.
-fn texts<'a>(contents: &'a Three<Option<Content>>) -> Option<Three<&'a str>> {
+fn texts<'a>(contents: &'a Three<Option<ComparedFile>>) -> Option<Three<&'a str>> {
     let texts = contents.each_ref().map(|content| match content {
         None => Some(""),
-        Some(Content::Text(text)) => Some(text.as_ref()),
+        Some(ComparedFile::Text(text)) => Some(text.as_ref()),
         Some(_) => None,
     });
     texts.transpose()

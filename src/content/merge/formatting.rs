@@ -5,14 +5,14 @@
 
 use std::ops::Range;
 
-use super::blocks::{self, Block, Kind};
+use super::blocks::{self, Block, LineKind};
 use super::edits::{self, Edit};
 use super::piece::Piece;
-use super::tokens::{self, Role};
-use super::{Step, Three, free_form};
+use super::tokens::{self, TokenKind};
+use super::{MergeStep, Three, free_form};
 use crate::base::path;
 use crate::content::frontmatter::Document;
-use crate::content::markdown::{self, Part};
+use crate::content::markdown::{self, FencePart};
 
 /// Whether two versions of a whole file differ only as a formatter would make them.
 pub(super) fn is_only_formatting(path: &str, old: &str, new: &str) -> bool {
@@ -58,7 +58,7 @@ pub(super) fn give_way(texts: Three<&str>, reach: usize) -> (String, Vec<Piece>)
         done = edit.new.end;
         shown.push(Piece {
             merged: Some(old.clone()),
-            step: Some(Step::Formatting),
+            step: Some(MergeStep::Formatting),
             ..Piece::plain(Three {
                 base: &old,
                 ours: &new,
@@ -126,20 +126,20 @@ fn formatting_edits(old: &str, new: &str) -> Vec<Edit> {
 fn plain_forms(text: &str) -> (Vec<Range<usize>>, Vec<String>) {
     let (mut places, mut forms) = (Vec::new(), Vec::new());
     let blocks = blocks::of_markdown(text);
-    let mut code_lines = markdown::lines(text).filter(|line| line.kind == Kind::Code);
+    let mut code_lines = markdown::lines(text).filter(|line| line.kind == LineKind::Code);
     let mut open_items: Vec<usize> = Vec::new();
     let mut opened_at = None;
     for (place, block) in blocks.iter().enumerate() {
-        if block.kind == Kind::Code {
+        if block.kind == LineKind::Code {
             let fence = code_lines.next().and_then(|line| line.fence);
             let part = fence
                 .filter(|fence| free_form::is_language(fence.info))
                 .map(|fence| fence.part);
             places.push(place..place + 1);
             forms.push(["\0", block.text].concat());
-            if part == Some(Part::Opening) {
+            if part == Some(FencePart::Opening) {
                 opened_at = Some(place);
-            } else if let (Some(Part::Closing), Some(start)) = (part, opened_at) {
+            } else if let (Some(FencePart::Closing), Some(start)) = (part, opened_at) {
                 // One form for the whole block takes the place of its lines' forms.
                 let kept = forms.len() - (place + 1 - start);
                 places.truncate(kept);
@@ -150,10 +150,10 @@ fn plain_forms(text: &str) -> (Vec<Range<usize>>, Vec<String>) {
         } else if !block.is_blank() {
             open_items.retain(|indent| *indent < block.indent());
             let opening = match block.kind {
-                Kind::Prose => String::new(),
+                LineKind::Prose => String::new(),
                 _ => format!("\n{}", "\t".repeat(open_items.len())),
             };
-            if matches!(block.kind, Kind::Bullet | Kind::Numbered) {
+            if matches!(block.kind, LineKind::Bullet | LineKind::Numbered) {
                 open_items.push(block.indent());
             }
             places.push(place..place + 1);
@@ -170,19 +170,20 @@ fn plain_text(block: &Block) -> String {
         if token.text.trim().is_empty() {
             continue;
         }
-        let is_cell_edge = block.kind == Kind::Row && (token.text == "|" || plain.ends_with('|'));
+        let is_cell_edge =
+            block.kind == LineKind::Row && (token.text == "|" || plain.ends_with('|'));
         if !is_cell_edge && (!token.space.is_empty() || plain.is_empty()) {
             plain.push(' ');
         }
         let escapes_mark = || {
             tokens.get(at + 1).is_some_and(|next| {
-                next.role != Role::Word && next.space.is_empty() && next.text != "|"
+                next.role != TokenKind::Word && next.space.is_empty() && next.text != "|"
             })
         };
         match (token.role, token.text) {
-            (Role::Number, _) if block.kind == Kind::Bullet => plain.push('-'),
-            (Role::Mark, "_") => plain.push('*'),
-            (Role::Mark, "\\") if escapes_mark() => {}
+            (TokenKind::Number, _) if block.kind == LineKind::Bullet => plain.push('-'),
+            (TokenKind::Mark, "_") => plain.push('*'),
+            (TokenKind::Mark, "\\") if escapes_mark() => {}
             (_, span) if span.starts_with('`') => plain += span,
             (_, text) => {
                 plain += &text

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::blocks::{self, Block, Kind};
+use super::blocks::{self, Block, LineKind};
 use super::edits::{self, Region};
 use super::piece::{self, Merged, Piece};
-use super::tokens::Work;
+use super::tokens::WordBudget;
 use super::{
-    Step, Three, absorbed, additions, check, context, fences, fields, formatting, moved,
+    MergeStep, Three, absorbed, additions, check, context, fences, fields, formatting, moved,
     neighbours, pairing, refusals, words,
 };
 use crate::base::limits;
@@ -106,7 +106,7 @@ fn formatted_prose(texts: Three<&str>) -> (Vec<Piece>, Vec<Piece>) {
 fn prose(texts: Three<&str>) -> (Vec<Piece>, Vec<Piece>) {
     let mut in_place = refusals::checked(markdown_pieces(texts), texts, true);
     for piece in unexplained(&mut in_place) {
-        piece.step = Some(Step::Neighbours);
+        piece.step = Some(MergeStep::Neighbours);
         piece.is_contested = true;
     }
     let merged = piece::provisional(&in_place);
@@ -175,7 +175,7 @@ fn markdown_pieces(texts: Three<&str>) -> Vec<Piece> {
     let mut body = Body {
         blocks,
         displaced: displaced.collect(),
-        work: Work::new(),
+        work: WordBudget::new(),
     };
     pieces.extend(
         touching(&whole)
@@ -195,7 +195,7 @@ struct Body<'a> {
     blocks: Three<&'a [Block<'a>]>,
     /// Blocks that a side moved. What stands in their place is another block, however alike.
     displaced: HashSet<Block<'a>>,
-    work: Work,
+    work: WordBudget,
 }
 
 impl Body<'_> {
@@ -233,7 +233,7 @@ impl Body<'_> {
             let merged = parts.drain(..).map(|part| part.merged).collect();
             return vec![Piece {
                 merged,
-                step: Some(Step::Neighbours),
+                step: Some(MergeStep::Neighbours),
                 ..whole
             }];
         }
@@ -256,7 +256,7 @@ impl Body<'_> {
             .all()
             .concat()
             .iter()
-            .any(|block| block.kind == Kind::Code);
+            .any(|block| block.kind == LineKind::Code);
         let has_moved = sides
             .base
             .iter()
@@ -268,12 +268,12 @@ impl Body<'_> {
             .chain(&region.theirs)
             .all(|edit| edit.new.is_empty());
         let merged = (only_removed && !has_code)
-            .then(|| (String::new(), Step::Absorbed))
+            .then(|| (String::new(), MergeStep::Absorbed))
             .or_else(|| {
                 absorbed::holder(tokens)
-                    .map(|side| (blocks::join(sides.side(side)), Step::Absorbed))
+                    .map(|side| (blocks::join(sides.side(side)), MergeStep::Absorbed))
             })
-            .or_else(|| additions::merge(region, blocks).map(|text| (text, Step::Additions)))
+            .or_else(|| additions::merge(region, blocks).map(|text| (text, MergeStep::Additions)))
             .or_else(|| {
                 if has_code || has_moved {
                     None

@@ -77,7 +77,7 @@ pub enum Answer {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Outcome {
+pub struct MergeOutcome {
     /// Meaningful only without conflicts.
     pub tree: Tree,
     pub notes: Vec<Note>,
@@ -90,8 +90,8 @@ pub struct Outcome {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Note {
     pub path: String,
-    pub step: Step,
-    pub hunks: Vec<Hunk>,
+    pub step: MergeStep,
+    pub hunks: Vec<MergedHunk>,
 }
 
 impl Note {
@@ -102,8 +102,8 @@ impl Note {
         for hunk in &self.hunks {
             let [base, theirs, merged] =
                 [&hunk.base, &hunk.theirs, &hunk.merged].map(|text| match self.step {
-                    Step::Rename | Step::Formatting => Vec::new(),
-                    Step::Frontmatter => text.lines().collect(),
+                    MergeStep::Rename | MergeStep::Formatting => Vec::new(),
+                    MergeStep::Frontmatter => text.lines().collect(),
                     _ => outline::statements(text).iter().map(|it| it.text).collect(),
                 });
             let absent_from = |known: &[&str]| -> Vec<String> {
@@ -115,7 +115,7 @@ impl Note {
                     .collect()
             };
             let ours = absent_from(&theirs);
-            if ours.is_empty() || self.step == Step::Words {
+            if ours.is_empty() || self.step == MergeStep::Words {
                 found.extend(absent_from(&base));
             } else {
                 found.extend(ours);
@@ -129,9 +129,9 @@ fn on_one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// One place in a file, with LF line endings. For [`Step::Rename`] the four texts are paths.
+/// One place in a file, with LF line endings. For [`MergeStep::Rename`] the four texts are paths.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Hunk {
+pub struct MergedHunk {
     /// Where `merged` starts in the merged file, counted from 1.
     pub line: usize,
     pub base: String,
@@ -142,7 +142,7 @@ pub struct Hunk {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Step {
+pub enum MergeStep {
     Rename,
     Frontmatter,
     Neighbours,
@@ -155,7 +155,7 @@ pub enum Step {
     Formatting,
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for MergeStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Rename => "followed a renamed file",

@@ -6,11 +6,11 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::blocks::{self, Block, Kind};
+use super::blocks::{self, Block, LineKind};
 use super::edits::Edit;
 use super::piece::Piece;
-use super::tokens::Work;
-use super::{Side, Step, Three, pairing};
+use super::tokens::WordBudget;
+use super::{MergeStep, Side, Three, pairing};
 use crate::content::similarity::{Wording, words};
 
 /// Fewer words do not identify a passage.
@@ -23,7 +23,7 @@ const EDITS: usize = 500;
 /// The three texts after the handing over, and a piece to show for each edit handed over.
 pub(super) fn hand_over(texts: Three<&str>) -> (Three<String>, Vec<Piece>) {
     let mut texts = texts.map(String::from);
-    let (mut shown, mut work) = (Vec::new(), Work::new());
+    let (mut shown, mut work) = (Vec::new(), WordBudget::new());
     for editor in [Side::Ours, Side::Theirs] {
         let blocks = texts.each_ref().map(|text| blocks::of_markdown(text));
         let [base, edited, other] = [
@@ -31,20 +31,20 @@ pub(super) fn hand_over(texts: Three<&str>) -> (Three<String>, Vec<Piece>) {
             blocks.each_ref().side(editor),
             blocks.each_ref().side(editor.other()),
         ];
-        let finder = Finder::new(base, edited, other);
+        let finder = MoveFinder::new(base, edited, other);
         let (mut undone, mut applied) = (Vec::new(), Vec::new());
         for edit in pairing::diff(base, edited).into_iter().take(EDITS) {
             let [old, new] = [&base[edit.old.clone()], &edited[edit.new.clone()]].map(blocks::join);
             let (step, other_text, merged) =
                 if editor == Side::Ours && finder.added_elsewhere(&edit).is_some() {
-                    (Step::Absorbed, new.clone(), new.clone())
+                    (MergeStep::Absorbed, new.clone(), new.clone())
                 } else if let Some((place, merged)) = finder
                     .new_place(&edit)
                     .map(|place| (place, new.clone()))
                     .or_else(|| finder.revised_elsewhere(&edit, editor, &mut work))
                 {
                     applied.push((place.clone(), merged.clone()));
-                    (Step::Moved, blocks::join(&other[place]), merged)
+                    (MergeStep::Moved, blocks::join(&other[place]), merged)
                 } else {
                     continue;
                 };
@@ -117,12 +117,12 @@ fn replace(blocks: &[Block], mut replacements: Vec<(Range<usize>, String)>) -> S
 }
 
 /// Blocks, and where each text stands among them.
-struct Index<'a> {
+struct BlockIndex<'a> {
     blocks: &'a [Block<'a>],
     places: HashMap<&'a str, Vec<usize>>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> BlockIndex<'a> {
     fn new(blocks: &'a [Block<'a>]) -> Self {
         let mut places: HashMap<_, Vec<_>> = HashMap::new();
         for (place, block) in blocks.iter().enumerate() {
@@ -148,21 +148,21 @@ impl<'a> Index<'a> {
     fn heading_over(&self, place: usize) -> Option<&Block<'a>> {
         self.blocks[..place]
             .iter()
-            .rfind(|block| block.kind == Kind::Heading)
+            .rfind(|block| block.kind == LineKind::Heading)
     }
 }
 
-struct Finder<'a> {
-    base: Index<'a>,
-    edited: Index<'a>,
-    other: Index<'a>,
+struct MoveFinder<'a> {
+    base: BlockIndex<'a>,
+    edited: BlockIndex<'a>,
+    other: BlockIndex<'a>,
     others_edits: Vec<Edit>,
     /// The blocks that the other side wrote, other than by revising one in its place.
     others_new: Vec<(usize, Wording)>,
     edited_wording: Wording,
 }
 
-impl<'a> Finder<'a> {
+impl<'a> MoveFinder<'a> {
     fn new(base: &'a [Block], edited: &'a [Block], other: &'a [Block]) -> Self {
         let others_edits = pairing::diff(base, other);
         let written = others_edits
@@ -175,9 +175,9 @@ impl<'a> Finder<'a> {
                 .collect(),
             others_edits,
             edited_wording: Wording::of(&blocks::join(edited)),
-            base: Index::new(base),
-            edited: Index::new(edited),
-            other: Index::new(other),
+            base: BlockIndex::new(base),
+            edited: BlockIndex::new(edited),
+            other: BlockIndex::new(other),
         }
     }
 
@@ -188,7 +188,7 @@ impl<'a> Finder<'a> {
         let same_section = self.edited.heading_over(here) == self.other.heading_over(there);
         let is_new = edit.old.is_empty()
             && self.base.only(passage).is_none()
-            && passage[0].kind != Kind::Code;
+            && passage[0].kind != LineKind::Code;
         (is_new && same_section && count_words(passage) >= DISTINCT_WORDS).then_some(there)
     }
 
@@ -219,7 +219,7 @@ impl<'a> Finder<'a> {
         &self,
         edit: &Edit,
         editor: Side,
-        work: &mut Work,
+        work: &mut WordBudget,
     ) -> Option<(Range<usize>, String)> {
         let ([old], [new]) = (
             &self.base.blocks[edit.old.clone()],
@@ -231,7 +231,8 @@ impl<'a> Finder<'a> {
             .others_edits
             .iter()
             .find(|other| other.old.contains(&edit.old.start))?;
-        if old.kind == Kind::Code || pairing::is_revision(left, self.base.blocks, self.other.blocks)
+        if old.kind == LineKind::Code
+            || pairing::is_revision(left, self.base.blocks, self.other.blocks)
         {
             return None;
         }
@@ -257,9 +258,9 @@ impl<'a> Finder<'a> {
     fn anchor(&self, edit: &Edit) -> Option<Range<usize>> {
         let base = self.base.blocks;
         let old = &base[edit.old.clone()];
-        if !old.is_empty() && old.iter().all(|block| block.kind != Kind::Code) {
+        if !old.is_empty() && old.iter().all(|block| block.kind != LineKind::Code) {
             // A heading is known by the text under it.
-            let is_heading = matches!(old, [block] if block.kind == Kind::Heading)
+            let is_heading = matches!(old, [block] if block.kind == LineKind::Heading)
                 && count_words(old) < DISTINCT_WORDS;
             let under = base[edit.old.end..]
                 .iter()
@@ -280,7 +281,7 @@ impl<'a> Finder<'a> {
         Some(
             start
                 ..next
-                    .filter(|&next| base[next].kind != Kind::Heading)
+                    .filter(|&next| base[next].kind != LineKind::Heading)
                     .map_or(edit.old.end, |next| next + 1),
         )
     }

@@ -1,7 +1,7 @@
 //! Step: edits to blocks that only lie next to each other.
 
 use super::additions::related;
-use super::blocks::{Block, Kind, are_siblings, starts_section};
+use super::blocks::{Block, LineKind, are_siblings, starts_section};
 use super::edits::{Edit, Region};
 use super::{Side, Three, pairing};
 
@@ -16,12 +16,12 @@ pub(super) fn split(region: &Region, blocks: Three<&[Block]>) -> Vec<Region> {
 }
 
 fn independent(first: (Side, &Edit), second: (Side, &Edit), blocks: Three<&[Block]>) -> bool {
-    let [first, second] = [first, second].map(|(side, edit)| Change {
+    let [first, second] = [first, second].map(|(side, edit)| BlockChange {
         old: &blocks.base[edit.old.clone()],
         new: &blocks.side(side)[edit.new.clone()],
         revises: pairing::is_revision(edit, blocks.base, blocks.side(side)),
     });
-    let is_code = |block: Option<&Block>| block.is_some_and(|block| block.kind == Kind::Code);
+    let is_code = |block: Option<&Block>| block.is_some_and(|block| block.kind == LineKind::Code);
     if is_code(first.new.last().or(first.old.last()))
         && is_code(second.new.first().or(second.old.first()))
     {
@@ -44,18 +44,18 @@ fn independent(first: (Side, &Edit), second: (Side, &Edit), blocks: Three<&[Bloc
     }
 }
 
-struct Change<'a> {
+struct BlockChange<'a> {
     old: &'a [Block<'a>],
     new: &'a [Block<'a>],
     revises: bool,
 }
 
-impl Change<'_> {
+impl BlockChange<'_> {
     fn adds_heading(&self) -> bool {
         let headings = |blocks: &[Block]| {
             blocks
                 .iter()
-                .filter(|block| block.kind == Kind::Heading)
+                .filter(|block| block.kind == LineKind::Heading)
                 .count()
         };
         headings(self.new) > headings(self.old)

@@ -2,9 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::blocks::{self, Block, Kind};
+use super::blocks::{self, Block, LineKind};
 use super::edits::{self, Edit};
-use super::tokens::{self, Role, Token};
+use super::tokens::{self, Token, TokenKind};
 use crate::content::frontmatter::Document;
 
 /// A lead-in of at most this many words is a label, and covers every paragraph that follows.
@@ -15,7 +15,7 @@ const LEAD_IN_WORDS: usize = 25;
 const TAG_DEPTH: usize = 64;
 
 /// A hash of text without its layout, emphasis, bullet or number.
-pub(super) type Wording = u64;
+pub(super) type TextHash = u64;
 
 /// A sentence, a heading, a table row or a line of code.
 #[derive(Clone, Copy, Debug)]
@@ -23,8 +23,8 @@ pub(super) struct Statement<'a> {
     pub text: &'a str,
     /// The trimmed line in which the statement starts.
     pub line: &'a str,
-    pub kind: Kind,
-    pub wording: Wording,
+    pub kind: LineKind,
+    pub wording: TextHash,
     /// A hash of every heading, tag, label, lead-in, outer item and table head over the statement.
     pub context: u64,
     /// The nearest heading, tag, label or table head.
@@ -34,7 +34,7 @@ pub(super) struct Statement<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Label {
-    pub wording: Wording,
+    pub wording: TextHash,
     /// A title or a whole sentence, whose new wording git's merge may pass over. A short label in other
     /// words is another label.
     pub may_be_reworded: bool,
@@ -43,7 +43,7 @@ pub(super) struct Label {
 /// The statements after the frontmatter.
 pub(super) fn statements(text: &str) -> Vec<Statement<'_>> {
     let body = Document::parse(text).map_or(text, |document| document.body);
-    let mut reader = Reader::default();
+    let mut reader = OutlineReader::default();
     for paragraph in paragraphs(body) {
         reader.read(paragraph);
     }
@@ -70,32 +70,33 @@ fn paragraphs(text: &str) -> Vec<Block<'_>> {
             _ => found.push(block),
         }
     }
-    found.retain(|block| !block.is_blank() && block.kind != Kind::Blank);
+    found.retain(|block| !block.is_blank() && block.kind != LineKind::Blank);
     found
 }
 
 /// A table needs no bar at the start of its rows.
 fn mark_bare_rows(blocks: &mut [Block]) {
-    let has_bar =
-        |block: &Block| matches!(block.kind, Kind::Prose | Kind::Row) && block.text.contains('|');
+    let has_bar = |block: &Block| {
+        matches!(block.kind, LineKind::Prose | LineKind::Row) && block.text.contains('|')
+    };
     for run in blocks.chunk_by_mut(|a, b| has_bar(a) && has_bar(b)) {
         if run.len() > 1
             && run.iter().any(|block| {
                 Block {
-                    kind: Kind::Row,
+                    kind: LineKind::Row,
                     ..*block
                 }
                 .is_table_rule()
             })
         {
-            run.iter_mut().for_each(|block| block.kind = Kind::Row);
+            run.iter_mut().for_each(|block| block.kind = LineKind::Row);
         }
     }
 }
 
 fn goes_on(last: &Block, next: &Block) -> bool {
     let last_line = last.text.lines().next_back().unwrap_or_default();
-    if next.kind != Kind::Prose || !is_running_text(last.kind) || tag(last_line).is_some() {
+    if next.kind != LineKind::Prose || !is_running_text(last.kind) || tag(last_line).is_some() {
         return false;
     }
     let start = next.text.trim_start_matches([' ', '\t', '>']);
@@ -105,8 +106,11 @@ fn goes_on(last: &Block, next: &Block) -> bool {
         || (is_unfinished && start.starts_with(char::is_alphanumeric) && !is_labelled)
 }
 
-pub(super) fn is_running_text(kind: Kind) -> bool {
-    matches!(kind, Kind::Prose | Kind::Bullet | Kind::Numbered)
+pub(super) fn is_running_text(kind: LineKind) -> bool {
+    matches!(
+        kind,
+        LineKind::Prose | LineKind::Bullet | LineKind::Numbered
+    )
 }
 
 /// The name in a line that is only a tag, such as `example` or `/example`.
@@ -129,7 +133,7 @@ enum Opener<'a> {
     Label,
 }
 
-struct Scope<'a> {
+struct Enclosure<'a> {
     opener: Opener<'a>,
     label: Label,
     /// Covers the outer scopes too.
@@ -140,33 +144,33 @@ struct Scope<'a> {
 #[derive(Clone, Copy, Hash)]
 struct LeadIn {
     /// Of the last sentence.
-    wording: Wording,
-    paragraph: Option<Wording>,
+    wording: TextHash,
+    paragraph: Option<TextHash>,
     has_colon: bool,
 }
 
 /// An open list item.
-struct Item {
+struct ListItem {
     indent: usize,
-    wording: Wording,
+    wording: TextHash,
     has_colon: bool,
     /// Covers the outer items too.
     context: u64,
 }
 
 #[derive(Default)]
-struct Reader<'a> {
+struct OutlineReader<'a> {
     statements: Vec<Statement<'a>>,
-    scopes: Vec<Scope<'a>>,
+    scopes: Vec<Enclosure<'a>>,
     lead_in: Option<LeadIn>,
     /// Whether a list, table or code block stands between the lead-in and this block.
     lead_in_is_used: bool,
-    items: Vec<Item>,
-    table_head: Option<Wording>,
+    items: Vec<ListItem>,
+    table_head: Option<TextHash>,
     in_comment: bool,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> OutlineReader<'a> {
     fn read(&mut self, block: Block<'a>) {
         let tokens = tokens::of(&[block]);
         self.close_before(&block);
@@ -176,7 +180,7 @@ impl<'a> Reader<'a> {
 
     fn close_before(&mut self, block: &Block) {
         self.items.retain(|item| item.indent < block.indent());
-        if block.kind != Kind::Row {
+        if block.kind != LineKind::Row {
             self.table_head = None;
         }
         if let Some(level) = block.heading_level() {
@@ -186,7 +190,7 @@ impl<'a> Reader<'a> {
                 Opener::Bold | Opener::Label => true,
             });
             self.lead_in = None;
-        } else if block.kind == Kind::Prose && self.items.is_empty() {
+        } else if block.kind == LineKind::Prose && self.items.is_empty() {
             if self.lead_in_is_used {
                 // A paragraph that opens in bold is a peer of the bold label before the list.
                 let is_peer = block.text.trim_start().starts_with("**");
@@ -223,7 +227,7 @@ impl<'a> Reader<'a> {
         if let Some(level) = block.heading_level() {
             return Some(Opener::Heading(level));
         }
-        if block.kind != Kind::Prose || !self.items.is_empty() {
+        if block.kind != LineKind::Prose || !self.items.is_empty() {
             return None;
         }
         if let Some(name) = tag(block.text) {
@@ -332,7 +336,7 @@ impl<'a> Reader<'a> {
                 Opener::Bold => !has_colon(block.text.trim_end()),
                 Opener::Tag(_) | Opener::Label => false,
             };
-            self.scopes.push(Scope {
+            self.scopes.push(Enclosure {
                 opener,
                 label: Label {
                     wording: whole,
@@ -345,7 +349,7 @@ impl<'a> Reader<'a> {
             return;
         }
         match block.kind {
-            Kind::Prose if self.items.is_empty() => {
+            LineKind::Prose if self.items.is_empty() => {
                 let last = self.statements.last().filter(|_| tag(block.text).is_none());
                 let is_short = tokens::count_words(tokens) <= LEAD_IN_WORDS;
                 self.lead_in = last.map(|last| LeadIn {
@@ -356,16 +360,16 @@ impl<'a> Reader<'a> {
                 self.lead_in_is_used = false;
                 return;
             }
-            Kind::Bullet | Kind::Numbered => {
+            LineKind::Bullet | LineKind::Numbered => {
                 let outer = self.items.last().map(|item| item.context);
-                self.items.push(Item {
+                self.items.push(ListItem {
                     indent: block.indent(),
                     wording: whole,
                     has_colon: has_colon(block.text.trim_end()),
                     context: hash((outer, whole)),
                 });
             }
-            Kind::Row => self.table_head = self.table_head.or(Some(whole)),
+            LineKind::Row => self.table_head = self.table_head.or(Some(whole)),
             _ => {}
         }
         self.lead_in_is_used = true;
@@ -397,18 +401,18 @@ fn sentences<'t, 'a>(
 /// Whether a full stop, and any marks that close with it, stand before `at`. A dot before lower case ends nothing.
 fn opens_sentence(tokens: &[Token], at: usize) -> bool {
     let next = &tokens[at];
-    if next.role == Role::Stop || next.text.starts_with(char::is_lowercase) {
+    if next.role == TokenKind::Stop || next.text.starts_with(char::is_lowercase) {
         return false;
     }
     if next.space.is_empty() {
-        return next.role == Role::Word && tokens[at - 1].role == Role::Stop;
+        return next.role == TokenKind::Word && tokens[at - 1].role == TokenKind::Stop;
     }
     let closing = tokens[..at]
         .iter()
         .rev()
-        .take_while(|token| token.role == Role::Mark && token.space.is_empty());
+        .take_while(|token| token.role == TokenKind::Mark && token.space.is_empty());
     match &tokens[..at - closing.count()] {
-        [.., word, stop] => stop.role == Role::Stop && !is_abbreviation(word.text),
+        [.., word, stop] => stop.role == TokenKind::Stop && !is_abbreviation(word.text),
         _ => false,
     }
 }
@@ -419,7 +423,7 @@ fn is_abbreviation(word: &str) -> bool {
     matches!(word.as_bytes(), [_, b'.', _]) || (word.len() == 2 && word.chars().all(is_consonant))
 }
 
-fn wording(tokens: &[Token]) -> Wording {
+fn wording(tokens: &[Token]) -> TextHash {
     let mut signs = String::new();
     let mut rest = tokens;
     while let [token, after @ ..] = rest {
@@ -432,7 +436,7 @@ fn wording(tokens: &[Token]) -> Wording {
         {
             (text, rest) = (name.text, after);
         }
-        if token.role != Role::Number {
+        if token.role != TokenKind::Number {
             signs.extend(
                 text.chars()
                     .filter(|c| !c.is_whitespace() && !"*_\\".contains(*c)),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Hunk, Reason, Side, Step, Three, markers};
+use super::{MergeStep, MergedHunk, Reason, Side, Three, markers};
 
 #[derive(Clone, Debug)]
 pub(super) struct Piece {
@@ -10,7 +10,7 @@ pub(super) struct Piece {
     /// `None` for a conflict.
     pub merged: Option<String>,
     /// Set if a line merge would not have done.
-    pub step: Option<Step>,
+    pub step: Option<MergeStep>,
     /// Part of a stretch in which git's line merge conflicts.
     pub is_contested: bool,
     /// Why the check made this a conflict.
@@ -78,7 +78,7 @@ impl Merged {
         text
     }
 
-    pub fn notes(&self, prefer: Option<Side>) -> BTreeMap<Step, Vec<Hunk>> {
+    pub fn notes(&self, prefer: Option<Side>) -> BTreeMap<MergeStep, Vec<MergedHunk>> {
         let text = self.text(prefer);
         let lines_in = |text: &str| text.matches('\n').count();
         let placed = self.pieces.iter().scan(0, |lines, piece| {
@@ -93,11 +93,11 @@ impl Merged {
                 piece,
             )
         });
-        let mut notes: BTreeMap<Step, Vec<Hunk>> = BTreeMap::new();
+        let mut notes: BTreeMap<MergeStep, Vec<MergedHunk>> = BTreeMap::new();
         for (lines_before, piece) in placed.chain(found) {
             if let (Some(step), Some(merged)) = (piece.step, piece.merged.clone()) {
                 let Three { base, ours, theirs } = piece.sides.clone();
-                notes.entry(step).or_default().push(Hunk {
+                notes.entry(step).or_default().push(MergedHunk {
                     line: lines_before + 1,
                     base,
                     ours,

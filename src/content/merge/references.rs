@@ -6,8 +6,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Three;
-use super::blocks::Kind;
-use super::outline::{self, Statement, Wording, is_running_text};
+use super::blocks::LineKind;
+use super::outline::{self, Statement, TextHash, is_running_text};
 use crate::content::similarity::words;
 
 /// Shorter words, such as `with`, say nothing about a subject.
@@ -30,10 +30,10 @@ pub(super) fn broken<'a>(sides: Three<&[Statement<'a>]>, merged: &[Statement<'a>
     let known: HashSet<_> = written
         .map(|(before, it)| (before.map(|it| it.wording), it.wording))
         .collect();
-    let in_base: HashSet<Wording> = sides.base.iter().map(|it| it.wording).collect();
-    let mut displaced: HashMap<Wording, (Option<&Statement>, &Statement)> = HashMap::new();
+    let in_base: HashSet<TextHash> = sides.base.iter().map(|it| it.wording).collect();
+    let mut displaced: HashMap<TextHash, (Option<&Statement>, &Statement)> = HashMap::new();
     for (before, it) in with_previous(merged) {
-        let is_text = is_running_text(it.kind) || it.kind == Kind::Row;
+        let is_text = is_running_text(it.kind) || it.kind == LineKind::Row;
         if is_text
             && !in_base.contains(&it.wording)
             && !known.contains(&(before.map(|it| it.wording), it.wording))
@@ -41,7 +41,7 @@ pub(super) fn broken<'a>(sides: Three<&[Statement<'a>]>, merged: &[Statement<'a>
             displaced.insert(it.wording, (before, it));
         }
     }
-    let in_merged: HashSet<Wording> = merged.iter().map(|it| it.wording).collect();
+    let in_merged: HashSet<TextHash> = merged.iter().map(|it| it.wording).collect();
     let mut found = Vec::new();
     for side in [sides.ours, sides.theirs] {
         for edit in outline::diff(sides.base, side) {
@@ -73,7 +73,7 @@ pub(super) fn broken<'a>(sides: Three<&[Statement<'a>]>, merged: &[Statement<'a>
 
 /// The statement before, unless that is a heading.
 fn previous<'s, 'a>(all: &'s [Statement<'a>], at: usize) -> Option<&'s Statement<'a>> {
-    all[..at].last().filter(|it| it.kind != Kind::Heading)
+    all[..at].last().filter(|it| it.kind != LineKind::Heading)
 }
 
 fn with_previous<'s, 'a>(
@@ -116,7 +116,7 @@ impl Sentence<'_> {
         };
         let has_pointer = (0..self.words.len())
             .any(|at| is_listed(POINTERS, &self.words[at]) && is_near_edit(at));
-        if has_pointer || self.statement.kind == Kind::Row {
+        if has_pointer || self.statement.kind == LineKind::Row {
             return has_pointer;
         }
         // A word or two and a comma, as in "If not,", join a sentence to the one before.

@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Three;
-use super::blocks::{self, Block, Kind};
+use super::blocks::{self, Block, LineKind};
 
 /// Each run of rows. None is empty.
 fn tables(text: &str) -> Vec<Vec<Block<'_>>> {
     let blocks = blocks::of_markdown(text);
     blocks
-        .split(|block| block.kind != Kind::Row)
+        .split(|block| block.kind != LineKind::Row)
         .filter(|rows| !rows.is_empty())
         .map(<[_]>::to_vec)
         .collect()

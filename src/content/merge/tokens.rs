@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use super::Three;
-use super::blocks::{Block, Kind};
+use super::blocks::{Block, LineKind};
 use super::edits::{self, Edit};
 use crate::base::limits;
 
@@ -14,11 +14,11 @@ pub(super) struct Token<'a> {
     /// The white space before it.
     pub space: &'a str,
     pub text: &'a str,
-    pub role: Role,
+    pub role: TokenKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum TokenKind {
     Word,
     Mark,
     /// Ends a sentence or a block.
@@ -41,9 +41,9 @@ impl Hash for Token<'_> {
 }
 
 /// What is left for comparing words in one pass over a file. At worst a passage costs its tokens squared.
-pub(super) struct Work(usize);
+pub(super) struct WordBudget(usize);
 
-impl Work {
+impl WordBudget {
     pub fn new() -> Self {
         Self(50_000_000)
     }
@@ -70,18 +70,18 @@ impl Work {
 pub(super) fn count_words(tokens: &[Token]) -> usize {
     tokens
         .iter()
-        .filter(|token| matches!(token.role, Role::Word | Role::Code))
+        .filter(|token| matches!(token.role, TokenKind::Word | TokenKind::Code))
         .count()
 }
 
 pub(super) fn has_stop(tokens: &[Token]) -> bool {
-    tokens.iter().any(|token| token.role == Role::Stop)
+    tokens.iter().any(|token| token.role == TokenKind::Stop)
 }
 
 pub(super) fn starts_sentence(tokens: &[Token], at: usize) -> bool {
     tokens[..at]
         .last()
-        .is_none_or(|token| matches!(token.role, Role::Stop | Role::Code))
+        .is_none_or(|token| matches!(token.role, TokenKind::Stop | TokenKind::Code))
 }
 
 pub(super) fn join(tokens: &[Token]) -> String {
@@ -93,18 +93,18 @@ pub(super) fn join(tokens: &[Token]) -> String {
 
 pub(super) fn diff(old: &[Token], new: &[Token]) -> Vec<Edit> {
     let mut found = edits::diff(old, new);
-    edits::slide(&mut found, old, new, |token| token.role == Role::Stop);
+    edits::slide(&mut found, old, new, |token| token.role == TokenKind::Stop);
     found
 }
 
 pub(super) fn of<'a>(blocks: &[Block<'a>]) -> Vec<Token<'a>> {
     let mut tokens = Vec::new();
     for block in blocks {
-        if block.kind == Kind::Code {
+        if block.kind == LineKind::Code {
             tokens.push(Token {
                 space: "",
                 text: block.text,
-                role: Role::Code,
+                role: TokenKind::Code,
             });
             continue;
         }
@@ -115,19 +115,19 @@ pub(super) fn of<'a>(blocks: &[Block<'a>]) -> Vec<Token<'a>> {
         tokens.extend((!indent.is_empty()).then_some(Token {
             space: "",
             text: indent,
-            role: Role::Mark,
+            role: TokenKind::Mark,
         }));
         let first = tokens.len();
         let (is_rule, level) = (block.is_table_rule(), block.heading_level().unwrap_or(0));
         while let Some(start) = padding(rest, is_rule) {
             let (space, after) = rest.split_at(start);
             let (length, role) = match block.kind {
-                Kind::Numbered | Kind::Bullet if tokens.len() == first => (
+                LineKind::Numbered | LineKind::Bullet if tokens.len() == first => (
                     after.find(char::is_whitespace).unwrap_or(after.len()),
-                    Role::Number,
+                    TokenKind::Number,
                 ),
-                Kind::Heading if tokens.len() - first <= level + 1 && is_ordinal(after) => {
-                    (measure(after).0, Role::Number)
+                LineKind::Heading if tokens.len() - first <= level + 1 && is_ordinal(after) => {
+                    (measure(after).0, TokenKind::Number)
                 }
                 _ => measure(after),
             };
@@ -142,7 +142,7 @@ pub(super) fn of<'a>(blocks: &[Block<'a>]) -> Vec<Token<'a>> {
         tokens.push(Token {
             space,
             text,
-            role: Role::Stop,
+            role: TokenKind::Stop,
         });
     }
     tokens
@@ -170,14 +170,14 @@ fn is_ordinal(text: &str) -> bool {
 }
 
 /// The length and role of the token at the start of `text`. Paths and addresses are one word.
-fn measure(text: &str) -> (usize, Role) {
+fn measure(text: &str) -> (usize, TokenKind) {
     let ticks = text.len() - text.trim_start_matches('`').len();
     if ticks > 0 {
         return (
             text[ticks..]
                 .find(&text[..ticks])
                 .map_or(ticks, |inside| inside + 2 * ticks),
-            Role::Word,
+            TokenKind::Word,
         );
     }
     if text.starts_with(char::is_alphanumeric) {
@@ -187,15 +187,15 @@ fn measure(text: &str) -> (usize, Role) {
             .unwrap_or(text);
         return (
             run.trim_end_matches(|c: char| !c.is_alphanumeric()).len(),
-            Role::Word,
+            TokenKind::Word,
         );
     }
     let length = text.chars().next().map_or(0, char::len_utf8);
     let role = match &text[..length] {
-        "。" | "！" | "？" => Role::Stop,
-        _ if text[length..].starts_with(char::is_alphanumeric) => Role::Mark,
-        "." | "!" | "?" => Role::Stop,
-        _ => Role::Mark,
+        "。" | "！" | "？" => TokenKind::Stop,
+        _ if text[length..].starts_with(char::is_alphanumeric) => TokenKind::Mark,
+        "." | "!" | "?" => TokenKind::Stop,
+        _ => TokenKind::Mark,
     };
     (length, role)
 }

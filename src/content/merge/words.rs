@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::blocks::{self, Block, Kind};
+use super::blocks::{self, Block, LineKind};
 use super::edits::{self, Edit, Region};
-use super::tokens::{self, Role, Token, count_words, has_stop};
-use super::{Side, Step, Three, absorbed};
+use super::tokens::{self, Token, TokenKind, count_words, has_stop};
+use super::{MergeStep, Side, Three, absorbed};
 use crate::content::similarity::words;
 
 /// A sentence that lost this many words in a row may no longer say the same.
@@ -13,22 +13,22 @@ const REWRITTEN_WORDS: usize = 3;
 /// Shorter words, such as `the`, say nothing about the subject of an edit.
 const TELLING_WORD: usize = 5;
 
-pub(super) fn merge(tokens: Three<&[Token]>) -> Option<(String, Step)> {
+pub(super) fn merge(tokens: Three<&[Token]>) -> Option<(String, MergeStep)> {
     let [ours, theirs] = [tokens.ours, tokens.theirs].map(|side| {
         edits::coalesce(tokens::diff(tokens.base, side), tokens.base, |kept| {
             kept.len() < 3 && !has_stop(kept)
         })
     });
     let step = if ours.is_empty() || theirs.is_empty() {
-        Step::Rewrapped
+        MergeStep::Rewrapped
     } else if [&ours, &theirs].iter().any(|edits| {
         edits
             .iter()
             .all(|edit| is_number(&tokens.base[edit.old.clone()]))
     }) {
-        Step::Renumbered
+        MergeStep::Renumbered
     } else {
-        Step::Words
+        MergeStep::Words
     };
     let parts = Region::whole(tokens, ours, theirs)
         .split(|part, side, edit| same_sentence(part, side, edit, tokens));
@@ -62,11 +62,11 @@ pub(super) fn merge(tokens: Three<&[Token]>) -> Option<(String, Step)> {
 }
 
 /// Merges an edit to a paragraph that the other side only broke into other lines, however short.
-pub(super) fn rewrapped(sides: Three<&[Block]>) -> Option<(String, Step)> {
+pub(super) fn rewrapped(sides: Three<&[Block]>) -> Option<(String, MergeStep)> {
     let kind = sides.base.first()?.kind;
     let is_paragraph = |blocks: &&[Block]| {
         blocks.split_first().is_some_and(|(first, rest)| {
-            first.kind == kind && rest.iter().all(|b| b.kind == Kind::Prose)
+            first.kind == kind && rest.iter().all(|b| b.kind == LineKind::Prose)
         })
     };
     if !sides.all().iter().all(is_paragraph) {
@@ -76,7 +76,7 @@ pub(super) fn rewrapped(sides: Three<&[Block]>) -> Option<(String, Step)> {
     let tokens = texts
         .each_ref()
         .map(|text| tokens::of(&[Block { text, kind }]));
-    merge(tokens.each_ref().map(Vec::as_slice)).filter(|(_, step)| *step == Step::Rewrapped)
+    merge(tokens.each_ref().map(Vec::as_slice)).filter(|(_, step)| *step == MergeStep::Rewrapped)
 }
 
 /// The space before each token that all three have.
@@ -85,7 +85,7 @@ fn spaces<'a>(kept: Three<&'a [Token]>) -> impl Iterator<Item = Three<&'a str>> 
 }
 
 fn is_number(tokens: &[Token]) -> bool {
-    matches!(tokens, [token] if token.role == Role::Number)
+    matches!(tokens, [token] if token.role == TokenKind::Number)
 }
 
 fn same_sentence(part: &Region, side: Side, edit: &Edit, tokens: Three<&[Token]>) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::hunk;
-use super::parse::{Action, Body, FileDiff};
+use super::parse::{FileAction, FileDiff, SectionBody};
 use crate::base::limits;
 use crate::base::text::Ending;
 use crate::content::patch::git_diff::names_blob;
@@ -16,7 +16,9 @@ pub fn apply(commits: &[Vec<FileDiff>], tree: &Tree) -> Result<Tree> {
     let (mut read, mut written) = (0, 0);
     for files in commits {
         // Renames and copies read the tree as it was, so that two files can swap names.
-        let renamed = files.iter().filter(|diff| diff.action == Action::Rename);
+        let renamed = files
+            .iter()
+            .filter(|diff| diff.action == FileAction::Rename);
         let mut changed: BTreeMap<&str, Option<File>> =
             renamed.map(|diff| (diff.source.as_str(), None)).collect();
         for diff in files {
@@ -45,10 +47,10 @@ pub fn apply(commits: &[Vec<FileDiff>], tree: &Tree) -> Result<Tree> {
 fn old_file(diff: &FileDiff, current: Option<&File>, tree: &Tree) -> Result<File> {
     let missing = || Error::failed("the patch changes this file, but it is not there");
     let old = match (diff.action, current) {
-        (Action::Add | Action::AddOrFill, None) => File::plain(""),
-        (Action::AddOrFill, Some(file)) if file.bytes().is_empty() => file.clone(),
-        (Action::Modify | Action::Delete, file) => file.ok_or_else(missing)?.clone(),
-        (Action::Rename | Action::Copy, None) => {
+        (FileAction::Add | FileAction::AddOrFill, None) => File::plain(""),
+        (FileAction::AddOrFill, Some(file)) if file.bytes().is_empty() => file.clone(),
+        (FileAction::Modify | FileAction::Delete, file) => file.ok_or_else(missing)?.clone(),
+        (FileAction::Rename | FileAction::Copy, None) => {
             let absent = || {
                 Error::failed(format!(
                     "the patch makes it from `{}`, which is not there",
@@ -71,8 +73,8 @@ fn old_file(diff: &FileDiff, current: Option<&File>, tree: &Tree) -> Result<File
 
 fn new_file(diff: &FileDiff, old: &File) -> Result<Option<File>> {
     let bytes = match &diff.body {
-        Body::Text(hunks) if hunks.is_empty() => old.bytes().to_vec(),
-        Body::Text(hunks) => {
+        SectionBody::Text(hunks) if hunks.is_empty() => old.bytes().to_vec(),
+        SectionBody::Text(hunks) => {
             let is_new = old.bytes().is_empty() && diff.ending.is_none();
             let with_crlf = || hunk::apply(hunks, old.bytes(), Some(Ending::Crlf));
             match &diff.new_id {
@@ -80,18 +82,20 @@ fn new_file(diff: &FileDiff, old: &File) -> Result<Option<File>> {
                 _ => hunk::apply(hunks, old.bytes(), diff.ending)?,
             }
         }
-        Body::Binary(block, id) if diff.action == Action::Add || names_blob(id, old.bytes())? => {
+        SectionBody::Binary(block, id)
+            if diff.action == FileAction::Add || names_blob(id, old.bytes())? =>
+        {
             block.apply(old.bytes())?
         }
-        Body::Binary(..) => {
+        SectionBody::Binary(..) => {
             return Err(Error::failed(
                 "the binary hunk was made for another version of the file",
             ));
         }
     };
     match diff.action {
-        Action::Delete if bytes.is_empty() => Ok(None),
-        Action::Delete => Err(Error::failed(
+        FileAction::Delete if bytes.is_empty() => Ok(None),
+        FileAction::Delete => Err(Error::failed(
             "the patch deletes this file, but it holds more than the patch knows of",
         )),
         _ => Ok(Some(File::new(bytes, diff.mode.unwrap_or(old.mode)))),

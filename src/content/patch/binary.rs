@@ -23,7 +23,7 @@ const VALUES: [Option<u8>; 256] = {
 };
 
 #[derive(Debug)]
-pub struct Block {
+pub struct BinaryBlock {
     line: usize,
     is_delta: bool,
     /// Once inflated.
@@ -31,7 +31,7 @@ pub struct Block {
     deflated: Vec<u8>,
 }
 
-impl Block {
+impl BinaryBlock {
     /// Reads what follows `GIT binary patch`, and drops the block that would reverse it.
     pub fn read(reader: &mut Reader) -> Result<Self> {
         let forward =

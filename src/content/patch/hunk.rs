@@ -12,10 +12,10 @@ const CONTEXT: usize = 3;
 const SEARCH_EFFORT: usize = 64;
 
 /// A line's content, and whether a line break follows it.
-type Line<'a> = (&'a [u8], bool);
+type HunkLine<'a> = (&'a [u8], bool);
 
 #[derive(Debug)]
-pub struct Hunk {
+pub struct PatchHunk {
     /// Where the `@@` stands in the patch.
     line: usize,
     /// How many lines of the old file come before it.
@@ -29,10 +29,10 @@ pub struct Hunk {
 }
 
 /// Reads the hunks that come next, if any.
-pub fn read_all(reader: &mut Reader) -> Result<Vec<Hunk>> {
+pub fn read_all(reader: &mut Reader) -> Result<Vec<PatchHunk>> {
     let mut hunks = Vec::new();
     while let Some(header) = reader.take_after("@@ ") {
-        hunks.push(Hunk::read(header, reader)?);
+        hunks.push(PatchHunk::read(header, reader)?);
         let mut ahead = reader.clone();
         while ahead.peek().is_some_and(<[u8]>::is_empty) {
             ahead.next();
@@ -44,7 +44,7 @@ pub fn read_all(reader: &mut Reader) -> Result<Vec<Hunk>> {
     Ok(hunks)
 }
 
-impl Hunk {
+impl PatchHunk {
     fn read(header: &[u8], reader: &mut Reader) -> Result<Self> {
         let ((first, old_count), (_, new_count)) = ranges(header)
             .ok_or_else(|| reader.error("the hunk header is not like `@@ -1,2 +1,3 @@`"))?;
@@ -112,7 +112,7 @@ impl Hunk {
         }
     }
 
-    fn lines(&self) -> impl Iterator<Item = (u8, Line<'_>)> {
+    fn lines(&self) -> impl Iterator<Item = (u8, HunkLine<'_>)> {
         lines::split(&self.body).map(|line| {
             (
                 line[0],
@@ -123,7 +123,7 @@ impl Hunk {
 
     /// Context on one side only means that the file began or ended on the other.
     fn fixed_start(&self, file_lines: usize) -> Option<usize> {
-        let is_context = |line: Option<(u8, Line)>| line.is_some_and(|(sign, _)| sign == b' ');
+        let is_context = |line: Option<(u8, HunkLine)>| line.is_some_and(|(sign, _)| sign == b' ');
         let unterminated = self.lines().any(|(_, (_, terminated))| !terminated);
         match (
             is_context(self.lines().next()),
@@ -152,8 +152,8 @@ fn ranges(header: &[u8]) -> Option<((usize, usize), (usize, usize))> {
 }
 
 /// Untouched lines keep their bytes. Added lines end in `ending`, or as most lines of the file do.
-pub fn apply(hunks: &[Hunk], old: &[u8], ending: Option<Ending>) -> Result<Vec<u8>> {
-    let mut target = Target::new(old)?;
+pub fn apply(hunks: &[PatchHunk], old: &[u8], ending: Option<Ending>) -> Result<Vec<u8>> {
+    let mut target = PatchedFile::new(old)?;
     let ending = ending.unwrap_or_else(|| Ending::usual(old));
     let mut new = Vec::with_capacity(old.len());
     let mut done = 0;
@@ -192,16 +192,16 @@ pub fn apply(hunks: &[Hunk], old: &[u8], ending: Option<Ending>) -> Result<Vec<u
     Ok(new)
 }
 
-struct Target<'a> {
+struct PatchedFile<'a> {
     lines: Vec<&'a [u8]>,
     /// Where each line occurs. Filled when the first hunk is not at its line.
-    places: HashMap<Line<'a>, Vec<usize>>,
+    places: HashMap<HunkLine<'a>, Vec<usize>>,
     /// Once a hunk has moved, the line numbers of the later ones prove nothing.
     moved: bool,
     effort_left: usize,
 }
 
-impl<'a> Target<'a> {
+impl<'a> PatchedFile<'a> {
     fn new(text: &'a [u8]) -> Result<Self> {
         let lines: Vec<_> = lines::split(text).take(limits::PATCHED_LINES + 1).collect();
         if lines.len() > limits::PATCHED_LINES {
@@ -218,13 +218,13 @@ impl<'a> Target<'a> {
         })
     }
 
-    fn line(&self, index: usize) -> Option<Line<'a>> {
+    fn line(&self, index: usize) -> Option<HunkLine<'a>> {
         self.lines
             .get(index)
             .map(|line| (lines::content(line), line.ends_with(b"\n")))
     }
 
-    fn place(&mut self, hunk: &'a Hunk) -> Result<usize, &'static str> {
+    fn place(&mut self, hunk: &'a PatchHunk) -> Result<usize, &'static str> {
         let mismatch = if hunk.padded {
             "is cut short, or does not match"
         } else {
@@ -240,7 +240,7 @@ impl<'a> Target<'a> {
         if hunk.old_count > self.lines.len() {
             return Err(mismatch);
         }
-        let old: Vec<Line> = hunk
+        let old: Vec<HunkLine> = hunk
             .lines()
             .filter(|(sign, _)| *sign != b'+')
             .map(|(_, line)| line)
@@ -260,7 +260,7 @@ impl<'a> Target<'a> {
     }
 
     /// How many lines of `old` match from `start` on.
-    fn matching(&self, old: &[Line], start: usize) -> usize {
+    fn matching(&self, old: &[HunkLine], start: usize) -> usize {
         old.iter()
             .zip(start..self.lines.len())
             .take_while(|(line, index)| self.line(*index) == Some(**line))
@@ -268,7 +268,7 @@ impl<'a> Target<'a> {
     }
 
     /// Tries each place where the hunk's rarest line occurs.
-    fn search(&mut self, old: &[Line<'a>]) -> Result<Option<usize>, &'static str> {
+    fn search(&mut self, old: &[HunkLine<'a>]) -> Result<Option<usize>, &'static str> {
         if self.places.is_empty() {
             for (index, line) in self.lines.iter().enumerate() {
                 self.places

@@ -34,10 +34,10 @@ pub fn number_of(file_name: &str) -> Option<u32> {
 
 /// A patch that has been read whole and found sound. Clones share it.
 #[derive(Clone, Debug)]
-pub struct Patch(Arc<Content>);
+pub struct Patch(Arc<ParsedPatch>);
 
 #[derive(Debug)]
-struct Content {
+struct ParsedPatch {
     file_name: String,
     bytes: Vec<u8>,
     reason: String,
@@ -54,7 +54,7 @@ impl Patch {
             .head
             .reason()
             .unwrap_or_else(|| head::reason_from_name(file_name));
-        Ok(Self(Arc::new(Content {
+        Ok(Self(Arc::new(ParsedPatch {
             file_name: file_name.to_owned(),
             bytes: bytes.to_vec(),
             reason,

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::parse::Action;
+use super::parse::FileAction;
 use crate::base::path;
 use crate::{Error, Result};
 
@@ -115,10 +115,10 @@ pub struct Prefixes {
 }
 
 impl Prefixes {
-    pub fn learn<'a>(files: impl IntoIterator<Item = (&'a Names, Action)>) -> Self {
+    pub fn learn<'a>(files: impl IntoIterator<Item = (&'a Names, FileAction)>) -> Self {
         let telling = files.into_iter().find_map(|(names, action)| match names {
             Names::Pair { old, new }
-                if old != new || !matches!(action, Action::Add | Action::Delete) =>
+                if old != new || !matches!(action, FileAction::Add | FileAction::Delete) =>
             {
                 let path = common_path(old, new)?;
                 Some((old.strip_suffix(path)?, new.strip_suffix(path)?))
@@ -133,10 +133,10 @@ impl Prefixes {
     }
 
     /// The paths before and after, checked to lie inside the tree.
-    pub fn strip(&self, names: &Names, action: Action) -> Result<(String, String)> {
+    pub fn strip(&self, names: &Names, action: FileAction) -> Result<(String, String)> {
         let own_prefix = match action {
-            Action::Add => &self.new,
-            Action::Delete => &self.old,
+            FileAction::Add => &self.new,
+            FileAction::Delete => &self.old,
             _ => "",
         };
         let (old, new) = match names {

@@ -1,9 +1,9 @@
 //! Reads a patch file. Below the first header every line must have a meaning, since a line that is
 //! skipped could be part of an edit.
 
-use super::binary::Block;
+use super::binary::BinaryBlock;
 use super::head::{self, Head};
-use super::hunk::{self, Hunk};
+use super::hunk::{self, PatchHunk};
 use super::lines::{self, Reader};
 use super::names::{self, ABSENT, Names, Prefixes};
 use crate::base::limits;
@@ -28,16 +28,16 @@ pub struct FileDiff {
     pub path: String,
     /// The path that a renamed or copied file had, and otherwise its own.
     pub source: String,
-    pub action: Action,
+    pub action: FileAction,
     pub mode: Option<Mode>,
-    pub body: Body,
+    pub body: SectionBody,
     pub ending: Option<Ending>,
     /// The blob id of the new file, which tells its line endings where the patch has no note of them.
     pub new_id: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum FileAction {
     Add,
     /// `diff -N` writes a new file and one that was empty alike.
     AddOrFill,
@@ -48,10 +48,10 @@ pub enum Action {
 }
 
 #[derive(Debug)]
-pub enum Body {
-    Text(Vec<Hunk>),
+pub enum SectionBody {
+    Text(Vec<PatchHunk>),
     /// With the blob id of the old file, as there is no context to check.
-    Binary(Block, String),
+    Binary(BinaryBlock, String),
 }
 
 /// One file's part of the diff, before its prefixes are known.
@@ -59,9 +59,9 @@ struct Section {
     new_id: Option<String>,
     line: usize,
     names: Names,
-    action: Action,
+    action: FileAction,
     mode: Option<Mode>,
-    body: Body,
+    body: SectionBody,
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Parsed> {
@@ -179,13 +179,13 @@ fn read_section(reader: &mut Reader) -> Result<Option<Section>> {
     let first = hunks.first().ok_or_else(|| reader.error(CUT_SHORT))?;
     let whole = hunks.len() == 1 && first.start == 0;
     let (action, names) = match (old.name == ABSENT, new.name == ABSENT) {
-        (true, _) => (Action::Add, Names::Lone(new.name)),
-        (_, true) => (Action::Delete, Names::Lone(old.name)),
+        (true, _) => (FileAction::Add, Names::Lone(new.name)),
+        (_, true) => (FileAction::Delete, Names::Lone(old.name)),
         _ => {
             let action = match (first.old_count, first.new_count) {
-                (0, _) if whole => Action::AddOrFill,
-                (_, 0) if whole && !new.dated => Action::Delete,
-                _ => Action::Modify,
+                (0, _) if whole => FileAction::AddOrFill,
+                (_, 0) if whole && !new.dated => FileAction::Delete,
+                _ => FileAction::Modify,
             };
             (
                 action,
@@ -202,18 +202,18 @@ fn read_section(reader: &mut Reader) -> Result<Option<Section>> {
         action,
         mode: None,
         new_id: None,
-        body: Body::Text(hunks),
+        body: SectionBody::Text(hunks),
     }))
 }
 
 /// A `---` or `+++` line.
-struct Side {
+struct FileHeader {
     name: String,
     /// It has a real time. `diff -N` dates a missing file to the epoch, in local time.
     dated: bool,
 }
 
-fn read_sides(reader: &mut Reader) -> Result<Option<(Side, Side)>> {
+fn read_sides(reader: &mut Reader) -> Result<Option<(FileHeader, FileHeader)>> {
     let mut ahead = reader.clone();
     let Some((old, new)) = ahead
         .take_after("--- ")
@@ -239,7 +239,7 @@ fn read_sides(reader: &mut Reader) -> Result<Option<(Side, Side)>> {
             name
         };
         let name = names::unquote(name).map_err(|error| reader.error(error))?;
-        Ok::<_, Error>(Side {
+        Ok::<_, Error>(FileHeader {
             name,
             dated: !time.trim().is_empty() && !is_epoch,
         })
@@ -250,7 +250,7 @@ fn read_sides(reader: &mut Reader) -> Result<Option<(Side, Side)>> {
 /// The lines between `diff --git` and the hunks.
 #[derive(Default)]
 struct Extended<'a> {
-    action: Option<Action>,
+    action: Option<FileAction>,
     mode: Option<Mode>,
     from: Option<&'a [u8]>,
     to: Option<&'a [u8]>,
@@ -264,18 +264,19 @@ impl<'a> Extended<'a> {
         let mut header = Self::default();
         loop {
             if let Some(mode) = reader.take_after("new file mode ") {
-                (header.action, header.mode) = (Some(Action::Add), Some(read_mode(mode, reader)?));
+                (header.action, header.mode) =
+                    (Some(FileAction::Add), Some(read_mode(mode, reader)?));
             } else if let Some(mode) = reader.take_after("deleted file mode ") {
                 read_mode(mode, reader)?;
-                header.action = Some(Action::Delete);
+                header.action = Some(FileAction::Delete);
             } else if let Some(mode) = reader.take_after("old mode ") {
                 read_mode(mode, reader)?;
             } else if let Some(mode) = reader.take_after("new mode ") {
                 header.mode = Some(read_mode(mode, reader)?);
             } else if let Some(name) = reader.take_after("rename from ") {
-                (header.action, header.from) = (Some(Action::Rename), Some(name));
+                (header.action, header.from) = (Some(FileAction::Rename), Some(name));
             } else if let Some(name) = reader.take_after("copy from ") {
-                (header.action, header.from) = (Some(Action::Copy), Some(name));
+                (header.action, header.from) = (Some(FileAction::Copy), Some(name));
             } else if let Some(name) = reader
                 .take_after("rename to ")
                 .or_else(|| reader.take_after("copy to "))
@@ -296,10 +297,10 @@ impl<'a> Extended<'a> {
     /// Whether the header is all that there is to say about the file.
     fn needs_no_hunks(&self) -> Result<bool> {
         Ok(match (self.action, &self.ids) {
-            (Some(Action::Add), Some((_, id))) | (Some(Action::Delete), Some((id, _))) => {
+            (Some(FileAction::Add), Some((_, id))) | (Some(FileAction::Delete), Some((id, _))) => {
                 names_blob(id, b"")?
             }
-            (Some(Action::Rename | Action::Copy), None) => !self.dissimilar,
+            (Some(FileAction::Rename | FileAction::Copy), None) => !self.dissimilar,
             (None, None) => self.mode.is_some(),
             _ => false,
         })
@@ -332,7 +333,7 @@ fn read_git_section(header_names: &[u8], reader: &mut Reader) -> Result<Section>
     let in_header = |error: Error| lines::broken(line, error);
     let header = Extended::read(reader)?;
     let names = match (header.from, header.to, header.action) {
-        (Some(from), Some(to), Some(Action::Rename | Action::Copy)) => Names::Moved {
+        (Some(from), Some(to), Some(FileAction::Rename | FileAction::Copy)) => Names::Moved {
             as_in_header: header_names == [from, to].join(&b' '),
             from: names::unquote(from).map_err(in_header)?,
             to: names::unquote(to).map_err(in_header)?,
@@ -346,21 +347,21 @@ fn read_git_section(header_names: &[u8], reader: &mut Reader) -> Result<Section>
         }
         _ => return Err(reader.error("the rename or copy lacks one of its names")),
     };
-    let mut action = header.action.unwrap_or(Action::Modify);
+    let mut action = header.action.unwrap_or(FileAction::Modify);
     let new_id = header.ids.as_ref().map(|(_, new)| new.clone());
     let body = if reader.take_after("GIT binary patch").is_some() {
         let (old_id, _) = header
             .ids
             .ok_or_else(|| reader.error("a binary hunk needs an index line above it"))?;
-        Body::Binary(Block::read(reader)?, old_id)
+        SectionBody::Binary(BinaryBlock::read(reader)?, old_id)
     } else if let Some((old, new)) = read_sides(reader)? {
         action = agreed_action(action, &names, &old.name, &new.name).ok_or_else(|| {
             reader.error("the `---` and `+++` lines name another file than the header does")
         })?;
         let hunks = Some(hunk::read_all(reader)?).filter(|hunks| !hunks.is_empty());
-        Body::Text(hunks.ok_or_else(|| refuse_next(reader))?)
+        SectionBody::Text(hunks.ok_or_else(|| refuse_next(reader))?)
     } else if header.needs_no_hunks()? {
-        Body::Text(Vec::new())
+        SectionBody::Text(Vec::new())
     } else {
         return Err(refuse_next(reader));
     };
@@ -384,21 +385,21 @@ fn refuse_next(reader: &mut Reader) -> Error {
     })
 }
 
-fn agreed_action(action: Action, names: &Names, minus: &str, plus: &str) -> Option<Action> {
+fn agreed_action(action: FileAction, names: &Names, minus: &str, plus: &str) -> Option<FileAction> {
     match (names, action) {
         (Names::Moved { from, to, .. }, _) => {
             (minus.ends_with(from) && plus.ends_with(to)).then_some(action)
         }
         (Names::Pair { old, new }, _) if minus == old && plus == new => Some(action),
-        (Names::Pair { new, .. }, Action::Add | Action::Modify)
+        (Names::Pair { new, .. }, FileAction::Add | FileAction::Modify)
             if minus == ABSENT && plus == new =>
         {
-            Some(Action::Add)
+            Some(FileAction::Add)
         }
-        (Names::Pair { old, .. }, Action::Delete | Action::Modify)
+        (Names::Pair { old, .. }, FileAction::Delete | FileAction::Modify)
             if minus == old && plus == ABSENT =>
         {
-            Some(Action::Delete)
+            Some(FileAction::Delete)
         }
         _ => None,
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::git_diff;
 use crate::base::text;
-use crate::content::tree::{Change, File, Tree};
+use crate::content::tree::{File, FileChange, Tree};
 
 /// The changes to a longer file are estimated, since comparing lines takes more than linear time.
 const EXACT_LINES: usize = 20_000;
@@ -37,11 +37,11 @@ pub fn stats(before: &Tree, after: &Tree) -> Vec<FileStat> {
 }
 
 fn stat(
-    Change {
+    FileChange {
         path,
         before,
         after,
-    }: Change,
+    }: FileChange,
 ) -> FileStat {
     let change = match (before, after) {
         (None, _) => ChangeKind::Added,

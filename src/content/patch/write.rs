@@ -6,7 +6,7 @@ use super::names::{ABSENT, quote};
 use super::{head, hunk};
 use crate::base::path;
 use crate::base::text::Ending;
-use crate::content::tree::{Change, File, Mode, Tree};
+use crate::content::tree::{File, FileChange, Mode, Tree};
 use crate::{Error, Result};
 
 /// Comparing lines takes more than linear time, so a longer file is treated as a binary.
@@ -62,7 +62,7 @@ fn bytes(file: Option<&File>) -> &[u8] {
 }
 
 /// `None` if the change must be written as a binary.
-fn text_hunks(change: Change) -> Result<Option<Vec<u8>>> {
+fn text_hunks(change: FileChange) -> Result<Option<Vec<u8>>> {
     let (old, new) = (bytes(change.before), bytes(change.after));
     if old == new {
         return Ok(Some(Vec::new()));
@@ -75,7 +75,7 @@ fn text_hunks(change: Change) -> Result<Option<Vec<u8>>> {
 }
 
 /// The ending that the added lines need to give the new file exactly, if one serves for them all.
-fn ending_that_replays(hunks: &[u8], change: Change) -> Option<Ending> {
+fn ending_that_replays(hunks: &[u8], change: FileChange) -> Option<Ending> {
     let (old, new) = (bytes(change.before), bytes(change.after));
     if hunks.is_empty() {
         return Some(Ending::usual(old));
@@ -89,7 +89,7 @@ fn ending_that_replays(hunks: &[u8], change: Change) -> Option<Ending> {
         .find(replays)
 }
 
-fn section(path: &str, change: Change, text_hunks: Option<Vec<u8>>) -> Result<Vec<u8>> {
+fn section(path: &str, change: FileChange, text_hunks: Option<Vec<u8>>) -> Result<Vec<u8>> {
     let mode = |file: &File| match file.mode {
         Mode::Plain => Ok("100644"),
         Mode::Executable => Ok("100755"),

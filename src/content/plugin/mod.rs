@@ -13,7 +13,7 @@ use serde_json::Value;
 pub use self::relocate::{expects_installer, relocate};
 pub use self::renames::{moved_paths, renamed_parts, with_moves};
 pub use self::runners::{Runner, RunnerChange, RunnerKind, runner_changes};
-use super::tree::{Change, SKILL_FILE, Tree};
+use super::tree::{FileChange, SKILL_FILE, Tree};
 use crate::base::{path, text};
 
 pub const MANIFEST: &str = ".claude-plugin/plugin.json";
@@ -204,7 +204,7 @@ pub fn part_name(word: &str) -> Option<&str> {
 }
 
 /// Like [`Tree::changes`], but in a plugin what is loaded comes first, and tests and docs last.
-pub fn changes_by_role<'a>(before: &'a Tree, after: &'a Tree) -> Vec<Change<'a>> {
+pub fn changes_by_role<'a>(before: &'a Tree, after: &'a Tree) -> Vec<FileChange<'a>> {
     let mut changes = before.changes(after);
     sort_by_role(&mut changes, before, after, |change| change.path);
     changes

@@ -39,7 +39,7 @@ fn successors(before: &Tree, after: &Tree) -> Vec<(Part, Part)> {
         let parts = plugin.parts().filter(|it| !other.contains(&it.main_file()));
         parts.cloned().collect()
     };
-    let mut search = Search {
+    let mut search = PartPairing {
         gone: only_in(&old, after),
         arrived: only_in(&new, before),
         pairs: Vec::new(),
@@ -77,13 +77,13 @@ fn successors(before: &Tree, after: &Tree) -> Vec<(Part, Part)> {
     search.pairs
 }
 
-struct Search {
+struct PartPairing {
     gone: Vec<Part>,
     arrived: Vec<Part>,
     pairs: Vec<(Part, Part)>,
 }
 
-impl Search {
+impl PartPairing {
     /// Pairs two parts if no third has their key. A command may become a skill, and an agent stays one.
     fn pair_by(
         &mut self,

@@ -8,7 +8,7 @@ use super::{Replace, Rules, fields, frontmatter_file, globs, keys, yaml};
 use crate::Result;
 use crate::base::{path, text};
 use crate::content::frontmatter::{DEPTH, Document};
-use crate::content::tree::{Change, File, SKILL_FILE, Tree};
+use crate::content::tree::{File, FileChange, SKILL_FILE, Tree};
 use crate::content::{merge, secrets};
 
 /// Each rule is tried on the file, so frontmatter with more changed keys than this stays in the patch.
@@ -220,7 +220,7 @@ fn is_secret(path: &str, document: &Document, route: &[&str], value: &Value) -> 
     let written = document.field(route[0]).map_or("", |field| field.text);
     let ruled = format!("{}: {}\n", route[route.len() - 1], yaml::render(value));
     let text = File::plain([written, &ruled].concat());
-    secrets::withheld(&Change {
+    secrets::withheld(&FileChange {
         path,
         before: None,
         after: Some(&text),

@@ -37,7 +37,7 @@ pub struct Rules {
 }
 
 #[derive(Clone, Debug)]
-pub struct Applied {
+pub struct Ruled {
     pub tree: Tree,
     /// For each replace rule, whether it found its text.
     pub replace_matched: Vec<bool>,
@@ -52,7 +52,7 @@ type Fields = BTreeMap<String, Value>;
 
 impl Rules {
     /// Relocation, then replace rules in their order, then frontmatter rules.
-    pub fn apply(&self, upstream: &Tree) -> Result<Applied> {
+    pub fn apply(&self, upstream: &Tree) -> Result<Ruled> {
         let mut tree = match &self.relocate {
             Some(root) => plugin::relocate(upstream, root),
             None => upstream.clone(),
@@ -76,7 +76,7 @@ impl Rules {
                 tree.insert(path, edited);
             }
         }
-        Ok(Applied {
+        Ok(Ruled {
             tree,
             replace_matched,
             frontmatter_found,

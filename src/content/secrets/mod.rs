@@ -10,7 +10,7 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use crate::base::{path, text};
-use crate::content::tree::{Change, File, Tree};
+use crate::content::tree::{File, FileChange, Tree};
 
 /// Stands where a secret was.
 pub const MARKER: &str = "[hidden]";
@@ -27,7 +27,7 @@ pub enum Withheld {
 }
 
 /// The gate for all that enters a patch. A deletion or a new mode brings in no text, and passes.
-pub fn withheld(change: &Change) -> Option<Withheld> {
+pub fn withheld(change: &FileChange) -> Option<Withheld> {
     let after = change.after?;
     if change.before.is_some_and(|before| before.same_bytes(after)) {
         return None;

@@ -4,7 +4,7 @@ use super::*;
 const RANDOM: &str = "Tn4Bq8xWz1Kc7RfJ0vLd5Hs9Ym2Ge6Pa";
 
 fn verdict(path: &str, before: Option<&str>, after: impl Into<Vec<u8>>) -> Option<Withheld> {
-    withheld(&Change {
+    withheld(&FileChange {
         path,
         before: before.map(File::plain).as_ref(),
         after: Some(&File::plain(after)),
@@ -171,7 +171,7 @@ fn only_what_a_change_brings_in_counts() {
     );
     assert_eq!(verdict(".env", None, "A=b"), Some(Withheld::SecretName));
     assert_eq!(verdict("a.pyc", None, "a"), Some(Withheld::Litter));
-    let deletion = Change {
+    let deletion = FileChange {
         path: ".env",
         before: Some(&File::plain("A=")),
         after: None,

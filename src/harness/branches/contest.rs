@@ -15,11 +15,11 @@ use crate::model::lock::Locked;
 
 pub struct Contest {
     /// `None` if both branches added the entry.
-    pub base: Option<Side>,
+    pub base: Option<BranchEntry>,
     /// The side whose upstream is built on, and whose patches come first.
-    pub lead: Side,
+    pub lead: BranchEntry,
     /// `None` if that branch removed the entry.
-    pub other: Option<Side>,
+    pub other: Option<BranchEntry>,
     /// The live files in git, if it tracks them.
     pub committed: Option<Versions>,
     /// One branch removed the entry, and the other only updated it.
@@ -29,7 +29,7 @@ pub struct Contest {
 }
 
 /// An entry as one branch has it.
-pub struct Side {
+pub struct BranchEntry {
     pub locked: Locked,
     pub series: Series,
     /// Empty unless git tracks the live files.
@@ -88,7 +88,7 @@ impl Contest {
         let [base, mine, incoming] = [0, 1, 2].map(|side| {
             let locked = locked[side]?.clone();
             let [folder, location] = places[side].clone();
-            Some(Side {
+            Some(BranchEntry {
                 series: Series::of(folder, std::mem::take(&mut series[side])),
                 files: Content::from_tree(trees[side].1.clone()).to_tree(locked.file_name()),
                 location,
@@ -126,7 +126,7 @@ impl Contest {
         }))
     }
 
-    pub fn sides(&self) -> impl Iterator<Item = &Side> {
+    pub fn sides(&self) -> impl Iterator<Item = &BranchEntry> {
         [&self.lead]
             .into_iter()
             .chain(&self.other)
@@ -134,9 +134,9 @@ impl Contest {
     }
 
     /// The branches that changed the committed files or, if neither did, their base.
-    pub fn sides_that_wrote_files(&self) -> Vec<&Side> {
+    pub fn sides_that_wrote_files(&self) -> Vec<&BranchEntry> {
         let before = self.base.as_ref().map(|base| &base.files);
-        let mut sides: Vec<&Side> = [&self.lead].into_iter().chain(&self.other).collect();
+        let mut sides: Vec<&BranchEntry> = [&self.lead].into_iter().chain(&self.other).collect();
         sides.retain(|side| Some(&side.files) != before);
         if sides.is_empty() {
             sides.extend(&self.base);

@@ -7,7 +7,7 @@ mod contest;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-pub use self::contest::{Contest, Side};
+pub use self::contest::{BranchEntry, Contest};
 use super::live::{self, Content};
 use super::series::Series;
 use super::transaction::Step;

@@ -14,7 +14,7 @@ use crate::base::fs::optional;
 use crate::content::tree::Digest;
 use crate::harness::Harness;
 use crate::harness::store::Store;
-use crate::model::state::State;
+use crate::model::state::InstallRecord;
 
 pub(super) const FOLDER: &str = "history";
 pub(super) const VERSION: u32 = 1;
@@ -31,7 +31,7 @@ pub struct HistoryRecord {
     pub time: i64,
     pub summary: String,
     pub reverses: Option<Reversal>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<RecordedChange>,
     pub needs: BTreeSet<Digest>,
 }
 
@@ -45,7 +45,7 @@ pub enum Reversal {
 
 /// Contents are in the store; a file is a tree whose one path is empty.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Change {
+pub struct RecordedChange {
     pub location: String,
     pub is_link: bool,
     pub before: Option<Digest>,
@@ -157,9 +157,9 @@ impl<'a> History<'a> {
             }
             undoable += usize::from(is_undoable);
         }
-        let state_path = self.harness.path(State::LOCATION);
+        let state_path = self.harness.path(InstallRecord::LOCATION);
         let state = read_text(&state_path)?
-            .map(|source| State::parse(&source, &state_path))
+            .map(|source| InstallRecord::parse(&source, &state_path))
             .transpose()?;
         needed.extend(state.unwrap_or_default().trees());
 

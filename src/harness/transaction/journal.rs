@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{self, History, HistoryRecord};
 use super::rescue::Rescued;
-use super::swap::{self, Intent, Progress, Swap};
-use super::work::WorkFolder;
+use super::swap::{self, Intent, Swap, SwapState};
+use super::work::StagingFolder;
 use super::{disk, locks};
 use crate::base::document::{parse_versioned_json, to_json};
 use crate::base::fs::{exists, optional};
@@ -38,7 +38,7 @@ struct JournalFile<R, I> {
 
 pub(super) struct Journal<'a> {
     harness: &'a Harness,
-    work: WorkFolder<'a>,
+    work: StagingFolder<'a>,
     record: Option<HistoryRecord>,
     swaps: Vec<Swap<'a>>,
 }
@@ -57,7 +57,7 @@ impl<'a> Journal<'a> {
         })?;
         let journal = Self {
             harness,
-            work: WorkFolder::of(harness),
+            work: StagingFolder::of(harness),
             record,
             swaps,
         };
@@ -66,7 +66,7 @@ impl<'a> Journal<'a> {
     }
 
     pub fn load(harness: &'a Harness) -> Result<Option<Self>> {
-        let work = WorkFolder::of(harness);
+        let work = StagingFolder::of(harness);
         // No size limit: a journal that we could write must be one that we can read.
         let Some(json) = optional(fs_err::read_to_string(work.journal_path()))? else {
             return Ok(None);
@@ -153,7 +153,7 @@ impl<'a> Journal<'a> {
         let _outside = self.leave_targets();
         for (swap, progress) in self.swaps.iter().zip(progress).rev() {
             match direction {
-                Direction::Forward if progress == Progress::Waiting => swap.apply()?,
+                Direction::Forward if progress == SwapState::Waiting => swap.apply()?,
                 Direction::Forward => {}
                 Direction::Back => swap.roll_back(progress)?,
             }
@@ -170,7 +170,7 @@ impl<'a> Journal<'a> {
         Ok((direction, rescued))
     }
 
-    fn direction(&self, progress: &[Progress]) -> Result<Direction> {
+    fn direction(&self, progress: &[SwapState]) -> Result<Direction> {
         // A swap whose slots are gone can go neither way, so the others must join it.
         let stuck = || {
             self.swaps
@@ -178,12 +178,12 @@ impl<'a> Journal<'a> {
                 .zip(progress)
                 .filter(|(swap, _)| swap.has_lost_its_slots())
         };
-        let is_forward = progress.contains(&Progress::Edited)
-            || stuck().any(|(_, got)| *got == Progress::Arrived);
+        let is_forward = progress.contains(&SwapState::Edited)
+            || stuck().any(|(_, got)| *got == SwapState::Arrived);
         if !is_forward {
             return Ok(Direction::Back);
         }
-        match stuck().find(|(_, got)| **got != Progress::Arrived) {
+        match stuck().find(|(_, got)| **got != SwapState::Arrived) {
             Some((swap, _)) => {
                 let external_folder = swap.intent.external_folder.clone().unwrap_or_default();
                 Err(Error::failed(format!(

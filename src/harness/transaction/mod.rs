@@ -27,7 +27,7 @@ use self::journal::{Direction, Journal};
 pub use self::locks::{AdvisoryLock, RunLock, Waiting};
 use self::rescue::Rescued;
 pub use self::rescue::reminders;
-use self::work::WorkFolder;
+use self::work::StagingFolder;
 use crate::content::tree::{Digest, Tree};
 use crate::harness::Harness;
 use crate::harness::live::Content;
@@ -113,7 +113,7 @@ impl Transaction {
 
     /// The outer error is for when the work folder has to stay; the inner one leaves everything old.
     fn attempt(&self, harness: &Harness, now: i64) -> Result<(Result<()>, Vec<Rescued>)> {
-        WorkFolder::of(harness).clear(|| Ok(()))?;
+        StagingFolder::of(harness).clear(|| Ok(()))?;
         let journal = match stage::prepare(harness, self, now) {
             Ok(journal) => journal,
             Err(error) => return Ok((Err(error), Vec::new())),
@@ -133,7 +133,7 @@ impl Transaction {
 
 /// Whether a run was cut short, or is swapping at this moment.
 pub fn is_unfinished(harness: &Harness) -> bool {
-    WorkFolder::of(harness).journal_path().exists()
+    StagingFolder::of(harness).journal_path().exists()
 }
 
 /// Whether a state folder holds a run to recover or to undo. A failed first `add` leaves neither.
@@ -148,7 +148,7 @@ pub(crate) fn has_a_past(state_dir: &Path) -> bool {
 }
 
 pub fn has_leftovers(harness: &Harness) -> bool {
-    WorkFolder::of(harness).path.exists()
+    StagingFolder::of(harness).path.exists()
 }
 
 /// Finishes or reverses a transaction that was cut short, and clears its leftovers. Says which it did.
@@ -172,7 +172,7 @@ pub fn recover(harness: &Harness, _: &RunLock) -> Result<Option<String>> {
         ))
     };
     let (notice, rescued) = settle().map_err(|error| {
-        let work = harness.machine.abbreviate(&WorkFolder::of(harness).path);
+        let work = harness.machine.abbreviate(&StagingFolder::of(harness).path);
         error.about("cannot recover an interrupted run").hint(format!(
             "as a last resort, move {work} elsewhere: it holds what was being swapped, and the rest stays as it is"
         ))
@@ -192,7 +192,7 @@ fn tidy(harness: &Harness, rescued: &[Rescued], may_have_failed: bool) -> Result
     // A failed run leaves trees in the store that no record needs.
     let is_due = may_have_failed || history.is_long()?;
     let prune = || history.remove(&history.surplus(history::DEPTH, BTreeSet::new())?);
-    WorkFolder::of(harness).clear(|| if is_due { prune() } else { Ok(()) })
+    StagingFolder::of(harness).clear(|| if is_due { prune() } else { Ok(()) })
 }
 
 /// `RandomState` is keyed from the system's random source.

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::history::Change;
+use super::history::RecordedChange;
 use super::journal::Direction;
 use super::swap::{DiskState, Swap, content_of};
-use super::work::WorkFolder;
+use super::work::StagingFolder;
 use super::{Step, Transaction, disk};
 use crate::Result;
 use crate::base::fs::{self, exists};
@@ -49,7 +49,7 @@ impl Rescued {
     pub fn from_slots(
         harness: &Harness,
         swap: &Swap,
-        change: Option<&Change>,
+        change: Option<&RecordedChange>,
         direction: Direction,
     ) -> Result<Vec<Self>> {
         let known = [swap.intent.before, swap.intent.after];
@@ -87,7 +87,7 @@ impl Rescued {
                 disk(harness).create_folder(&folder(harness))?;
                 disk(harness).copy_whole(
                     &slot,
-                    &WorkFolder::of(harness).path.join("rescue"),
+                    &StagingFolder::of(harness).path.join("rescue"),
                     &copy,
                 )?;
             }

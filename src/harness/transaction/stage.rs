@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::disk::within;
-use super::history::{Change, History, HistoryRecord};
+use super::history::{History, HistoryRecord, RecordedChange};
 use super::journal::Journal;
 use super::swap::{self, DiskState, Intent, Swap, changed_meanwhile, content_of};
-use super::work::{WorkFolder, existing_parent};
+use super::work::{StagingFolder, existing_parent};
 use super::{Step, Transaction, disk};
 use crate::base::fs::{exists, real_path};
 use crate::base::platform::Platform;
@@ -109,7 +109,7 @@ pub(super) fn prepare<'a>(
     now: i64,
 ) -> Result<Journal<'a>> {
     let disk = disk(harness);
-    let work = WorkFolder::of(harness);
+    let work = StagingFolder::of(harness);
     let history = History::of(harness);
     let store = Store::of(harness);
     let (steps, targets) = checked_steps(harness, transaction)?;
@@ -139,7 +139,7 @@ pub(super) fn prepare<'a>(
             trees.insert(digest, tree);
             Some(digest)
         };
-        let changes = steps.iter().map(|step| Change {
+        let changes = steps.iter().map(|step| RecordedChange {
             location: step.location.clone(),
             is_link: step.is_link,
             before: keep(&step.before),

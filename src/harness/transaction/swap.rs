@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::disk;
-use super::work::WorkFolder;
+use super::work::StagingFolder;
 use crate::base::fs::{self, exists, real_path};
 use crate::content::tree::{Digest, Mode};
 use crate::harness::Harness;
@@ -88,7 +88,7 @@ pub(super) struct Intent {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Progress {
+pub(super) enum SwapState {
     Waiting,
     Arrived,
     /// Arrived, and changed since.
@@ -116,7 +116,7 @@ pub(super) fn resolve(harness: &Harness, location: &str, is_link: bool) -> Resul
 
 pub(super) fn slot(harness: &Harness, external_folder: Option<&Path>, index: usize) -> PathBuf {
     external_folder
-        .unwrap_or(&WorkFolder::of(harness).path)
+        .unwrap_or(&StagingFolder::of(harness).path)
         .join(index.to_string())
 }
 
@@ -172,7 +172,7 @@ impl<'a> Swap<'a> {
         Err(changed_meanwhile(self.harness, &self.target))
     }
 
-    pub fn progress(&self) -> Result<Progress> {
+    pub fn progress(&self) -> Result<SwapState> {
         let (before, after) = (self.intent.before, self.intent.after);
         let now = self.state_at(&self.target);
         let is_waiting = match self.is_still_staged() {
@@ -185,10 +185,10 @@ impl<'a> Swap<'a> {
             Err(error) => return Err(error),
         };
         Ok(match now {
-            _ if is_waiting => Progress::Waiting,
-            Ok(now) if now == after => Progress::Arrived,
-            Ok(now) if content_of(now) == content_of(before) => Progress::Reverted,
-            _ => Progress::Edited,
+            _ if is_waiting => SwapState::Waiting,
+            Ok(now) if now == after => SwapState::Arrived,
+            Ok(now) if content_of(now) == content_of(before) => SwapState::Reverted,
+            _ => SwapState::Edited,
         })
     }
 
@@ -231,9 +231,9 @@ impl<'a> Swap<'a> {
         }
     }
 
-    pub fn roll_back(&self, progress: Progress) -> Result<()> {
+    pub fn roll_back(&self, progress: SwapState) -> Result<()> {
         let disk = disk(self.harness);
-        if progress == Progress::Arrived && self.intent.after.is_some() {
+        if progress == SwapState::Arrived && self.intent.after.is_some() {
             if exists(&self.new) {
                 if disk.exchange(&self.new, &self.target)? {
                     return Ok(());
@@ -243,7 +243,7 @@ impl<'a> Swap<'a> {
             }
             disk.rename(&self.target, &self.new, &self.target)?;
         }
-        if progress != Progress::Reverted && exists(&self.old) {
+        if progress != SwapState::Reverted && exists(&self.old) {
             self.move_in(&self.old)
         } else {
             Ok(())

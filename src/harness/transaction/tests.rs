@@ -7,7 +7,7 @@ use crate::base::fs;
 use crate::base::platform::Platform;
 use crate::content::tree::File;
 use crate::harness::live::{self, Tracked};
-use crate::harness::{Choice, Machine};
+use crate::harness::{HarnessChoice, Machine};
 
 const SKILL: &str = "skills/tidy";
 
@@ -53,7 +53,7 @@ impl Fixture {
             platform,
             faults: Faults::default(),
         };
-        let mut harness = Harness::locate(machine, &Choice::User).unwrap();
+        let mut harness = Harness::locate(machine, &HarnessChoice::User).unwrap();
         let waiting = Waiting {
             limit: Duration::ZERO,
             announce: Arc::new(|| {}),
@@ -135,7 +135,7 @@ fn a_program_that_holds_an_unchanged_file_open_goes_on_writing_to_the_live_one()
 fn an_edit_to_a_file_that_the_slot_shares_does_not_pass_for_a_swap() {
     for platform in PLATFORMS {
         let fixture = Fixture::new(platform);
-        let work = WorkFolder::of(&fixture.harness);
+        let work = StagingFolder::of(&fixture.harness);
         stage::prepare(&fixture.harness, &update(), 0).unwrap();
         fs_err::rename(work.path.join("journal.draft"), work.journal_path()).unwrap();
         writeln!(fixture.open_to_append("log.txt"), "Mine").unwrap();

@@ -17,12 +17,12 @@ pub(super) const FOLDER: &str = "work";
 /// A rename cannot cross filesystems, so a target on another one is staged in an external folder there.
 const EXTERNAL_PREFIX: &str = ".skills-work-";
 
-pub(super) struct WorkFolder<'a> {
+pub(super) struct StagingFolder<'a> {
     harness: &'a Harness,
     pub path: PathBuf,
 }
 
-impl<'a> WorkFolder<'a> {
+impl<'a> StagingFolder<'a> {
     pub fn of(harness: &'a Harness) -> Self {
         Self {
             harness,

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::row::Row;
+use self::row::LockRow;
 use crate::base::document::{Versioned, parse_toml};
 use crate::base::platform::Platform;
 use crate::base::{path, text};
@@ -33,7 +33,7 @@ pub struct Lock {
 
 /// How one entry was built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Row", into = "Row")]
+#[serde(try_from = "LockRow", into = "LockRow")]
 pub struct Locked {
     pub source: Source,
     pub reference: Option<String>,

@@ -18,7 +18,7 @@ use crate::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Row {
+pub(super) struct LockRow {
     source: Source,
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     reference: Option<String>,
@@ -74,10 +74,10 @@ pub(super) struct Row {
     installed: Digest,
 }
 
-impl TryFrom<Row> for Locked {
+impl TryFrom<LockRow> for Locked {
     type Error = Error;
 
-    fn try_from(row: Row) -> Result<Self> {
+    fn try_from(row: LockRow) -> Result<Self> {
         let paths = [&row.root, &row.path]
             .into_iter()
             .filter(|path| !path.is_empty());
@@ -136,7 +136,7 @@ impl TryFrom<Row> for Locked {
     }
 }
 
-impl From<Locked> for Row {
+impl From<Locked> for LockRow {
     fn from(locked: Locked) -> Self {
         let path = locked.repository_path();
         let Locked {

@@ -12,7 +12,7 @@ const ONE_OR_MANY: [&str; 6] = ["link", "link-copies", "exclude", "files", "path
 impl ManifestText {
     /// Makes the change from `base` to `theirs` here too. Returns the keys that the two sides changed differently.
     pub fn merge(&mut self, base: &Self, theirs: &Self) -> Vec<String> {
-        let mut merger = Merger::default();
+        let mut merger = ManifestMerger::default();
         merger.table(
             self.document.as_table_mut(),
             base.document.as_table(),
@@ -48,13 +48,13 @@ impl ManifestText {
 }
 
 #[derive(Default)]
-struct Merger {
+struct ManifestMerger {
     /// The way to the key that is being merged.
     keys: Vec<String>,
     clashes: Vec<String>,
 }
 
-impl Merger {
+impl ManifestMerger {
     fn table(&mut self, ours: &mut dyn TableLike, base: &dyn TableLike, theirs: &dyn TableLike) {
         let removed = base.iter().filter(|(key, _)| !theirs.contains_key(key));
         for (key, _) in theirs.iter().chain(removed) {

@@ -31,12 +31,12 @@ pub struct Candidate {
     pub resolved: Arc<Resolved>,
     /// The part of the repository to look in, from its top.
     pub scope: String,
-    pub reason: Reason,
+    pub reason: SearchReason,
 }
 
 /// Why a source is searched. Of repositories that are as near to a copy, the greatest is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
+pub enum SearchReason {
     /// A built-in list, a catalog or a copy's own text points at the source.
     Guessed,
     /// The manifest or this machine has the source already.
@@ -58,7 +58,7 @@ impl Candidate {
             source,
             reference: found.reference.clone(),
             scope: found.origin.root.clone(),
-            reason: Reason::Guessed,
+            reason: SearchReason::Guessed,
         })
     }
 
@@ -163,7 +163,7 @@ impl<'a> CandidateFinder<'a> {
                 Candidate::resolve(sources, source, reference.as_deref()),
             )?;
             if in_use.contains(source) {
-                candidate.reason = Reason::InUse;
+                candidate.reason = SearchReason::InUse;
             }
             Some(candidate)
         });
@@ -172,7 +172,7 @@ impl<'a> CandidateFinder<'a> {
             .iter_mut()
             .filter(|plugin| in_use.contains(&*plugin.source))
         {
-            plugin.reason = Reason::InUse;
+            plugin.reason = SearchReason::InUse;
         }
         resolved.into_iter().flatten().chain(remote).collect()
     }

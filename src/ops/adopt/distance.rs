@@ -6,7 +6,7 @@ use std::hash::Hash;
 
 use crate::content::frontmatter::Document;
 use crate::content::similarity::{self, Fingerprint};
-use crate::content::tree::{Change, File, SKILL_FILE, Tree};
+use crate::content::tree::{File, FileChange, SKILL_FILE, Tree};
 
 /// The weights are in words. Anyone might delete a passage, however long, but nobody types upstream's
 /// sentence by chance. So text that a version lacks counts word by word, and a cut counts once.
@@ -70,7 +70,7 @@ impl Distance {
         self.files == 0
     }
 
-    fn of_change(Change { before, after, .. }: Change) -> Self {
+    fn of_change(FileChange { before, after, .. }: FileChange) -> Self {
         let old = before.and_then(File::text).unwrap_or_default();
         let of_effort = |effort| Self {
             effort,

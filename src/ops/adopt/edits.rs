@@ -23,7 +23,7 @@ pub const REASON: &str = "Local edits";
 
 /// Which of a copy's edits may be saved. The others stay unsaved edits.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Saving {
+pub enum SavePolicy {
     /// For a user who is shown the files that they added, and asked.
     Everything,
     UpstreamsFiles,
@@ -143,7 +143,7 @@ pub fn save(
     sources: &Sources,
     takeover: &mut Takeover,
     copy: &LocalCopy,
-    saving: Saving,
+    saving: SavePolicy,
     hints: Option<&RuleHints>,
 ) -> Result<()> {
     let (mut upstream, mut stack) = replay(workspace, sources, takeover)?;
@@ -239,7 +239,7 @@ fn admitted(
     copy: &LocalCopy,
     upstream: &Tree,
     built: &Tree,
-    saving: Saving,
+    saving: SavePolicy,
     folder: Option<String>,
     notices: &mut Vec<Notice>,
 ) -> Result<Tree> {
@@ -265,9 +265,9 @@ fn admitted(
             leave_out(change.path, Exclusion::Symlink);
         } else if let Some(why) = secrets::withheld(&change) {
             leave_out(change.path, why.into());
-        } else if saving == Saving::Nothing {
+        } else if saving == SavePolicy::Nothing {
             unsaved.push(change.path.to_owned());
-        } else if is_added && saving == Saving::UpstreamsFiles {
+        } else if is_added && saving == SavePolicy::UpstreamsFiles {
             added.push(change.path.to_owned());
         } else {
             continue;

@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
-use super::candidates::{Candidate, Reason};
+use super::candidates::{Candidate, SearchReason};
 use super::copy::LocalCopy;
 use super::distance::{self, Overlap};
 use super::versions::{self, DOCUMENT_FOLDERS, UpstreamVersion, document_name};
 use crate::Result;
 use crate::base::{fs, limits, path};
 use crate::content::tree::SKILL_FILE;
-use crate::source::git::{Commit, Kind, Marked, ObjectId};
+use crate::source::git::{Commit, Marked, NodeKind, ObjectId};
 use crate::source::{Node, Origin, Snapshot, Sources};
 
 /// A history with more versions of SKILL.md than this is sampled: each skill's newest, and all of a namesake's.
@@ -70,7 +70,7 @@ impl Indexed {
 }
 
 /// The versions at each path, newest first.
-type Places = BTreeMap<String, Vec<Indexed>>;
+type VersionsByPath = BTreeMap<String, Vec<Indexed>>;
 
 /// For each copy, the skills worth a closer look. `candidates` lead to one commit of one repository.
 pub(super) fn leads(
@@ -87,7 +87,7 @@ pub(super) fn leads(
     let places = places(sources, &top, copies)?;
     let is_guess = candidates
         .iter()
-        .all(|candidate| candidate.reason == Reason::Guessed);
+        .all(|candidate| candidate.reason == SearchReason::Guessed);
     let read_whole = if is_guess {
         READ_WHOLE_ON_A_GUESS
     } else {
@@ -160,10 +160,10 @@ pub(super) fn leads(
 }
 
 /// Looks only for the kinds that are among `copies`.
-fn places(sources: &Sources, top: &Origin, copies: &[&LocalCopy]) -> Result<Places> {
+fn places(sources: &Sources, top: &Origin, copies: &[&LocalCopy]) -> Result<VersionsByPath> {
     let has_folders = copies.iter().any(|copy| !copy.is_file());
     let has_files = copies.iter().any(|copy| copy.is_file());
-    let mut places = Places::new();
+    let mut places = VersionsByPath::new();
     let mut add = |version: UpstreamVersion, file, is_current| {
         let versions = places.entry(version.path.clone()).or_default();
         versions.push(Indexed {
@@ -192,7 +192,7 @@ fn places(sources: &Sources, top: &Origin, copies: &[&LocalCopy]) -> Result<Plac
     let mut add_past = |history: &[Commit], found: &Marked, path: String| {
         let file = Node {
             path,
-            kind: Kind::File,
+            kind: NodeKind::File,
             id: Some(found.marker.clone()),
             submodule: None,
         };
@@ -298,7 +298,7 @@ fn compare_wordings<'a>(
 struct Routes<'a> {
     sources: &'a Sources<'a>,
     candidates: &'a [&'a Candidate],
-    places: &'a Places,
+    places: &'a VersionsByPath,
     /// Each skill that a candidate names on its own, paired with each of that skill's earlier places.
     moves: BTreeSet<(&'a str, String)>,
 }
@@ -308,7 +308,7 @@ impl<'a> Routes<'a> {
         sources: &'a Sources<'a>,
         top: &Origin,
         candidates: &'a [&'a Candidate],
-        places: &'a Places,
+        places: &'a VersionsByPath,
     ) -> Self {
         let mut moves = BTreeSet::new();
         for Candidate { scope, .. } in candidates {
@@ -366,7 +366,7 @@ impl<'a> Routes<'a> {
         let ranked = reaching.into_iter().rev().map(|candidate| {
             let is_plugin = candidate.resolved.origin.plugin.is_some();
             let preference = Preference {
-                is_named: candidate.reason == Reason::Named,
+                is_named: candidate.reason == SearchReason::Named,
                 is_held_by_plugin: is_plugin
                     && ((is_gone && plugins.len() == 1) || offers(candidate)),
                 is_direct: !is_plugin,

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::candidates::{Candidate, Reason};
+use super::candidates::{Candidate, SearchReason};
 use super::copy::LocalCopy;
 use super::coverage::Coverage;
-use super::edits::{self, RuleHints, Saving};
+use super::edits::{self, RuleHints, SavePolicy};
 use super::report::{CopyReport, Match, Provenance};
-use super::search::{Reach, Search};
+use super::search::{OriginSearch, Reach};
 use super::takeover::{self, Takeover, TakeoverPlan};
 use super::verdict::{Fit, Verdict};
 use super::{records, unmanaged};
@@ -66,7 +66,7 @@ pub fn adopt(workspace: &Workspace, git: &Git, options: &AdoptOptions) -> Result
             .flat_map(|source| source.trusted.clone()),
     );
     let sources = sources_trusting(workspace, git, &trusted);
-    let search = Search::new(&sources);
+    let search = OriginSearch::new(&sources);
     let opened = options.from.iter().zip(opened);
     let opened = Vec::from_iter(
         opened.filter_map(|(typed, source)| search.log.attempt(&typed.source, source)),
@@ -79,7 +79,7 @@ pub fn adopt(workspace: &Workspace, git: &Git, options: &AdoptOptions) -> Result
             from.scope.as_deref().unwrap_or_default(),
         ),
         resolved: from.resolved.clone(),
-        reason: Reason::Named,
+        reason: SearchReason::Named,
     }));
     let reach = if options.everywhere {
         Reach::Everywhere
@@ -212,7 +212,7 @@ fn take_over(
                 sources,
                 &mut takeover,
                 copy,
-                Saving::Everything,
+                SavePolicy::Everything,
                 hints_for(&fit).as_ref(),
             )?;
             let provenance = Provenance::Matched {

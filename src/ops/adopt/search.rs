@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::candidates::{Candidate, CandidateFinder, Reason};
+use super::candidates::{Candidate, CandidateFinder, SearchReason};
 use super::copy::LocalCopy;
 use super::coverage::SearchLog;
 use super::index::{self, Lead, Preference};
@@ -31,7 +31,7 @@ pub enum Reach {
     Everywhere,
 }
 
-pub struct Search<'a> {
+pub struct OriginSearch<'a> {
     sources: &'a Sources<'a>,
     pub(super) log: SearchLog,
 }
@@ -82,7 +82,7 @@ impl<'a> Evidence<'a> {
     }
 }
 
-impl<'a> Search<'a> {
+impl<'a> OriginSearch<'a> {
     pub fn new(sources: &'a Sources<'a>) -> Self {
         Self {
             sources,
@@ -331,7 +331,7 @@ impl<'a> Search<'a> {
 }
 
 /// A repository is in use whichever of the sources that lead to it is.
-fn reason_for(candidate: &Candidate, all: &[Candidate]) -> Reason {
+fn reason_for(candidate: &Candidate, all: &[Candidate]) -> SearchReason {
     let repository = &candidate.resolved.origin.repository;
     let same = all
         .iter()

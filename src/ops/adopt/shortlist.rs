@@ -11,7 +11,7 @@ use super::versions::UpstreamVersion;
 use crate::base::{path, text};
 use crate::content::tree::SKILL_FILE;
 use crate::source::Sources;
-use crate::source::git::Kind;
+use crate::source::git::NodeKind;
 
 /// Versions times files. Up to this, every version is read.
 const READ_ALL: usize = 1_000;
@@ -70,7 +70,7 @@ fn shared_files(
     let nodes = sources.snapshot(&version.origin).ok()?.list(&place).ok()?;
     let mut shared = Vec::new();
     for node in &nodes {
-        if matches!(node.kind, Kind::Symlink | Kind::Submodule) {
+        if matches!(node.kind, NodeKind::Symlink | NodeKind::Submodule) {
             return None;
         }
         let name = path::strip(&node.path, &place)?.to_owned();

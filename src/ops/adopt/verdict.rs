@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::candidates::{Candidate, Reason};
+use super::candidates::{Candidate, SearchReason};
 use super::copy::LocalCopy;
 use super::distance::{self, CUT, Comparison, Distance, Overlap, SENTENCE_PAIRS};
 use super::index::{Lead, Preference};
@@ -346,17 +346,17 @@ fn nearest(mut fits: Vec<&Fit>) -> (Vec<&Fit>, bool) {
         let least = of_credited.filter(|_| fit.is_credited).unwrap_or(of_all);
         fit.distance.effort <= least + CUT
     });
-    narrow(&mut fits, |fit| fit.candidate.reason == Reason::Named);
+    narrow(&mut fits, |fit| fit.candidate.reason == SearchReason::Named);
     narrow(&mut fits, |fit| fit.is_credited);
     narrow(&mut fits, |fit| fit.is_namesake);
-    narrow(&mut fits, |fit| fit.candidate.reason == Reason::InUse);
+    narrow(&mut fits, |fit| fit.candidate.reason == SearchReason::InUse);
     // Of repositories that the user has no tie to, one that published the text well before the others
     // is their origin too.
     let first = fits
         .iter()
         .copied()
         .min_by_key(|fit| (fit.distance, fit.version.time));
-    if let Some(first) = first.filter(|first| first.candidate.reason == Reason::Guessed) {
+    if let Some(first) = first.filter(|first| first.candidate.reason == SearchReason::Guessed) {
         let is_later = |fit: &Fit| {
             first
                 .version

@@ -9,12 +9,12 @@ use crate::source::git::{Commit, ObjectId};
 use crate::source::{Origin, Sources};
 
 #[derive(Default)]
-pub struct History {
+pub struct CommitLog {
     commits: Vec<CommitLine>,
     remark: Option<Remark>,
 }
 
-impl History {
+impl CommitLog {
     /// From `old` to `path` in `new`. The files can be reviewed without it, so a failure is only remarked on.
     pub fn of(sources: &Sources, old: &Locked, new: &Origin, path: &str) -> Self {
         let range = old.origin.commit().zip(new.commit());

@@ -5,7 +5,7 @@ use crate::content::secrets;
 use crate::content::tree::Tree;
 use crate::entry::{Base, Edits, Entries, EntryState, LiveState};
 use crate::harness::workspace::Workspace;
-use crate::review::links::Links;
+use crate::review::links::WebLinks;
 use crate::review::report::{PatchLine, PatchState, Remark, Review, SkillReview, View};
 use crate::review::risk;
 use crate::source::git::Git;
@@ -76,7 +76,7 @@ fn of_entry(state: &EntryState) -> Result<Option<SkillReview>> {
     Ok(Some(SkillReview {
         source: locked.source.to_string(),
         from: locked.origin.revision.label(),
-        links: Links::between(Some(&locked.origin), None),
+        links: WebLinks::between(Some(&locked.origin), None),
         notices: remarks,
         risks: risk::flags(&upstream, &shown),
         patches: patches

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
-use super::commits::History;
+use super::commits::CommitLog;
 use super::local::hidden_secrets;
 use crate::base::{document, limits, parallel};
 use crate::content::merge::{self, Settlement};
@@ -16,7 +16,7 @@ use crate::entry::{Entries, EntryState};
 use crate::harness::workspace::Workspace;
 use crate::model::lock::{Lock, Locked, LockedPatch};
 use crate::plan::Notice;
-use crate::review::links::Links;
+use crate::review::links::WebLinks;
 use crate::review::report::{
     EntryChange, PatchLine, PatchState, Remark, Review, SkillReview, View,
 };
@@ -120,11 +120,11 @@ fn of_entry(state: &EntryState, [old, new]: [Option<&Locked>; 2]) -> Result<Opti
     let shown = redact(&after);
     notices.extend(hidden_secrets(&after, &shown));
     let (before, after) = (redact(&before), shown);
-    let mut history = History::default();
+    let mut history = CommitLog::default();
     let change = match (old, new) {
         (Some(old), Some(new)) => {
             notices.extend(differences(old, new));
-            history = History::of(state.entries.sources, old, &new.origin, &new.selection.path);
+            history = CommitLog::of(state.entries.sources, old, &new.origin, &new.selection.path);
             EntryChange::Changed
         }
         (None, _) => {
@@ -144,7 +144,7 @@ fn of_entry(state: &EntryState, [old, new]: [Option<&Locked>; 2]) -> Result<Opti
     Ok(Some(history.added_to(SkillReview {
         source: latest.source.to_string(),
         change,
-        links: Links::between(old.map(|it| &it.origin), new.map(|it| &it.origin)),
+        links: WebLinks::between(old.map(|it| &it.origin), new.map(|it| &it.origin)),
         from: commit(old),
         to: commit(new),
         notices,

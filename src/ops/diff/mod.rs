@@ -22,7 +22,7 @@ use crate::model::origin::Revision;
 use crate::plan::{Action, Item, Notice, Operation, Outcome, Plan, Request, Target, Version};
 use crate::review::assess::{self, Assessment};
 use crate::review::cost::Cost;
-use crate::review::links::Links;
+use crate::review::links::WebLinks;
 use crate::review::report::{
     EntryChange, NotTaken, PatchLine, PatchState, Remark, Review, SkillReview, View,
 };
@@ -59,7 +59,7 @@ fn of_assessed(
         let locked = workspace.lock.skills.get(&item.name)?;
         let pin = item.pin()?;
         item.has_update()
-            .then(|| commits::History::of(&sources, locked, &pin.origin, &pin.path))
+            .then(|| commits::CommitLog::of(&sources, locked, &pin.origin, &pin.path))
     });
     let entries = Entries::new(workspace, &sources, &workspace.manifest);
     let reviews =
@@ -126,7 +126,7 @@ fn of_departure(
         source: locked.source.to_string(),
         change: EntryChange::Removed,
         from: locked.origin.revision.label(),
-        links: Links::between(Some(&locked.origin), None),
+        links: WebLinks::between(Some(&locked.origin), None),
         notices: item.notices.iter().cloned().map(Remark::Plan).collect(),
         findings: assessment.findings,
         tokens_before: Cost::of(&item.location, built.as_ref().unwrap_or(&upstream)),
@@ -198,7 +198,7 @@ fn of_item(
         from: item.old_revision().and_then(Revision::label),
         to: item.new_revision().and_then(Revision::label),
         change,
-        links: Links::between(
+        links: WebLinks::between(
             item.old_pin.as_ref().map(|pin| &pin.origin),
             item.pin().map(|pin| &pin.origin),
         ),

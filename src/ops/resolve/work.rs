@@ -7,7 +7,7 @@ use crate::base::{fs, path};
 use crate::content::merge::{self, Conflict, Settlement};
 use crate::content::secrets::{self, Withheld};
 use crate::content::stack::EditConflict;
-use crate::content::tree::{Change, File, Tree};
+use crate::content::tree::{File, FileChange, Tree};
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
 use crate::plan::conflicts::part;
@@ -116,7 +116,7 @@ impl<'a> WorkFolder<'a> {
             .into_iter()
             .flatten();
         let known = File::plain(known.map(File::bytes).collect::<Vec<_>>().join(&b'\n'));
-        let typed = Change {
+        let typed = FileChange {
             path: "answer",
             before: Some(&known),
             after: Some(answer),

@@ -1,21 +1,21 @@
 //! Builds an entry out of the work of two git branches.
 
-use super::{Draft, Step};
+use super::{Draft, OrStop};
 use crate::content::join::Join;
 use crate::content::merge;
 use crate::content::patch::Patch;
 use crate::content::stack::{Layer, Stack};
 use crate::content::tree::Tree;
-use crate::harness::branches::{Contest, Side};
+use crate::harness::branches::{BranchEntry, Contest};
 use crate::harness::live::as_edited;
 use crate::model::origin::Revision;
 use crate::{Error, Result};
 
 impl Draft<'_> {
     /// Carries both sides' patches to the new upstream and rules, each from the version that it was written on.
-    pub(super) fn join_sides(&mut self, contest: &Contest) -> Step<()> {
+    pub(super) fn join_sides(&mut self, contest: &Contest) -> OrStop<()> {
         let empty = || Stack::new(Tree::default());
-        let adapted = |side: &Side| match side.series.patches()? {
+        let adapted = |side: &BranchEntry| match side.series.patches()? {
             [] => Ok(empty()),
             _ => self.adapted(&self.stack_of(side)?, &side.locked),
         };
@@ -36,7 +36,7 @@ impl Draft<'_> {
 
     /// Git can merge a lock and patches without a conflict, and leave a patch beside another version
     /// than its own. `error` stands unless each patch fits some version in the lock's history.
-    pub(super) fn gather_strays(&mut self, error: Error) -> Step<()> {
+    pub(super) fn gather_strays(&mut self, error: Error) -> OrStop<()> {
         let Ok(Some(stacks)) = self.stacks_of_strays() else {
             return Err(error.into());
         };
@@ -77,13 +77,13 @@ impl Draft<'_> {
         Ok(Some(stacks))
     }
 
-    fn gather(&mut self, layers: &[Layer]) -> Step<()> {
+    fn gather(&mut self, layers: &[Layer]) -> OrStop<()> {
         let base = self.ruled.tree.clone();
         (self.stack, self.replay) = Stack::gather(base, layers, self.settlement)?;
         self.check_build()
     }
 
-    fn stack_of(&self, side: &Side) -> Result<Stack> {
+    fn stack_of(&self, side: &BranchEntry) -> Result<Stack> {
         let upstream = match self.state.upstream_of(&side.locked) {
             // A folder has no history, and git has merged this one. Patches that fit it are taken as written for it.
             Err(_) if side.locked.origin.revision == Revision::Folder => {
@@ -100,14 +100,14 @@ impl Draft<'_> {
     }
 
     /// The new build, with the unsaved edits that either branch committed.
-    pub(super) fn with_committed_edits(&mut self) -> Step<Tree> {
+    pub(super) fn with_committed_edits(&mut self) -> OrStop<Tree> {
         let mut tree = self.stack.top().clone();
         let Some(contest) = self.state.contest() else {
             return Ok(tree);
         };
         let platform = self.state.harness().platform();
         for side in contest.sides_that_wrote_files() {
-            let is_build = |it: &Side| it.locked.recognise(&side.files, platform).is_some();
+            let is_build = |it: &BranchEntry| it.locked.recognise(&side.files, platform).is_some();
             if contest.sides().any(is_build) {
                 continue;
             }

@@ -8,7 +8,7 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::{Item, ItemKind, Places, Plugin, Scope, real};
+use super::{AuditFolders, EnabledPlugin, ItemKind, Level, Loaded, real};
 use crate::base::{limits, path, text};
 use crate::content::frontmatter::Document;
 use crate::content::tree::SKILL_FILE;
@@ -19,10 +19,10 @@ use crate::{Error, Result};
 /// How far Claude Code follows `@file` imports.
 const IMPORT_DEPTH: usize = 5;
 
-pub struct Inventory<'a> {
-    pub places: &'a Places,
-    pub items: Vec<Item>,
-    pub plugins: Vec<Plugin>,
+pub struct Gatherer<'a> {
+    pub places: &'a AuditFolders,
+    pub items: Vec<Loaded>,
+    pub plugins: Vec<EnabledPlugin>,
     pub unreadable: Vec<String>,
     /// Real paths. What several links lead to loads once as each kind, and a loop of links ends.
     seen: HashSet<(PathBuf, ItemKind, Option<String>)>,
@@ -31,13 +31,13 @@ pub struct Inventory<'a> {
 /// Who brings an item.
 #[derive(Clone, Copy)]
 pub struct Owner<'a> {
-    pub scope: Scope,
+    pub scope: Level,
     /// The plugin's identity, and the prefix of its names.
     pub plugin: Option<(&'a str, &'a str)>,
 }
 
-impl From<Scope> for Owner<'_> {
-    fn from(scope: Scope) -> Self {
+impl From<Level> for Owner<'_> {
+    fn from(scope: Level) -> Self {
         Self {
             scope,
             plugin: None,
@@ -45,8 +45,8 @@ impl From<Scope> for Owner<'_> {
     }
 }
 
-pub fn inventory(places: &Places) -> Inventory<'_> {
-    let mut all = Inventory {
+pub fn inventory(places: &AuditFolders) -> Gatherer<'_> {
+    let mut all = Gatherer {
         places,
         items: Vec::new(),
         plugins: Vec::new(),
@@ -56,8 +56,8 @@ pub fn inventory(places: &Places) -> Inventory<'_> {
     let project = places
         .project
         .as_ref()
-        .map(|root| (Scope::Project, root.join(".claude")));
-    for (scope, folder) in [(Scope::User, places.user.clone())]
+        .map(|root| (Level::Project, root.join(".claude")));
+    for (scope, folder) in [(Level::User, places.user.clone())]
         .into_iter()
         .chain(project)
     {
@@ -78,8 +78,8 @@ pub fn inventory(places: &Places) -> Inventory<'_> {
         }
     });
     for folder in start.into_iter().flat_map(|start| start.ancestors()) {
-        all.memory(Scope::Project, &folder.join("CLAUDE.md"), 0);
-        all.memory(Scope::Local, &folder.join("CLAUDE.local.md"), 0);
+        all.memory(Level::Project, &folder.join("CLAUDE.md"), 0);
+        all.memory(Level::Local, &folder.join("CLAUDE.local.md"), 0);
     }
     all.settings();
     all
@@ -92,14 +92,14 @@ pub fn name_of(path: &Path) -> String {
         .into_owned()
 }
 
-impl Inventory<'_> {
-    pub fn add(&mut self, owner: Owner, kind: ItemKind, name: &str, path: &Path) -> &mut Item {
+impl Gatherer<'_> {
+    pub fn add(&mut self, owner: Owner, kind: ItemKind, name: &str, path: &Path) -> &mut Loaded {
         let vendored = real(path)
             .ancestors()
             .find_map(|path| self.places.vendored.get(path))
             .cloned();
         let prefix = owner.plugin.filter(|_| kind != ItemKind::Hook);
-        self.items.push_mut(Item {
+        self.items.push_mut(Loaded {
             kind,
             name: prefix.map_or_else(|| name.to_owned(), |(_, prefix)| format!("{prefix}:{name}")),
             path: path.display().to_string(),
@@ -273,7 +273,7 @@ impl Inventory<'_> {
         item.text = source;
     }
 
-    fn rules(&mut self, scope: Scope, root: &Path) {
+    fn rules(&mut self, scope: Level, root: &Path) {
         for (file, source) in self.documents(scope.into(), ItemKind::Rule, root) {
             let is_scoped =
                 Document::parse(&source).is_some_and(|document| document.string("paths").is_some());
@@ -288,7 +288,7 @@ impl Inventory<'_> {
         }
     }
 
-    fn memory(&mut self, scope: Scope, file: &Path, depth: usize) {
+    fn memory(&mut self, scope: Level, file: &Path, depth: usize) {
         if depth > IMPORT_DEPTH
             || !file.is_file()
             || !self.is_new(scope.into(), ItemKind::Memory, file)

@@ -21,7 +21,7 @@ use crate::content::tree::{SKILL_FILE, Tree};
 
 /// Where to look.
 #[derive(Clone, Debug, Default)]
-pub struct Places {
+pub struct AuditFolders {
     pub home: PathBuf,
     pub working_dir: PathBuf,
     /// `~/.claude`.
@@ -33,7 +33,7 @@ pub struct Places {
     /// The folder that holds the project's `.claude`, if the audit is to cover a project.
     pub project: Option<PathBuf>,
     /// Skills folders that a manifest keeps in an unusual place.
-    pub more_skills: Vec<(Scope, PathBuf)>,
+    pub more_skills: Vec<(Level, PathBuf)>,
     /// By the real path of the file or folder that a lock owns.
     pub vendored: BTreeMap<PathBuf, Vendored>,
 }
@@ -61,7 +61,7 @@ pub enum ItemKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Scope {
+pub enum Level {
     User,
     Project,
     /// This user's settings for this project.
@@ -74,19 +74,19 @@ impl fmt::Display for ItemKind {
     }
 }
 
-impl fmt::Display for Scope {
+impl fmt::Display for Level {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Item {
+pub struct Loaded {
     pub kind: ItemKind,
     pub name: String,
     /// The file that defines it.
     pub path: String,
-    pub scope: Scope,
+    pub scope: Level,
     /// The plugin that brings it.
     pub plugin: Option<String>,
     /// The source that it is vendored from.
@@ -107,7 +107,7 @@ pub struct Item {
     vendored: Option<Vendored>,
 }
 
-impl Item {
+impl Loaded {
     /// `plugin kit@acme`, `user, vendored from acme/kit`, or the scope of something written by hand.
     pub fn origin(&self) -> String {
         match (&self.plugin, &self.source) {
@@ -128,11 +128,11 @@ impl Item {
 
 /// An enabled plugin. Its parts are among the items.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Plugin {
+pub struct EnabledPlugin {
     pub name: String,
     /// Null if it is enabled but not installed, and so what it holds is not determinable.
     pub path: Option<String>,
-    pub scope: Scope,
+    pub scope: Level,
     /// Estimated tokens in every turn, of the parts where that is determinable.
     pub always: usize,
 }
@@ -155,8 +155,8 @@ pub struct Audit {
     /// Estimated tokens in every turn, of the items where that is determinable.
     pub always: usize,
     /// Costliest first.
-    pub items: Vec<Item>,
-    pub plugins: Vec<Plugin>,
+    pub items: Vec<Loaded>,
+    pub plugins: Vec<EnabledPlugin>,
     pub competing: Vec<Competing>,
     pub shadows: Vec<Shadow>,
     pub savings: Vec<Saving>,
@@ -164,8 +164,8 @@ pub struct Audit {
     pub unreadable: Vec<String>,
 }
 
-pub fn audit(places: &Places) -> Audit {
-    let gather::Inventory {
+pub fn audit(places: &AuditFolders) -> Audit {
+    let gather::Gatherer {
         mut items,
         mut plugins,
         unreadable,
@@ -204,7 +204,7 @@ pub fn audit(places: &Places) -> Audit {
 }
 
 /// The costliest descriptions, leaving out skills that others hand off to: those must stay automatic.
-fn savings(ranked: &[Item]) -> Vec<Saving> {
+fn savings(ranked: &[Loaded]) -> Vec<Saving> {
     const SUGGESTED: usize = 3;
     struct AllManual;
     impl Surroundings for AllManual {
@@ -231,8 +231,8 @@ fn savings(ranked: &[Item]) -> Vec<Saving> {
                 .map(|it| it.target),
         );
     }
-    let is_needed = |item: &Item| {
-        let is_called = |other: &Item| other.name != item.name && other.text.contains(&item.name);
+    let is_needed = |item: &Loaded| {
+        let is_called = |other: &Loaded| other.name != item.name && other.text.contains(&item.name);
         needed.contains(&item.name) || (item.plugin.is_some() && ranked.iter().any(is_called))
     };
     let candidates = skills().filter(|item| item.is_automatic && !is_needed(item));

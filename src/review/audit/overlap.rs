@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Item, ItemKind, Scope};
+use super::{ItemKind, Level, Loaded};
 use crate::review::cost;
 
 /// The cosine from which two descriptions are listed.
@@ -42,8 +42,8 @@ pub struct Shadow {
 }
 
 /// Lists the clashes, and takes the cost off each item that loses one.
-pub fn resolve_shadows(items: &mut [Item]) -> Vec<Shadow> {
-    let mut by_name: BTreeMap<(ItemKind, String), Vec<&mut Item>> = BTreeMap::new();
+pub fn resolve_shadows(items: &mut [Loaded]) -> Vec<Shadow> {
+    let mut by_name: BTreeMap<(ItemKind, String), Vec<&mut Loaded>> = BTreeMap::new();
     for item in items.iter_mut().filter(|item| {
         !matches!(
             item.kind,
@@ -64,8 +64,8 @@ pub fn resolve_shadows(items: &mut [Item]) -> Vec<Shadow> {
     for ((family, name), mut rivals) in by_name {
         // For skills the user's beats the project's; for the rest the narrower scope wins.
         let order = match family {
-            ItemKind::Skill => [Scope::User, Scope::Project, Scope::Local],
-            _ => [Scope::Local, Scope::Project, Scope::User],
+            ItemKind::Skill => [Level::User, Level::Project, Level::Local],
+            _ => [Level::Local, Level::Project, Level::User],
         };
         rivals.sort_by_key(|item| {
             (
@@ -107,7 +107,7 @@ struct Term {
     users: Vec<usize>,
 }
 
-fn terms(skills: &[&Item]) -> Vec<Term> {
+fn terms(skills: &[&Loaded]) -> Vec<Term> {
     let common: HashSet<&str> = COMMON_WORDS.split(' ').collect();
     let mut by_stem: BTreeMap<String, Term> = BTreeMap::new();
     for (index, skill) in skills.iter().enumerate() {
@@ -131,8 +131,8 @@ fn terms(skills: &[&Item]) -> Vec<Term> {
 }
 
 /// Compares descriptions by their words, each weighted by how few descriptions have it.
-pub fn competing(items: &[Item]) -> Vec<Competing> {
-    let skills: Vec<&Item> = items.iter().filter(|item| item.is_automatic).collect();
+pub fn competing(items: &[Loaded]) -> Vec<Competing> {
+    let skills: Vec<&Loaded> = items.iter().filter(|item| item.is_automatic).collect();
     let terms = terms(&skills);
     // Smoothed, so that in a harness of two skills a shared word still counts.
     let weight = |term: &Term| {
@@ -194,7 +194,7 @@ pub fn competing(items: &[Item]) -> Vec<Competing> {
 }
 
 /// Two of one name are listed as a shadow, unless each has a plugin's prefix.
-fn is_shadow(first: &Item, second: &Item) -> bool {
+fn is_shadow(first: &Loaded, second: &Loaded) -> bool {
     first.own_name() == second.own_name() && (first.plugin.is_none() || second.plugin.is_none())
 }
 

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::gather::{Inventory, Owner};
-use super::{ItemKind, Plugin, Scope, real};
+use super::gather::{Gatherer, Owner};
+use super::{EnabledPlugin, ItemKind, Level, real};
 use crate::base::path;
 use crate::content::plugin::elements;
 
-impl Inventory<'_> {
-    pub fn enabled_plugins(&mut self, enabled: impl Iterator<Item = (String, Scope)>) {
+impl Gatherer<'_> {
+    pub fn enabled_plugins(&mut self, enabled: impl Iterator<Item = (String, Level)>) {
         let records = self.json(&self.places.plugins.join("installed_plugins.json"));
         let project = self.places.project.as_deref().map(real);
         for (id, scope) in enabled {
@@ -42,9 +42,9 @@ impl Inventory<'_> {
         versions.pop().filter(|_| versions.is_empty())
     }
 
-    pub fn plugin(&mut self, scope: Scope, id: &str, root: Option<&Path>) {
+    pub fn plugin(&mut self, scope: Level, id: &str, root: Option<&Path>) {
         let path = root.map(|root| root.display().to_string());
-        self.plugins.push(Plugin {
+        self.plugins.push(EnabledPlugin {
             name: id.to_owned(),
             path,
             scope,

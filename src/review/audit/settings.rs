@@ -7,8 +7,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::gather::{Inventory, Owner};
-use super::{ItemKind, Scope, real};
+use super::gather::{Gatherer, Owner};
+use super::{ItemKind, Level, real};
 use crate::content::plugin::elements;
 
 /// What a hook prints at these events enters the context.
@@ -18,15 +18,15 @@ fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
-impl Inventory<'_> {
+impl Gatherer<'_> {
     pub fn settings(&mut self) {
         let places = self.places;
-        let mut files = vec![(Scope::User, places.user.join("settings.json"))];
+        let mut files = vec![(Level::User, places.user.join("settings.json"))];
         let state = self.json(&places.user_state);
-        self.servers(Scope::User.into(), &places.user_state, &state["mcpServers"]);
+        self.servers(Level::User.into(), &places.user_state, &state["mcpServers"]);
         if let Some(root) = &places.project {
-            files.push((Scope::Project, root.join(".claude/settings.json")));
-            files.push((Scope::Local, root.join(".claude/settings.local.json")));
+            files.push((Level::Project, root.join(".claude/settings.json")));
+            files.push((Level::Local, root.join(".claude/settings.local.json")));
         }
         files.retain(|(scope, file)| self.is_new((*scope).into(), ItemKind::Hook, file));
         let all: Vec<Value> = files.iter().map(|(_, file)| self.json(file)).collect();
@@ -48,10 +48,10 @@ impl Inventory<'_> {
             disabled
                 .filter_map(Value::as_str)
                 .for_each(|name| drop(servers.remove(name)));
-            self.servers(Scope::Project.into(), &shared, &servers.into());
+            self.servers(Level::Project.into(), &shared, &servers.into());
             for record in records {
                 self.servers(
-                    Scope::Local.into(),
+                    Level::Local.into(),
                     &places.user_state,
                     &record["mcpServers"],
                 );

@@ -4,7 +4,7 @@
 
 use super::fix::{Fix, Remedy};
 use super::paths::{self, CORRECT, Resolver};
-use super::{Finding, FindingKind, Place, Subject, documents, lines};
+use super::{Finding, FindingKind, Position, Subject, documents, lines};
 use crate::base::path;
 use crate::content::tree::SKILL_FILE;
 use crate::source::Component;
@@ -251,7 +251,12 @@ fn addition(subject: &Subject, inner: &str) -> Option<Remedy> {
     Some(part.map_or_else(|| Remedy::add_path(&from, dest), Remedy::add))
 }
 
-fn plugin_variables(subject: &Subject, place: Place, line: &str, is_sample: bool) -> Vec<Finding> {
+fn plugin_variables(
+    subject: &Subject,
+    place: Position,
+    line: &str,
+    is_sample: bool,
+) -> Vec<Finding> {
     const SPELLINGS: [&str; 4] = [
         "${CLAUDE_PLUGIN_ROOT}",
         "$CLAUDE_PLUGIN_ROOT",

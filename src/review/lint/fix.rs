@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Subject;
-use super::listing::Part;
+use super::listing::OfferedPart;
 use crate::base::text::shell_word;
 use crate::content::rules::Replace;
 
@@ -70,7 +70,7 @@ impl Remedy {
         }
     }
 
-    pub(super) fn add(part: &Part) -> Self {
+    pub(super) fn add(part: &OfferedPart) -> Self {
         Self::Add {
             name: part.name.clone(),
             path: part.path.clone(),

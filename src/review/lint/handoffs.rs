@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::fix::{Fix, Remedy};
-use super::listing::{Listing, Part};
-use super::sentence::{ANY_KIND, Sentence, Word, Wording};
+use super::listing::{OfferedPart, PartIndex};
+use super::sentence::{ANY_KIND, Certainty, ProseLine, Word};
 use super::{
-    Finding, FindingKind, Invocation, PLUGIN_MANIFEST, Place, Subject, Surroundings, documents,
+    Finding, FindingKind, Invocation, PLUGIN_MANIFEST, Position, Subject, Surroundings, documents,
     lines,
 };
 use crate::base::{path, text};
@@ -31,9 +31,9 @@ fn is_name(text: &str) -> bool {
 
 /// A word that may be a name, such as `review` or `kit:review`, and what its line says of it.
 struct Mention<'a> {
-    place: Place<'a>,
+    place: Position<'a>,
     word: Word<'a>,
-    wording: Wording,
+    wording: Certainty,
     kinds: &'static [Component],
     is_about_skills: bool,
     is_optional: bool,
@@ -45,7 +45,7 @@ struct Checker<'a> {
     subject: &'a Subject<'a>,
     around: &'a dyn Surroundings,
     /// The parts of a subject that is a whole plugin.
-    own_parts: Option<Listing>,
+    own_parts: Option<PartIndex>,
     /// The name in such a plugin's manifest.
     declared_name: Option<String>,
     /// The names that have turned out to be plugins' names.
@@ -61,7 +61,7 @@ pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
         around,
         own_parts: subject
             .is_plugin()
-            .then(|| Listing::new(subject.tree.paths())),
+            .then(|| PartIndex::new(subject.tree.paths())),
         declared_name: declared_name(subject),
         plugins: subject.plugin.into_iter().collect(),
     };
@@ -90,7 +90,7 @@ fn mentions<'a>(subject: &Subject, file: &'a str, source: &'a str) -> Vec<Mentio
         } else if !line.starts_with('-') {
             key = line.split(':').next().unwrap_or_default();
         }
-        let sentence = Sentence::new(line);
+        let sentence = ProseLine::new(line);
         let mut is_optional = None;
         let mut addresses_user = None;
         for (at, &word) in sentence.words.iter().enumerate() {
@@ -101,11 +101,11 @@ fn mentions<'a>(subject: &Subject, file: &'a str, source: &'a str) -> Vec<Mentio
                 continue;
             }
             let (wording, kinds) = match key {
-                "skills" => (Wording::Reference, [Component::Skill].as_slice()),
-                "agent" => (Wording::Reference, [Component::Agent].as_slice()),
+                "skills" => (Certainty::Reference, [Component::Skill].as_slice()),
+                "agent" => (Certainty::Reference, [Component::Agent].as_slice()),
                 _ => sentence.wording(at),
             };
-            if wording == Wording::Word && !word.text.contains(':') {
+            if wording == Certainty::Word && !word.text.contains(':') {
                 continue;
             }
             found.push(Mention {
@@ -129,7 +129,7 @@ fn mentions<'a>(subject: &Subject, file: &'a str, source: &'a str) -> Vec<Mentio
 }
 
 impl<'a> Checker<'a> {
-    fn offered(&self, name: &str, kinds: &[Component]) -> Option<Part> {
+    fn offered(&self, name: &str, kinds: &[Component]) -> Option<OfferedPart> {
         let from = self.subject.upstream_path.unwrap_or_default();
         self.subject.listing()?.nearest(name, kinds, from).cloned()
     }
@@ -165,10 +165,10 @@ impl<'a> Checker<'a> {
             return;
         };
         let is_telling =
-            mention.wording != Wording::Word || (mention.is_about_skills && name.contains('-'));
+            mention.wording != Certainty::Word || (mention.is_about_skills && name.contains('-'));
         // Where the source is unknown, a called name is taken to be of the subject's own plugin.
         let is_guessed = || {
-            mention.wording == Wording::Call
+            mention.wording == Certainty::Call
                 && !mention.is_optional
                 && self.subject.plugin.is_none()
                 && self.subject.listing().is_none()
@@ -232,7 +232,8 @@ impl<'a> Checker<'a> {
         let plugin = prefix.split_once(':').map(|(plugin, _)| plugin);
         let is_foreign = plugin.is_some_and(|it| !self.plugins.contains(it));
         let is_live = plugin.is_some_and(|it| self.is_live(it));
-        if (is_live && self.own_parts.is_none()) || (is_foreign && mention.wording < Wording::Use) {
+        if (is_live && self.own_parts.is_none()) || (is_foreign && mention.wording < Certainty::Use)
+        {
             return None;
         }
         let part = self.offered(name, mention.kinds).filter(|_| !is_foreign);
@@ -278,14 +279,14 @@ impl<'a> Checker<'a> {
     }
 
     /// An agent answers to the name in its frontmatter, whatever its file is called here.
-    fn is_vendored_agent(&self, part: Option<&Part>) -> bool {
+    fn is_vendored_agent(&self, part: Option<&OfferedPart>) -> bool {
         part.is_some_and(|it| {
             it.kind == Component::Agent && (self.subject.entry_of)(&it.path).is_some()
         })
     }
 
     /// The name that `--as` gave a skill of the source.
-    fn alias(&self, part: Option<&Part>) -> Option<String> {
+    fn alias(&self, part: Option<&OfferedPart>) -> Option<String> {
         let part = part.filter(|part| part.kind == Component::Skill)?;
         (self.subject.entry_of)(&part.path).filter(|entry| *entry != part.name)
     }
@@ -293,7 +294,7 @@ impl<'a> Checker<'a> {
     /// Whether the model is told to invoke a skill that only the user may.
     fn is_out_of_reach(&self, mention: &Mention, name: &str) -> bool {
         let is_for_user = mention.word.is_slash_command && mention.addresses_user;
-        mention.wording >= Wording::Use
+        mention.wording >= Certainty::Use
             && mention.kinds.contains(&Component::Skill)
             && !is_for_user
             && self.around.skill(name) == Some(Invocation::ManualOnly)
@@ -312,7 +313,7 @@ impl<'a> Checker<'a> {
         &self,
         mention: &Mention,
         name: &str,
-        part: Option<Part>,
+        part: Option<OfferedPart>,
         has_prefix: bool,
     ) -> Option<(Component, Fix)> {
         let is_built_in = BUILT_IN.split(' ').any(|it| it == name) && !has_prefix;
@@ -330,7 +331,7 @@ impl<'a> Checker<'a> {
             }
         }
         let is_called =
-            mention.wording == Wording::Call || (has_prefix && mention.wording == Wording::Use);
+            mention.wording == Certainty::Call || (has_prefix && mention.wording == Certainty::Use);
         if !is_called || is_built_in || self.may_be_made_up(mention, name) {
             return None;
         }

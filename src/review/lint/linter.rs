@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use walkdir::WalkDir;
 
-use super::{Finding, Invocation, Listing, Subject, Surroundings};
+use super::{Finding, Invocation, PartIndex, Subject, Surroundings};
 use crate::base::parallel::Memo;
 use crate::base::{document, fs, limits, path};
 use crate::content::frontmatter::Document;
@@ -45,7 +45,7 @@ pub struct Linter<'a> {
     /// Entries by their repository and their path in it.
     entries: HashMap<(String, String), String>,
     /// A source is listed once, and only if a finding depends on it.
-    listings: Memo<Origin, Option<Arc<Listing>>>,
+    listings: Memo<Origin, Option<Arc<PartIndex>>>,
     definitions: OnceLock<HashSet<String>>,
 }
 
@@ -135,10 +135,10 @@ impl<'a> Linter<'a> {
             .collect()
     }
 
-    fn listing(&self, origin: &Origin) -> Option<Arc<Listing>> {
+    fn listing(&self, origin: &Origin) -> Option<Arc<PartIndex>> {
         self.listings.get(origin.clone(), || {
             let files = self.sources.files(origin).ok()?;
-            Some(Arc::new(Listing::new(files.iter().map(String::as_str))))
+            Some(Arc::new(PartIndex::new(files.iter().map(String::as_str))))
         })
     }
 
@@ -162,7 +162,7 @@ impl<'a> Linter<'a> {
                 }
             }
         }
-        let listing = Listing::new(files.iter().map(String::as_str));
+        let listing = PartIndex::new(files.iter().map(String::as_str));
         names.extend(listing.names().map(str::to_owned));
         names
     }

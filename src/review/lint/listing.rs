@@ -14,7 +14,7 @@ const PART_FOLDERS: [&str; 3] = ["skills", "agents", "commands"];
 
 /// A skill, an agent or a command.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Part {
+pub struct OfferedPart {
     pub kind: Component,
     /// The name of the entry that `skills add` would make.
     pub name: String,
@@ -24,7 +24,7 @@ pub struct Part {
 }
 
 #[derive(Debug, Default)]
-pub struct Listing {
+pub struct PartIndex {
     files: HashSet<String>,
     folders: HashSet<String>,
     plugin_roots: HashSet<String>,
@@ -33,10 +33,10 @@ pub struct Listing {
     /// Subfolders of `commands`, whose names start the names of their commands.
     namespaces: HashSet<String>,
     /// By each name that calls the part.
-    parts: HashMap<String, Vec<Part>>,
+    parts: HashMap<String, Vec<OfferedPart>>,
 }
 
-impl Listing {
+impl PartIndex {
     pub fn new<'a>(files: impl IntoIterator<Item = &'a str>) -> Self {
         let files: Vec<&str> = files.into_iter().collect();
         let mut listing = Self::default();
@@ -65,7 +65,7 @@ impl Listing {
         }
         if path::file_name(file) == SKILL_FILE {
             let folder = path::parent(file);
-            let part = Part {
+            let part = OfferedPart {
                 kind: Component::Skill,
                 name: path::file_name(folder).to_owned(),
                 path: folder.to_owned(),
@@ -90,7 +90,7 @@ impl Listing {
         let Some((kind, folder)) = home else { return };
         let inner = &file[folder.len() + 1..];
         let stem = inner.trim_end_matches(".md");
-        let part = Part {
+        let part = OfferedPart {
             kind,
             name: stem.replace('/', "-"),
             path: file.to_owned(),
@@ -135,13 +135,13 @@ impl Listing {
         self.parts.keys().map(String::as_str)
     }
 
-    pub fn parts(&self, name: &str) -> &[Part] {
+    pub fn parts(&self, name: &str) -> &[OfferedPart] {
         self.parts.get(name).map_or(&[], Vec::as_slice)
     }
 
     /// Of the parts with this name and one of these kinds, the one that lies closest to `from`.
-    pub fn nearest(&self, name: &str, kinds: &[Component], from: &str) -> Option<&Part> {
-        let shared_folders = |part: &Part| {
+    pub fn nearest(&self, name: &str, kinds: &[Component], from: &str) -> Option<&OfferedPart> {
+        let shared_folders = |part: &OfferedPart| {
             let pairs = part.path.split('/').zip(from.split('/'));
             pairs.take_while(|(a, b)| a == b).count()
         };

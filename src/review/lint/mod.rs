@@ -18,7 +18,7 @@ use serde::Serialize;
 pub use self::fix::Remedy;
 use self::fix::{ADD, Fix};
 pub use self::linter::{EntryFiles, Linter};
-pub use self::listing::Listing;
+pub use self::listing::PartIndex;
 use crate::base::{path, text};
 use crate::content::markdown;
 use crate::content::plugin::Plugin;
@@ -141,7 +141,7 @@ pub struct Subject<'a> {
     /// The entry's upstream before an update. A file that the update drops was no mere example.
     pub former_upstream: Option<&'a Tree>,
     /// The files of the entry's source, if they can be had. This may list a repository.
-    pub source: &'a dyn Fn() -> Option<Arc<Listing>>,
+    pub source: &'a dyn Fn() -> Option<Arc<PartIndex>>,
     /// The name of the entry that vendors this path of the same source.
     pub entry_of: &'a dyn Fn(&str) -> Option<String>,
     /// The skills folder, from the harness.
@@ -170,7 +170,7 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn listing(&self) -> Option<Arc<Listing>> {
+    fn listing(&self) -> Option<Arc<PartIndex>> {
         (self.source)()
     }
 
@@ -217,7 +217,7 @@ impl<'a> Subject<'a> {
 
     fn finding(
         &self,
-        (file, line): Place,
+        (file, line): Position,
         kind: FindingKind,
         target: &str,
         message: String,
@@ -238,7 +238,7 @@ impl<'a> Subject<'a> {
 }
 
 /// A file and a line in it.
-type Place<'a> = (&'a str, usize);
+type Position<'a> = (&'a str, usize);
 
 /// What is wrong with a skill, in file and line order.
 pub fn findings(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {

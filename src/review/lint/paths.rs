@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, LinkType, Parser, Tag, TagEnd};
 
 use super::fix::{Fix, Remedy};
-use super::{Finding, FindingKind, Place, Subject, Surroundings, documents};
+use super::{Finding, FindingKind, Position, Subject, Surroundings, documents};
 use crate::base::path;
 use crate::content::tree::SKILL_FILE;
 use crate::source::Component;
@@ -30,7 +30,7 @@ pub struct Resolver<'a> {
     pub around: &'a dyn Surroundings,
 }
 
-pub fn finding(subject: &Subject, place: Place, target: &str, fix: Fix) -> Finding {
+pub fn finding(subject: &Subject, place: Position, target: &str, fix: Fix) -> Finding {
     let message = format!("`{target}` does not exist here");
     subject.finding(place, FindingKind::DanglingPath, target, message, fix)
 }

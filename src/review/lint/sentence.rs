@@ -85,7 +85,7 @@ impl<'a> Word<'a> {
 
 /// How sure a sentence is to mean a skill, an agent or a command. From the weakest.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Wording {
+pub enum Certainty {
     Word,
     /// "`/x`" or "the `x` agent": it counts if the source offers an `x`.
     Reference,
@@ -95,12 +95,12 @@ pub enum Wording {
     Call,
 }
 
-pub struct Sentence<'a> {
+pub struct ProseLine<'a> {
     pub words: Vec<Word<'a>>,
     is_about_skills: bool,
 }
 
-impl<'a> Sentence<'a> {
+impl<'a> ProseLine<'a> {
     pub fn new(line: &'a str) -> Self {
         let mut previous = ' ';
         let is_break = |c: char| {
@@ -122,7 +122,7 @@ impl<'a> Sentence<'a> {
         }
     }
 
-    /// Whether the word at `at` could have any [`Wording`] but the weakest. Few words do.
+    /// Whether the word at `at` could have any [`Certainty`] but the weakest. Few words do.
     pub fn may_name_something(&self, at: usize) -> bool {
         let word = &self.words[at];
         self.is_about_skills
@@ -163,9 +163,9 @@ impl<'a> Sentence<'a> {
     }
 
     /// How the sentence treats the word at `at`, and which kinds of thing the word may then name.
-    pub fn wording(&self, at: usize) -> (Wording, &'static [Component]) {
+    pub fn wording(&self, at: usize) -> (Certainty, &'static [Component]) {
         if let Some(kinds) = self.tool_call(at) {
-            return (Wording::Call, kinds);
+            return (Certainty::Call, kinds);
         }
         let word = self.words[at];
         let next = match self.words.get(at + 1) {
@@ -186,7 +186,14 @@ impl<'a> Sentence<'a> {
         };
         if !word.stands_out() {
             let is_used = has_verb(VERBS) && next.is(&["skill"]);
-            return (if is_used { Wording::Use } else { Wording::Word }, kinds);
+            return (
+                if is_used {
+                    Certainty::Use
+                } else {
+                    Certainty::Word
+                },
+                kinds,
+            );
         }
         let is_negated =
             self.clause_has(at.saturating_sub(verb_at), 4, NEGATIONS) || verb.is(NEGATIONS);
@@ -195,7 +202,7 @@ impl<'a> Sentence<'a> {
                 "tool", "function", "method", "script", "cli", "package", "library",
             ])
         {
-            return (Wording::Word, kinds);
+            return (Certainty::Word, kinds);
         }
         // "With provider-specific skill extensions" calls nothing.
         let is_call = (next.is(&["skill"]) && (word.is_quoted || !verb.is(&["with"])))
@@ -208,16 +215,16 @@ impl<'a> Sentence<'a> {
         let is_for_skill = has_verb(VERBS) && !next.is(&["agent", "subagent", "command"]);
         let is_pointer = self.clause_has(at, 4, &["see", "like", "unlike", "than", "from", "by"]);
         let wording = if is_for_skill && is_call {
-            Wording::Call
+            Certainty::Call
         } else if is_for_skill && !verb.is(&["with"]) {
-            Wording::Use
+            Certainty::Use
         } else if word.is_slash_command
             || has_verb(MORE_VERBS)
             || (kinds != ANY_KIND && !is_pointer)
         {
-            Wording::Reference
+            Certainty::Reference
         } else {
-            Wording::Word
+            Certainty::Word
         };
         (wording, kinds)
     }

@@ -237,7 +237,7 @@ fn a_sample_counts_if_upstream_has_what_it_names_or_the_reading_is_literal() {
     let sample = "```markdown\nUse the `left` skill, [a](references/left.md), scripts/left.py\n\
                   Use the `made-up` skill, `references/made-up.md`\n```";
     let tree = Tree::from([("notes.md", sample)]);
-    let listing = Arc::new(Listing::new([
+    let listing = Arc::new(PartIndex::new([
         "skills/left/SKILL.md",
         "skills/tidy/references/left.md",
         "skills/tidy/scripts/left.py",
@@ -290,7 +290,7 @@ const SOURCE: [&str; 11] = [
 
 /// `tidy` from [`SOURCE`], beside `steep` under the name `soak`.
 fn check_vendored(tree: &Tree, is_in_project: bool) -> Vec<Finding> {
-    let listing = Arc::new(Listing::new(SOURCE));
+    let listing = Arc::new(PartIndex::new(SOURCE));
     let subject = Subject {
         upstream_path: Some("skills/tidy"),
         source_name: Some("kit"),

@@ -14,7 +14,7 @@ use crate::review::risk::{Risk, RiskKind};
 const SHOWN: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Kind {
+enum ConcernKind {
     Conflict,
     Risk(RiskKind),
     Merge,
@@ -23,7 +23,7 @@ enum Kind {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Concern {
-    kind: Kind,
+    kind: ConcernKind,
     file: String,
     text: String,
 }
@@ -110,11 +110,11 @@ fn concerns(skill: &SkillReview) -> Vec<(Concern, String)> {
         ))
     };
     for conflict in &skill.conflicts {
-        add(Kind::Conflict, "", prose(conflict), String::new());
+        add(ConcernKind::Conflict, "", prose(conflict), String::new());
     }
     for risk in &skill.risks {
         add(
-            Kind::Risk(risk.kind),
+            ConcernKind::Risk(risk.kind),
             &risk.file,
             phrase(risk),
             risk_place(risk),
@@ -122,11 +122,16 @@ fn concerns(skill: &SkillReview) -> Vec<(Concern, String)> {
     }
     for note in &skill.merges {
         let text = format!("{}: {}", code(&note.path), note.step);
-        add(Kind::Merge, &note.path, text, String::new());
+        add(ConcernKind::Merge, &note.path, text, String::new());
     }
     for finding in &skill.findings {
         let place = format!("{}:{}", finding.file_from(&skill.name), finding.line);
-        add(Kind::Lint, &finding.file, prose(&finding.message), place);
+        add(
+            ConcernKind::Lint,
+            &finding.file,
+            prose(&finding.message),
+            place,
+        );
     }
     found
 }
@@ -151,14 +156,14 @@ fn add_group(outline: &mut Outline, section: Group, title: &str, found: &[(Conce
             if is_first {
                 kinds.push(it.kind);
             }
-            is_first || *index < SHOWN || it.kind == Kind::Conflict
+            is_first || *index < SHOWN || it.kind == ConcernKind::Conflict
         });
     let group = outline.group(section, format!("**{title}**\n\n"), "", "");
     let open_list = list(outline, group, String::new());
     for (turn, (_, (concern, place))) in shown.into_iter().enumerate() {
         let rank = match concern.kind {
-            Kind::Conflict if turn == 0 => Rank::Blocker,
-            Kind::Lint => Rank::Note,
+            ConcernKind::Conflict if turn == 0 => Rank::Blocker,
+            ConcernKind::Lint => Rank::Note,
             _ => Rank::Flag,
         };
         outline.add(open_list, rank, line(concern, place));
@@ -171,10 +176,10 @@ fn add_group(outline: &mut Outline, section: Group, title: &str, found: &[(Conce
 
 fn line(concern: &Concern, place: &str) -> String {
     let label = match concern.kind {
-        Kind::Conflict => "**Conflict:**",
-        Kind::Risk(_) => "**Risk:**",
-        Kind::Merge => "Merged more finely than git would:",
-        Kind::Lint => "Lint:",
+        ConcernKind::Conflict => "**Conflict:**",
+        ConcernKind::Risk(_) => "**Risk:**",
+        ConcernKind::Merge => "Merged more finely than git would:",
+        ConcernKind::Lint => "Lint:",
     };
     match place {
         "" => format!("- {label} {}\n", concern.text),

@@ -9,8 +9,8 @@ use crate::content::patch::ChangeKind;
 use crate::content::plugin::{Plugin, Role};
 use crate::content::tree::SKILL_FILE;
 use crate::review::report::{EntryChange, Review, SkillReview};
-use crate::review::shared::{OwnFile, Place, Shared, place_of, text_of};
-use crate::review::words::{FileDiff, Hunk, Line};
+use crate::review::shared::{Occurrence, OwnFile, SharedChange, place_of, text_of};
+use crate::review::words::{WordDiff, WordHunk, WordLine};
 
 /// A diff is kept or left out in pieces of about this many bytes.
 const PIECE: usize = 2_000;
@@ -18,14 +18,14 @@ const PIECE: usize = 2_000;
 const LONGEST_LINE: usize = 4_000;
 const FILES_GAP: &str = "*More files are left out.*\n";
 
-pub fn add_shared(outline: &mut Outline, parent: Group, review: &Review, change: &Shared) {
+pub fn add_shared(outline: &mut Outline, parent: Group, review: &Review, change: &SharedChange) {
     let stat = &change.diff.stat;
     let summary = format!(
         "Diff, as in the first: {}",
         line_counts((stat.added, stat.removed))
     );
     let group = fold(outline, parent, &summary, FILES_GAP);
-    let is_idle = |(skill, file): &Place| {
+    let is_idle = |(skill, file): &Occurrence| {
         let skill = &review.skills[*skill];
         rank(skill, Plugin::of(&skill.after).as_ref(), file) == Rank::IdleDiff
     };
@@ -72,7 +72,7 @@ fn rank(skill: &SkillReview, plugin: Option<&Plugin>, file: &str) -> Rank {
     }
 }
 
-fn add_file(outline: &mut Outline, parent: Group, rank: Rank, file: &FileDiff, shared: &[usize]) {
+fn add_file(outline: &mut Outline, parent: Group, rank: Rank, file: &WordDiff, shared: &[usize]) {
     let stat = &file.stat;
     let mut title = vec![format!(
         "{} {}",
@@ -106,7 +106,7 @@ fn add_file(outline: &mut Outline, parent: Group, rank: Rank, file: &FileDiff, s
     }
 }
 
-fn pieces(file: &FileDiff) -> Vec<String> {
+fn pieces(file: &WordDiff) -> Vec<String> {
     let mut pieces: Vec<String> = Vec::new();
     for line in file.hunks.iter().flat_map(lines) {
         let line = without_long_runs(&shorten(&line, LONGEST_LINE)) + "\n";
@@ -118,8 +118,8 @@ fn pieces(file: &FileDiff) -> Vec<String> {
     pieces
 }
 
-fn lines(hunk: &Hunk) -> Vec<String> {
-    let signed = |sign: char| move |line: &Line| format!("{sign}{}", text_of(line));
+fn lines(hunk: &WordHunk) -> Vec<String> {
+    let signed = |sign: char| move |line: &WordLine| format!("{sign}{}", text_of(line));
     let mut lines = vec![format!("@@ {} @@", escape_line(&place_of(hunk)))];
     // The pairs of a word diff are read more easily here as git's runs of old and new lines.
     for run in hunk.blocks.chunk_by(|a, b| a.is_change == b.is_change) {

@@ -8,7 +8,7 @@ use super::{LIST_GAP, diffs, fold, joined, link, list, names, section, versions}
 use crate::base::text::count;
 use crate::plan::Notice;
 use crate::review::report::{CommitLine, PatchLine, Remark, Review, SkillReview};
-use crate::review::shared::{Changes, Shared};
+use crate::review::shared::{Changes, SharedChange};
 
 /// The commits of a skill that come before any diff.
 const NEWEST: usize = 5;
@@ -50,7 +50,7 @@ pub fn add_shared(outline: &mut Outline, review: &Review, changes: &Changes) {
     }
 }
 
-fn places(review: &Review, change: &Shared) -> String {
+fn places(review: &Review, change: &SharedChange) -> String {
     names(change.places.iter().map(|(skill, path)| {
         let name = &review.skills[*skill].name;
         if *path == change.diff.stat.path {

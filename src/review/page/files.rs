@@ -10,7 +10,7 @@ use crate::content::merge::Note;
 use crate::content::patch::ChangeKind;
 use crate::review::report::SkillReview;
 use crate::review::shared::OwnFile;
-use crate::review::words::{FileDiff, Line, versions};
+use crate::review::words::{WordDiff, WordLine, versions};
 
 /// The id of a file's diff, or of a flagged line in it; the skill's own if that file is unchanged.
 pub fn anchor(index: usize, skill: &SkillReview, path: &str, line: Option<usize>) -> String {
@@ -44,11 +44,11 @@ pub fn file(index: usize, skill: &SkillReview, file: &OwnFile) -> Markup {
     }
 }
 
-pub fn shared(diff: &FileDiff) -> Markup {
+pub fn shared(diff: &WordDiff) -> Markup {
     html! { details.file open[diff.stat.change != ChangeKind::Deleted] { (summary(diff)) (hunks(diff, |_| None)) } }
 }
 
-fn summary(file: &FileDiff) -> Markup {
+fn summary(file: &WordDiff) -> Markup {
     html! {
         summary {
             code { (escape_line(&file.stat.path)) }
@@ -59,8 +59,8 @@ fn summary(file: &FileDiff) -> Markup {
 }
 
 /// `flag` gives the id of a new line that is flagged.
-fn hunks(file: &FileDiff, mut flag: impl FnMut(usize) -> Option<String>) -> Markup {
-    let mut side = |class: &str, lines: &[Line]| {
+fn hunks(file: &WordDiff, mut flag: impl FnMut(usize) -> Option<String>) -> Markup {
+    let mut side = |class: &str, lines: &[WordLine]| {
         html! { div.(class) { @for line in lines {
             @let id = if class == "new" { flag(line.number) } else { None };
             p.flagged[id.is_some()] id=[id] {
@@ -80,7 +80,7 @@ fn hunks(file: &FileDiff, mut flag: impl FnMut(usize) -> Option<String>) -> Mark
     }
 }
 
-fn marked(line: &Line) -> Markup {
+fn marked(line: &WordLine) -> Markup {
     html! { @for (piece, is_marked) in line.pieces() { @if is_marked { mark { (piece) } } @else { (piece) } } }
 }
 

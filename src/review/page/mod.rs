@@ -7,7 +7,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::report::{Review, SkillReview, risk_place};
 use super::risk::Risk;
-use super::shared::{Changes, OwnFile, Shared};
+use super::shared::{Changes, OwnFile, SharedChange};
 use crate::Result;
 use crate::base::text::{count, escape, escape_line};
 use crate::content::merge;
@@ -74,7 +74,7 @@ fn outside(label: &str, address: Option<&str>) -> Markup {
     html! { @if let Some(address) = address { a href=(address) rel="noreferrer" { (label) } } @else { (label) } }
 }
 
-fn shared(review: &Review, index: usize, change: &Shared) -> Markup {
+fn shared(review: &Review, index: usize, change: &SharedChange) -> Markup {
     html! {
         section.card.skill id={ "c" (index) } {
             h2 { "Shared change " (index + 1) ", in " (change.extent()) a.quiet href="#top" { "top" } }
@@ -195,7 +195,7 @@ fn skill(index: usize, skill: &SkillReview, files: &[OwnFile]) -> Markup {
                     } } }
                 }
             }
-            @for note in skill.merges.iter().filter(|note| note.step != merge::Step::Rename) { (files::merge(note)) }
+            @for note in skill.merges.iter().filter(|note| note.step != merge::MergeStep::Rename) { (files::merge(note)) }
             @for file in files { (files::file(index, skill, file)) }
         }
     }

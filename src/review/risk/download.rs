@@ -105,13 +105,13 @@ pub fn may_download(command: &str) -> bool {
 }
 
 /// A download to a file, which one of the next lines may run.
-pub struct Download {
+pub struct DownloadCommand {
     pub line: usize,
     text: String,
     files: Vec<String>,
 }
 
-impl Download {
+impl DownloadCommand {
     pub const REMEMBERED_LINES: usize = 5;
     const REMEMBERED_FILES: usize = 8;
 }
@@ -120,7 +120,7 @@ impl Download {
 pub fn downloads_and_runs(
     command: &str,
     line: usize,
-    saved: &mut Option<Download>,
+    saved: &mut Option<DownloadCommand>,
 ) -> Vec<(usize, String)> {
     let leads = [""].into_iter().chain(command.split('`'));
     let found = leads.zip(command.split('`')).filter_map(|(lead, span)| {
@@ -141,7 +141,7 @@ pub fn downloads_and_runs(
 fn download_and_run(
     span: &str,
     line: usize,
-    saved: &mut Option<Download>,
+    saved: &mut Option<DownloadCommand>,
 ) -> Option<(usize, String)> {
     let mut piped: Option<usize> = None;
     let mut end = 0;
@@ -210,10 +210,10 @@ fn download_and_run(
                 .filter(|word| !word.starts_with('-'))
                 .map(|word| file_name(word));
             let files = names
-                .take(Download::REMEMBERED_FILES)
+                .take(DownloadCommand::REMEMBERED_FILES)
                 .map(str::to_owned)
                 .collect();
-            *saved = Some(Download {
+            *saved = Some(DownloadCommand {
                 line,
                 text: words[at..].join(" "),
                 files,

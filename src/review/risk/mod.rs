@@ -14,9 +14,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::programs::Program;
+use self::programs::ProgramKind;
 use crate::base::{path, text};
-use crate::content::tree::{Change, File, Mode, SKILL_FILE, Tree};
+use crate::content::tree::{File, FileChange, Mode, SKILL_FILE, Tree};
 use crate::model::license::License;
 
 const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
@@ -160,7 +160,7 @@ pub fn license_change(old: &License, new: &License) -> Option<Risk> {
 struct Departed<'a>(HashMap<Vec<u8>, (&'a str, &'a File)>);
 
 impl<'a> Departed<'a> {
-    fn among(changes: &[Change<'a>]) -> Self {
+    fn among(changes: &[FileChange<'a>]) -> Self {
         let deleted = changes.iter().filter(|change| change.after.is_none());
         let files = deleted.filter_map(|change| Some((change.path, change.before?)));
         Self(
@@ -190,9 +190,9 @@ fn folded(path: &str, file: &File) -> Vec<u8> {
 fn new_in_file(path: &str, earlier: Option<(&str, &File)>, file: &File) -> Vec<Risk> {
     let mut risks = Vec::new();
     let mut flag = |kind, detail: &str| risks.push(Risk::new(kind, path, None, detail));
-    let was_program = earlier.is_some_and(|(path, old)| Program::of(path, old).is_some());
+    let was_program = earlier.is_some_and(|(path, old)| ProgramKind::of(path, old).is_some());
     let was_executable = earlier.is_some_and(|(_, old)| old.mode == Mode::Executable);
-    match Program::of(path, file) {
+    match ProgramKind::of(path, file) {
         Some(program) if !was_program => flag(RiskKind::Script, &format!("new {}", program.noun())),
         _ if file.mode == Mode::Executable && !was_executable => {
             flag(RiskKind::Executable, "executable bit");
@@ -200,8 +200,8 @@ fn new_in_file(path: &str, earlier: Option<(&str, &File)>, file: &File) -> Vec<R
         _ => {}
     }
     if let Some((old_path, old)) = earlier
-        && Program::runnable(old_path, old).is_some()
-        && let Some(program) = Program::runnable(path, file)
+        && ProgramKind::runnable(old_path, old).is_some()
+        && let Some(program) = ProgramKind::runnable(path, file)
         && folded(old_path, old) != folded(path, file)
     {
         flag(
@@ -227,7 +227,7 @@ fn new_in_file(path: &str, earlier: Option<(&str, &File)>, file: &File) -> Vec<R
 }
 
 /// For each changed file that runs, the credentials that it names and nothing that ran before did.
-fn new_credentials(before: &Tree, after: &Tree, changes: &[Change]) -> Vec<Risk> {
+fn new_credentials(before: &Tree, after: &Tree, changes: &[FileChange]) -> Vec<Risk> {
     let mut found = named_credentials(after, changes.iter().map(|change| change.path));
     if found.is_empty() {
         return Vec::new();
@@ -257,7 +257,7 @@ fn named_credentials<'a>(
     let mut found = Vec::new();
     for path in paths {
         let Some(file) = tree.get(path) else { continue };
-        if Program::runnable(path, file).is_none() && !configurations.contains_key(path) {
+        if ProgramKind::runnable(path, file).is_none() && !configurations.contains_key(path) {
             continue;
         }
         let source = readable(path, file).unwrap_or_default();
@@ -286,7 +286,7 @@ fn readable<'a>(path: &str, file: &'a File) -> Option<Cow<'a, str>> {
     let is_read = || {
         path::is_markdown(path)
             || path.ends_with(".txt")
-            || Program::of(path, file) == Some(Program::Script)
+            || ProgramKind::of(path, file) == Some(ProgramKind::Script)
     };
     file.text()
         .map(Cow::from)
@@ -301,7 +301,7 @@ fn sightings(tree: &Tree, path: &str) -> Vec<scan::Sighting> {
     scan::file(path, &source, is_definition(tree, path))
 }
 
-fn new_in_text(before: &Tree, after: &Tree, changes: &[Change]) -> Vec<Risk> {
+fn new_in_text(before: &Tree, after: &Tree, changes: &[FileChange]) -> Vec<Risk> {
     let changed: HashSet<&str> = changes.iter().map(|change| change.path).collect();
     let mut found: Vec<(&str, scan::Sighting)> = Vec::new();
     for change in changes {

@@ -9,12 +9,12 @@ use crate::base::{path, text};
 use crate::content::tree::{File, Mode, Tree};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Program {
+pub enum ProgramKind {
     Script,
     Compiled,
 }
 
-impl Program {
+impl ProgramKind {
     pub fn of(path: &str, file: &File) -> Option<Self> {
         const SCRIPTS: &str = "sh bash zsh fish ksh command py pyw js mjs cjs ts mts cts rb pl php \
                                lua ps1 psm1 bat cmd vbs applescript scpt";

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::download::{Download, downloads_and_runs, may_download};
+use super::download::{DownloadCommand, downloads_and_runs, may_download};
 use super::{RiskKind, hosts};
 use crate::base::{path, text};
 
@@ -21,7 +21,7 @@ pub fn file(path: &str, source: &str, runs_inline_shell: bool) -> Vec<Sighting> 
     let mut in_shell_fence = false;
     let mut command = String::new();
     let mut command_line = 1;
-    let mut download: Option<Download> = None;
+    let mut download: Option<DownloadCommand> = None;
     for (line, number) in text::without_bom(source).lines().chain([""]).zip(1..) {
         let mut see = |kind, line, text: String| found.push(Sighting { kind, line, text });
         if line
@@ -73,8 +73,8 @@ pub fn file(path: &str, source: &str, runs_inline_shell: bool) -> Vec<Sighting> 
             command.push(' ');
             continue;
         }
-        download =
-            download.filter(|download| command_line <= download.line + Download::REMEMBERED_LINES);
+        download = download
+            .filter(|download| command_line <= download.line + DownloadCommand::REMEMBERED_LINES);
         if download.is_some() || may_download(&command) {
             hosts::fetched(&command).for_each(|host| see(RiskKind::NewHost, command_line, host));
             for (line, text) in downloads_and_runs(&command, command_line, &mut download) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::request::{Downloader, Request, not_cached};
+use super::request::{Downloader, HttpRequest, not_cached};
 use crate::Result;
 use crate::content::tree::Digest;
 use crate::model::url::{identity, without_credentials};
@@ -69,7 +69,7 @@ impl Cache {
     }
 
     /// What the URL serves now or, offline, what it last served.
-    pub fn current(&self, request: &Request) -> Result<(Record, Vec<u8>)> {
+    pub fn current(&self, request: &HttpRequest) -> Result<(Record, Vec<u8>)> {
         let last = self.record(&request.url);
         let last = last.and_then(|record| Some((self.file(record.digest)?, record)));
         if self.is_offline() {
@@ -77,7 +77,7 @@ impl Cache {
                 last.ok_or_else(|| not_cached(&without_credentials(&request.url)))?;
             return Ok((record, bytes));
         }
-        let reply = self.downloader.get(&Request {
+        let reply = self.downloader.get(&HttpRequest {
             etag: last.as_ref().and_then(|(_, record)| record.etag.clone()),
             ..request.clone()
         })?;
@@ -96,7 +96,12 @@ impl Cache {
     }
 
     /// The file that `publisher` lists with `digest`.
-    pub fn listed(&self, request: &Request, digest: Digest, publisher: &str) -> Result<Vec<u8>> {
+    pub fn listed(
+        &self,
+        request: &HttpRequest,
+        digest: Digest,
+        publisher: &str,
+    ) -> Result<Vec<u8>> {
         if let Some(bytes) = self.file(digest) {
             return Ok(bytes);
         }

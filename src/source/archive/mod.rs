@@ -19,8 +19,8 @@ use self::npm::Package;
 pub use self::npm::Release;
 use self::npmrc::Npmrc;
 pub use self::request::{Credentials, Sender};
-use self::request::{Downloader, Request, is_same_server, not_cached};
-use self::site::{Index, Site};
+use self::request::{Downloader, HttpRequest, is_same_server, not_cached};
+use self::site::{Site, SiteIndex};
 use self::unpack::{Member, Members};
 use super::catalog::CATALOG_FILE;
 use super::git::Git;
@@ -272,7 +272,7 @@ impl Archives {
                 Some(record) => record.url,
                 None => self.current(location, None, sender)?.record.url,
             };
-            let index = Index::parse(&bytes, &url)?;
+            let index = SiteIndex::parse(&bytes, &url)?;
             let request = self.request(url, sender, limits::DOCUMENT_BYTES);
             return Ok(Archive(Content::Site(Box::new(Site::new(
                 cache, request, index,
@@ -347,7 +347,7 @@ impl Archives {
         sender: &Sender,
     ) -> Result<Current> {
         let shown = without_credentials(location);
-        let found = |record: Record, index: Index| {
+        let found = |record: Record, index: SiteIndex| {
             index.check_schema(&record.url)?;
             cache.remember(INDEX_KEY, &record)?;
             Ok(Current {
@@ -360,18 +360,18 @@ impl Archives {
             let bytes = cache
                 .file(record.digest)
                 .ok_or_else(|| not_cached(&shown))?;
-            return found(record, Index::parse(&bytes, &shown)?);
+            return found(record, SiteIndex::parse(&bytes, &shown)?);
         }
         let mut missing = Error::failed(format!("{shown} has no index of skills"));
         for url in urls {
-            let request = Request {
+            let request = HttpRequest {
                 accept: Some("application/json"),
                 ..self.request(url, sender, limits::DOCUMENT_BYTES)
             };
             // Many sites answer any path with a page, or with 403 for what they lack.
             let read = cache
                 .current(&request)
-                .and_then(|(record, bytes)| Ok((Index::parse(&bytes, &record.url)?, record)));
+                .and_then(|(record, bytes)| Ok((SiteIndex::parse(&bytes, &record.url)?, record)));
             match read {
                 Ok((index, record)) => return found(record, index),
                 Err(error) if error.kind == ErrorKind::Unreachable => return Err(error),
@@ -381,16 +381,16 @@ impl Archives {
         Err(missing)
     }
 
-    fn request(&self, url: String, sender: &Sender, limit: u64) -> Request {
+    fn request(&self, url: String, sender: &Sender, limit: u64) -> HttpRequest {
         let logins = self.logins();
         let mut headers = logins.headers.iter();
         let credentials = headers.find(|known| is_same_server(&known.server, &url));
-        Request {
+        HttpRequest {
             credentials: credentials.cloned().unwrap_or_default(),
             url,
             sender: sender.clone(),
             limit,
-            ..Request::default()
+            ..HttpRequest::default()
         }
     }
 

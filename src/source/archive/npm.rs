@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::cache::{Cache, Record, mismatch};
 use super::npmrc::{DEFAULT_REGISTRY, Npmrc};
-use super::request::{Request, Sender, is_same_server, join, not_cached};
+use super::request::{HttpRequest, Sender, is_same_server, join, not_cached};
 use crate::base::error::ErrorKind;
 use crate::base::{document, limits};
 use crate::model::url::without_credentials;
@@ -36,7 +36,7 @@ struct Packument {
     #[serde(default, rename = "dist-tags")]
     tags: BTreeMap<String, String>,
     #[serde(default)]
-    versions: BTreeMap<String, Published>,
+    versions: BTreeMap<String, PublishedVersion>,
     #[serde(default)]
     time: Value,
     /// Where the document came from.
@@ -45,7 +45,7 @@ struct Packument {
 }
 
 #[derive(Deserialize)]
-struct Published {
+struct PublishedVersion {
     #[serde(default)]
     dist: Dist,
     #[serde(default)]
@@ -149,20 +149,20 @@ impl<'a> Package<'a> {
             .collect())
     }
 
-    fn request(&self, url: String, sender: Sender, limit: u64) -> Request {
-        Request {
+    fn request(&self, url: String, sender: Sender, limit: u64) -> HttpRequest {
+        HttpRequest {
             credentials: self.npmrc.credentials(self.registry),
             overrides: self.npmrc.overrides(&url),
             url,
             sender,
             limit,
-            ..Request::default()
+            ..HttpRequest::default()
         }
     }
 
     fn packument(&self, accept: &'static str) -> Result<Packument> {
         let url = format!("{}/{}", self.registry, self.name.replace('/', "%2f"));
-        let request = Request {
+        let request = HttpRequest {
             accept: Some(accept),
             ..self.request(url, self.sender.clone(), limits::PACKUMENT_BYTES)
         };

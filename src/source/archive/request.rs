@@ -66,7 +66,7 @@ impl Credentials {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Request {
+pub(super) struct HttpRequest {
     pub url: String,
     pub sender: Sender,
     pub credentials: Credentials,
@@ -101,7 +101,7 @@ impl Downloader {
     }
 
     /// The error is [`ErrorKind::Unreachable`] unless the server or we refused.
-    pub fn get(&self, request: &Request) -> Result<Reply> {
+    pub fn get(&self, request: &HttpRequest) -> Result<Reply> {
         let shown = without_credentials(&request.url);
         if self.settings.offline {
             return Err(not_cached(&shown));
@@ -150,7 +150,7 @@ impl Downloader {
         .hint("if you trust that address, add its URL as the source yourself"))
     }
 
-    fn follow(&self, request: &Request) -> Result<Reply> {
+    fn follow(&self, request: &HttpRequest) -> Result<Reply> {
         let mut url = encode(&request.url);
         let mut sender = request.sender.clone();
         for _ in 0..=REDIRECTS {
@@ -180,7 +180,7 @@ impl Downloader {
         )))
     }
 
-    fn send(&self, uri: &Uri, request: &Request) -> Result<Response<Body>> {
+    fn send(&self, uri: &Uri, request: &HttpRequest) -> Result<Response<Body>> {
         let mut call = self.http.agent(uri, &request.overrides)?.get(uri);
         if is_same_server(&uri.to_string(), &request.credentials.server) {
             for (name, value) in &request.credentials.headers {
@@ -202,7 +202,7 @@ impl Downloader {
         Ok(response)
     }
 
-    fn read(&self, url: String, response: Response<Body>, request: &Request) -> Result<Reply> {
+    fn read(&self, url: String, response: Response<Body>, request: &HttpRequest) -> Result<Reply> {
         let is_unchanged = response.status() == 304 && request.etag.is_some();
         if response.status() != 200 && !is_unchanged {
             return Err(refusal(&response));

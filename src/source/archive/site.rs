@@ -9,12 +9,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::cache::Cache;
-use super::request::{Request, Sender, join};
+use super::request::{HttpRequest, Sender, join};
 use super::unpack::{self, Member, Members};
 use crate::base::{document, limits, parallel, path};
 use crate::content::tree::{Digest, SKILL_FILE};
 use crate::source::Node;
-use crate::source::git::Kind;
+use crate::source::git::NodeKind;
 use crate::{Error, Result};
 
 const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json";
@@ -22,14 +22,14 @@ const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json
 const RESERVED: &AsciiSet = &CONTROLS.add(b'%').add(b'#').add(b'?').add(b'[').add(b']');
 
 #[derive(Deserialize)]
-pub(super) struct Index {
+pub(super) struct SiteIndex {
     #[serde(rename = "$schema")]
     schema: Option<String>,
     /// Kept loose, so that a bad entry fails alone.
     skills: Vec<Value>,
 }
 
-impl Index {
+impl SiteIndex {
     pub fn parse(bytes: &[u8], url: &str) -> Result<Self> {
         document::parse_json(document::text_of(bytes, url)?, url)
     }
@@ -53,19 +53,19 @@ impl Index {
 pub(super) struct Site {
     cache: Arc<Cache>,
     /// For the index, at the URL that served it.
-    index: Request,
+    index: HttpRequest,
     has_digests: bool,
-    skills: BTreeMap<String, Skill>,
+    skills: BTreeMap<String, SiteSkill>,
     bytes_held: AtomicU64,
 }
 
-struct Skill {
+struct SiteSkill {
     entry: Value,
     members: OnceLock<Result<Members>>,
 }
 
 impl Site {
-    pub fn new(cache: Arc<Cache>, request: Request, index: Index) -> Self {
+    pub fn new(cache: Arc<Cache>, request: HttpRequest, index: SiteIndex) -> Self {
         let url = &request.url;
         let has_digests = index.has_digests();
         let mut skills = BTreeMap::new();
@@ -78,7 +78,7 @@ impl Site {
                 continue;
             }
             let members = OnceLock::new();
-            skills.entry(name).or_insert(Skill { entry, members });
+            skills.entry(name).or_insert(SiteSkill { entry, members });
         }
         Self {
             cache,
@@ -137,10 +137,10 @@ impl Site {
         members.as_ref().map(Some).map_err(Clone::clone)
     }
 
-    fn request(&self, reference: &str, limit: u64) -> Result<Request> {
+    fn request(&self, reference: &str, limit: u64) -> Result<HttpRequest> {
         // Past the limit, nothing more is downloaded.
         self.hold(0)?;
-        Ok(Request {
+        Ok(HttpRequest {
             url: join(&self.index.url, reference)?,
             sender: Sender::Url(self.index.url.clone()),
             limit,
@@ -208,7 +208,7 @@ impl Site {
 
 /// A skill that cannot be had is still listed, so that it fails alone and reading it says why.
 fn stand_in(name: &str) -> Vec<Node> {
-    vec![unpack::node(path::join(name, SKILL_FILE), Kind::File)]
+    vec![unpack::node(path::join(name, SKILL_FILE), NodeKind::File)]
 }
 
 fn lacks(key: &str) -> Error {

@@ -8,7 +8,7 @@ use tar::EntryType;
 
 use crate::base::{limits, path};
 use crate::source::Node;
-use crate::source::git::Kind;
+use crate::source::git::NodeKind;
 use crate::{Error, Result};
 
 /// A lone folder of one of these names is part of the layout, and no wrapping.
@@ -18,7 +18,7 @@ const TAR_OVERHEAD: u64 = 2048 * limits::ARCHIVE_ENTRIES as u64;
 
 #[derive(Clone, Debug)]
 pub(super) struct Member {
-    pub kind: Kind,
+    pub kind: NodeKind,
     pub size: u64,
     /// Empty for a file past the limit, which fails only the skill that holds it.
     pub bytes: Arc<[u8]>,
@@ -27,7 +27,7 @@ pub(super) struct Member {
 impl Member {
     pub fn plain(bytes: Vec<u8>) -> Self {
         Self {
-            kind: Kind::File,
+            kind: NodeKind::File,
             size: bytes.len() as u64,
             bytes: bytes.into(),
         }
@@ -52,7 +52,7 @@ impl Members {
     /// Refuses a symlink that leads out of the archive.
     pub fn check_links(&self) -> Result<()> {
         for (file, member) in &self.0 {
-            if member.kind != Kind::Symlink {
+            if member.kind != NodeKind::Symlink {
                 continue;
             }
             let target = String::from_utf8_lossy(&member.bytes).replace('\\', "/");
@@ -79,7 +79,7 @@ impl Members {
     }
 }
 
-pub(super) fn node(path: String, kind: Kind) -> Node {
+pub(super) fn node(path: String, kind: NodeKind) -> Node {
     Node {
         path,
         kind,
@@ -136,7 +136,7 @@ impl Unpacker {
                 continue;
             };
             let kind = if entry.is_symlink() {
-                Kind::Symlink
+                NodeKind::Symlink
             } else {
                 kind_of(entry.unix_mode().unwrap_or_default())
             };
@@ -162,7 +162,7 @@ impl Unpacker {
                 }
                 EntryType::Symlink => {
                     self.spend(target.len() as u64)?;
-                    self.add(file, Kind::Symlink, target.len() as u64, &target[..])?;
+                    self.add(file, NodeKind::Symlink, target.len() as u64, &target[..])?;
                 }
                 EntryType::Link => {
                     let target = inside(&String::from_utf8_lossy(&target)).ok();
@@ -206,7 +206,7 @@ impl Unpacker {
         limits::check_size("its content", self.bytes, self.limit)
     }
 
-    fn add(&mut self, file: String, kind: Kind, size: u64, content: impl Read) -> Result<()> {
+    fn add(&mut self, file: String, kind: NodeKind, size: u64, content: impl Read) -> Result<()> {
         let mut bytes = Vec::new();
         if size <= limits::FILE_BYTES {
             let read = content.take(size + 1).read_to_end(&mut bytes);
@@ -239,11 +239,11 @@ pub(super) fn inside(name: &str) -> Result<String> {
     }
 }
 
-fn kind_of(mode: u32) -> Kind {
+fn kind_of(mode: u32) -> NodeKind {
     if mode & 0o100 == 0 {
-        Kind::File
+        NodeKind::File
     } else {
-        Kind::Executable
+        NodeKind::Executable
     }
 }
 

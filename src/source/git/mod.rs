@@ -7,6 +7,6 @@ pub mod remote;
 pub mod work_tree;
 
 pub use remote::{
-    Commit, Git, Kind, Listed, Marked, ObjectId, Progress, Repository, Settings, Survey,
-    without_credentials,
+    Commit, Git, ListedFile, Marked, MarkedHistory, NodeKind, ObjectId, Progress, Repository,
+    Settings, without_credentials,
 };

@@ -6,7 +6,7 @@ use super::{Skill, Skip};
 use crate::Result;
 use crate::base::path;
 use crate::content::tree::Digest;
-use crate::source::git::Kind;
+use crate::source::git::NodeKind;
 use crate::source::{Origin, Sources};
 
 const DEFAULT_AGENT: &str = "claude";
@@ -15,7 +15,7 @@ pub(super) fn mark(sources: &Sources, origin: &Origin, skills: &mut [Skill]) {
     let agent = agent_of_harness(sources);
     skills.sort_by_cached_key(|skill| {
         let depth = skill.offer.path.split('/').count();
-        (Preference::of(skill, &agent), skill.is_link, depth)
+        (CopyRank::of(skill, &agent), skill.is_link, depth)
     });
     let mut first_by_name: BTreeMap<(String, Option<String>), usize> = BTreeMap::new();
     let mut real_paths = BTreeSet::new();
@@ -33,7 +33,7 @@ pub(super) fn mark(sources: &Sources, origin: &Origin, skills: &mut [Skill]) {
         let first = &skills[first_index];
         if sources.are_identical(origin, &first.offer.path, &skill.offer.path) {
             skills[index].skip = Some(Skip::Mirror);
-        } else if Preference::of(first, &agent).place != Preference::of(skill, &agent).place
+        } else if CopyRank::of(first, &agent).place != CopyRank::of(skill, &agent).place
             && skill.skip != Some(Skip::Fixture)
         {
             skills[index].skip = Some(Skip::Variant);
@@ -63,7 +63,7 @@ fn clashing(skills: &[Skill]) -> Vec<usize> {
 
 /// The least is the most preferred.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Preference {
+struct CopyRank {
     is_skipped: bool,
     place: PlacePreference,
 }
@@ -74,11 +74,11 @@ struct PlacePreference {
     is_not_for_other_agent: bool,
     is_unlisted: bool,
     is_outside_skills_folder: bool,
-    build: Build,
+    build: AgentBuild,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Build {
+enum AgentBuild {
     /// In the agent's own folder at the top, such as `.claude/skills`.
     AgentsFolder,
     /// In any other folder with the agent's name, such as `dist/claude-code`.
@@ -89,25 +89,25 @@ enum Build {
     Hidden,
 }
 
-impl Preference {
+impl CopyRank {
     fn of(skill: &Skill, agent: &str) -> Self {
         let folders = Vec::from_iter(path::parent(&skill.offer.path).split('/'));
         let names_agent = |folder: &&str| folder.split(['.', '-', '_']).any(|word| word == agent);
         let build = if folders[0].strip_prefix('.') == Some(agent) {
-            Build::AgentsFolder
+            AgentBuild::AgentsFolder
         } else if folders.iter().any(names_agent) {
-            Build::NamesAgent
+            AgentBuild::NamesAgent
         } else if folders.contains(&".agents") {
-            Build::Shared
+            AgentBuild::Shared
         } else if folders.iter().any(|folder| folder.starts_with('.')) {
-            Build::Hidden
+            AgentBuild::Hidden
         } else {
-            Build::Plain
+            AgentBuild::Plain
         };
         Self {
             is_skipped: skill.skip.is_some(),
             place: PlacePreference {
-                is_not_for_other_agent: agent == DEFAULT_AGENT || build > Build::NamesAgent,
+                is_not_for_other_agent: agent == DEFAULT_AGENT || build > AgentBuild::NamesAgent,
                 is_unlisted: !skill.is_listed,
                 is_outside_skills_folder: folders[0] != "skills",
                 build,
@@ -129,7 +129,7 @@ fn agent_of_harness(sources: &Sources) -> String {
 impl Sources<'_> {
     /// Whether two paths from the source's root hold the same files.
     pub fn are_identical(&self, origin: &Origin, first: &str, second: &str) -> bool {
-        let listing = |place: &str| -> Result<BTreeMap<String, (Kind, Digest)>> {
+        let listing = |place: &str| -> Result<BTreeMap<String, (NodeKind, Digest)>> {
             let snapshot = self.snapshot(origin)?;
             let (real, nodes) = self.follow(origin, &path::join(&origin.root, place))?;
             let mut listing = BTreeMap::new();

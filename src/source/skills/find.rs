@@ -8,7 +8,7 @@ use crate::base::path;
 use crate::content::frontmatter::Document;
 use crate::content::tree::SKILL_FILE;
 use crate::model::manifest;
-use crate::source::git::Kind;
+use crate::source::git::NodeKind;
 use crate::source::{Component, Node, Offer, Resolved, Sources, is_fixture};
 
 /// A folder with a SKILL.md in any letter case.
@@ -38,18 +38,18 @@ pub(super) fn skills(sources: &Sources, resolved: &Resolved, scope: &str) -> Res
         }
         let is_for_skills = place.split('/').any(|part| part == "skills");
         match node.kind {
-            Kind::Symlink => links.push((place, node)),
-            Kind::Submodule if is_fixture(&place) => {}
-            Kind::Submodule if is_for_skills || folders.is_empty() => links.push((place, node)),
-            Kind::Submodule => skills.unsearched.push(place),
-            Kind::File | Kind::Executable => {}
+            NodeKind::Symlink => links.push((place, node)),
+            NodeKind::Submodule if is_fixture(&place) => {}
+            NodeKind::Submodule if is_for_skills || folders.is_empty() => links.push((place, node)),
+            NodeKind::Submodule => skills.unsearched.push(place),
+            NodeKind::File | NodeKind::Executable => {}
         }
     }
     let files = folders.values().map(|folder| &folder.file);
     snapshot.fetch(files.chain(links.iter().map(|(_, node)| *node)))?;
     let mut followed = BTreeSet::new();
     for (place, link) in links {
-        let is_symlink = link.kind == Kind::Symlink;
+        let is_symlink = link.kind == NodeKind::Symlink;
         match sources.follow(origin, &link.path) {
             // Any number of links may lead to one large folder, and the first one shows all that it holds.
             Ok((real, _)) if !followed.insert(real.clone()) => {}

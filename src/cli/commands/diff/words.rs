@@ -26,7 +26,7 @@ pub fn skill(skill: &SkillReview, width: Option<usize>, has_colour: bool) -> Res
     Ok(lines)
 }
 
-pub fn blocks(hunk: &words::Hunk, width: Option<usize>, has_colour: bool) -> Vec<Line> {
+pub fn blocks(hunk: &words::WordHunk, width: Option<usize>, has_colour: bool) -> Vec<Line> {
     let mut lines = Vec::new();
     for block in &hunk.blocks {
         let gutter = if block.is_change { "┊ " } else { "  " };

@@ -17,7 +17,7 @@ use skillsync::resync::{self, hash, layout, lint, self_test};
 
 use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::import::Imported;
-use skillsync::resync::run::{Check, Verdict};
+use skillsync::resync::run::{Check, RowOutcome};
 use skillsync::{Error, Result};
 
 use self::session::ResyncSession;
@@ -75,13 +75,13 @@ pub enum Report {
         failures: BTreeMap<String, Option<String>>,
     },
     Check(Check),
-    Lint(lint::Lint),
+    Lint(lint::ClassedLint),
     Diff {
         diff: String,
     },
     /// `--snapshot` and `--apply`.
     Batch {
-        skills: Vec<Verdict>,
+        skills: Vec<RowOutcome>,
     },
     Hash {
         hash: Option<String>,
@@ -184,7 +184,7 @@ fn tell(session: &Session, text: Vec<String>) {
     }
 }
 
-fn wording(verdict: &Verdict) -> Vec<String> {
+fn wording(verdict: &RowOutcome) -> Vec<String> {
     let notes = verdict.notes.iter().map(|note| format!("    {note}"));
     [format!("  {}: {}", verdict.name, verdict.message)]
         .into_iter()

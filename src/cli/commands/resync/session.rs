@@ -9,7 +9,7 @@ use skillsync::plan::Plan;
 use skillsync::plan::{ApplyOptions, Notice};
 use skillsync::resync::Places;
 use skillsync::resync::inventory::Inventory;
-use skillsync::resync::run::{self, Batch, Resync, Verdict};
+use skillsync::resync::run::{self, Batch, Resync, RowOutcome};
 use skillsync::resync::survey::{RowStatus, Rows, explained};
 use skillsync::source::git::Git;
 use skillsync::{Error, Result};
@@ -195,7 +195,7 @@ impl ResyncSession {
         session: &mut Session,
         batch: Batch,
         command: &str,
-    ) -> Result<Vec<Verdict>> {
+    ) -> Result<Vec<RowOutcome>> {
         let Batch { plan, mut verdicts } = batch;
         match self.commit(session, &plan, command) {
             Ok(()) if !session.is_dry_run() => {}

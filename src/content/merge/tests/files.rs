@@ -5,11 +5,11 @@ use crate::content::tree::Mode;
 
 const GUIDE: &str = "Knead the dough until it is smooth.\n\nLeave it in a warm place.\n\nBake it until the crust is brown.\n";
 
-fn merge(base: &Tree, ours: &Tree, theirs: &Tree) -> Outcome {
+fn merge(base: &Tree, ours: &Tree, theirs: &Tree) -> MergeOutcome {
     trees(base, ours, theirs, &Settlement::default())
 }
 
-fn kinds(outcome: &Outcome) -> Vec<(&str, ConflictKind)> {
+fn kinds(outcome: &MergeOutcome) -> Vec<(&str, ConflictKind)> {
     outcome
         .conflicts
         .iter()
@@ -125,7 +125,7 @@ fn edits_follow_a_renamed_file() {
         assert_eq!(outcome.tree, expected);
         assert_eq!(
             (outcome.notes[0].step, &*outcome.notes[0].hunks[0].base),
-            (Step::Rename, "old.md")
+            (MergeStep::Rename, "old.md")
         );
     }
     assert!(
@@ -297,7 +297,7 @@ fn a_revised_skill_is_alike_and_another_is_not() {
 fn a_passage_with_too_many_words_to_compare_conflicts() {
     let paragraph = |words| format!("First {}end. The last.\n", "a ".repeat(words));
     assert_both_apply(
-        Step::Words,
+        MergeStep::Words,
         &paragraph(1000),
         ("First", "Second"),
         ("last", "final"),

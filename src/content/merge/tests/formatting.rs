@@ -18,7 +18,7 @@ fn formatting_gives_way_only_where_upstream_changed_the_text() {
         outcome
             .notes
             .iter()
-            .any(|note| note.step == Step::Formatting)
+            .any(|note| note.step == MergeStep::Formatting)
     );
 }
 
@@ -81,5 +81,5 @@ fn a_file_that_was_only_formatted_goes_when_upstream_deletes_it() {
     let [base, ours] = [BASE, FORMATTED].map(|text| Tree::from([("a.md", text)]));
     let outcome = trees(&base, &ours, &Tree::default(), &Settlement::default());
     assert!(outcome.conflicts.is_empty() && outcome.tree.is_empty());
-    assert_eq!(outcome.notes[0].step, Step::Formatting);
+    assert_eq!(outcome.notes[0].step, MergeStep::Formatting);
 }

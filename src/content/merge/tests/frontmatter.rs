@@ -5,7 +5,7 @@ const FRONT: &str = "---\nname: brew\ndescription: Makes tea.\n---\nBody.\n";
 #[test]
 fn frontmatter_merges_key_by_key() {
     assert_both_apply(
-        Step::Frontmatter,
+        MergeStep::Frontmatter,
         FRONT,
         ("name: brew", "name:   steep"),
         ("Makes tea", "Makes coffee"),
@@ -17,7 +17,7 @@ fn frontmatter_merges_key_by_key() {
     );
     let expected = FRONT.replace("tea.\n", "tea.\nmodel: small\nlicense: MIT\n");
     assert_merges(
-        Step::Frontmatter,
+        MergeStep::Frontmatter,
         texts.each_ref().map(String::as_str),
         &expected,
     );
@@ -45,14 +45,19 @@ fn a_key_that_both_added_appears_once() {
         ("name:", "model: 'a'\nname:"),
         ("tea.\n", "tea.\nmodel: a\n"),
     );
-    assert_merges(Step::Frontmatter, [&base, &ours, &theirs], &theirs);
+    assert_merges(MergeStep::Frontmatter, [&base, &ours, &theirs], &theirs);
 }
 
 #[test]
 fn nested_keys_merge_and_never_repeat() {
     let with = |fields: &str| format!("---\nmetadata:\n{fields}---\n");
     let base = with("  a: 1\n  b: 2\n");
-    assert_both_apply(Step::Frontmatter, &base, ("a: 1", "a: 3"), ("b: 2", "b: 4"));
+    assert_both_apply(
+        MergeStep::Frontmatter,
+        &base,
+        ("a: 1", "a: 3"),
+        ("b: 2", "b: 4"),
+    );
     assert_conflicts([
         &base,
         &with("  c: 5\n  a: 1\n  b: 2\n"),
@@ -68,7 +73,7 @@ fn frontmatter_that_both_added_becomes_one_block() {
         "---\nname: b\n---\nBody.\n",
     ];
     assert_merges(
-        Step::Frontmatter,
+        MergeStep::Frontmatter,
         texts,
         "---\nmodel: a\nname: b\n---\nBody.\n",
     );
@@ -79,20 +84,25 @@ const TOOLS: &str = "---\ntools:\n  - Read\n  - Grep\ntags: [hot, \"green\"]\n--
 #[test]
 fn a_list_merges_item_by_item() {
     assert_both_apply(
-        Step::Frontmatter,
+        MergeStep::Frontmatter,
         TOOLS,
         ("Grep\n", "Grep\n  - Bash\n"),
         ("Grep\n", "Grep\n  - Glob\n"),
     );
     assert_both_apply(
-        Step::Frontmatter,
+        MergeStep::Frontmatter,
         TOOLS,
         ("  - Read\n", ""),
         ("Grep", "Glob"),
     );
-    assert_both_apply(Step::Frontmatter, TOOLS, ("]", ", sweet]"), ("hot, ", ""));
+    assert_both_apply(
+        MergeStep::Frontmatter,
+        TOOLS,
+        ("]", ", sweet]"),
+        ("hot, ", ""),
+    );
     let [base, ours, theirs] = edited(TOOLS, ("[", "['iced', "), ("]", ", iced]"));
-    assert_merges(Step::Frontmatter, [&base, &ours, &theirs], &theirs);
+    assert_merges(MergeStep::Frontmatter, [&base, &ours, &theirs], &theirs);
 }
 
 #[test]

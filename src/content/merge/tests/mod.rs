@@ -11,7 +11,7 @@ use super::*;
 
 const FILE: &str = "SKILL.md";
 
-fn merge_as(path: &str, [base, ours, theirs]: [&str; 3], prefer: Option<Side>) -> Outcome {
+fn merge_as(path: &str, [base, ours, theirs]: [&str; 3], prefer: Option<Side>) -> MergeOutcome {
     let tree = |text| Tree::from([(path, text)]);
     let [base, ours, theirs] = [base, ours, theirs].map(tree);
     match prefer {
@@ -22,7 +22,7 @@ fn merge_as(path: &str, [base, ours, theirs]: [&str; 3], prefer: Option<Side>) -
 
 /// Asserts the merged text, and that `step` made it.
 #[track_caller]
-fn assert_merges(step: Step, texts: [&str; 3], expected: &str) {
+fn assert_merges(step: MergeStep, texts: [&str; 3], expected: &str) {
     let outcome = merge_as(FILE, texts, None);
     assert!(
         outcome.conflicts.is_empty(),
@@ -64,7 +64,7 @@ fn edited(base: &str, ours: (&str, &str), theirs: (&str, &str)) -> [String; 3] {
 
 /// Asserts that `step` makes both replacements.
 #[track_caller]
-fn assert_both_apply(step: Step, base: &str, ours: (&str, &str), theirs: (&str, &str)) {
+fn assert_both_apply(step: MergeStep, base: &str, ours: (&str, &str), theirs: (&str, &str)) {
     let texts = edited(base, ours, theirs);
     assert_merges(
         step,

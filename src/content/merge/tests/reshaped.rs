@@ -4,7 +4,7 @@ use super::*;
 
 /// Asserts that `step` makes the replacement in `reshaped`, whichever side reshaped the text.
 #[track_caller]
-fn assert_follows(step: Step, base: &str, (from, to): (&str, &str), reshaped: &str) {
+fn assert_follows(step: MergeStep, base: &str, (from, to): (&str, &str), reshaped: &str) {
     let [edit, expected] = [base, reshaped].map(|text| text.replace(from, to));
     assert_merges(step, [base, &edit, reshaped], &expected);
     assert_merges(step, [base, reshaped, &edit], &expected);
@@ -14,10 +14,10 @@ fn assert_follows(step: Step, base: &str, (from, to): (&str, &str), reshaped: &s
 fn an_edit_follows_narrow_and_quoted_wrapping() {
     let base = "Warm the pot before you add the leaves, then steep them for three minutes.\n";
     let narrow = "Warm the pot before you\nadd the leaves, then steep\nthem for three minutes.\n";
-    assert_follows(Step::Rewrapped, base, ("steep", "brew"), narrow);
+    assert_follows(MergeStep::Rewrapped, base, ("steep", "brew"), narrow);
     let quoted = format!("> {base}");
     assert_follows(
-        Step::Rewrapped,
+        MergeStep::Rewrapped,
         &quoted,
         ("steep", "brew"),
         &quoted.replace("steep ", "steep\n> "),
@@ -27,13 +27,13 @@ fn an_edit_follows_narrow_and_quoted_wrapping() {
 #[test]
 fn an_edit_follows_a_new_bullet_or_heading_number() {
     assert_follows(
-        Step::Renumbered,
+        MergeStep::Renumbered,
         "- Boil it.\n",
         ("Boil", "Heat"),
         "* Boil it.\n",
     );
     assert_follows(
-        Step::Renumbered,
+        MergeStep::Renumbered,
         "## Step 2: Boil it\n",
         ("Boil", "Heat"),
         "## Step 3: Boil it\n",
@@ -104,9 +104,9 @@ fn an_edit_follows_a_section_that_was_moved_and_revised() {
     let water = "## Water\n\nBoil fresh water in the clean kettle. Wait a little.\n\n";
     let rest = "## Leaves\n\nMeasure them.\n\nKeep the tin shut.\n\nBuy small amounts.\n\n";
     let [base, moved] = [format!("{water}{rest}"), format!("{rest}{water}")];
-    assert_follows(Step::Moved, &base, ("## Water", "## Kettle"), &moved);
+    assert_follows(MergeStep::Moved, &base, ("## Water", "## Kettle"), &moved);
     assert_follows(
-        Step::Moved,
+        MergeStep::Moved,
         &base,
         ("fresh", "filtered"),
         &moved.replace("little", "lot"),

@@ -9,20 +9,20 @@ const SECTIONS: &str = "# Tea\n\n## Water\n\nBoil fresh water in a clean kettle.
 #[test]
 fn neighbouring_items_and_rows_merge() {
     assert_both_apply(
-        Step::Neighbours,
+        MergeStep::Neighbours,
         LIST,
         ("warm coat", "light coat"),
         ("two wool", "four wool"),
     );
     assert_both_apply(
-        Step::Neighbours,
+        MergeStep::Neighbours,
         LIST,
         ("coat\n", "coat\n- gloves\n"),
         ("- two wool socks\n", ""),
     );
     let table = "| Tea | Minutes |\n|---|---|\n| green | 2 |\n| black | 4 |\n";
     assert_both_apply(
-        Step::Neighbours,
+        MergeStep::Neighbours,
         table,
         ("| 2 |", "| 3 |"),
         ("| 4 |", "| 5 |"),
@@ -84,7 +84,7 @@ fn code_never_merges_more_finely_than_by_line() {
     }
     for before in ["1. Run:\n\n    ", "<pre>a</pre>\n"] {
         assert_both_apply(
-            Step::Words,
+            MergeStep::Words,
             &format!("{before}Go --first. Stop --last.\n"),
             ("--first", "--1st"),
             ("--last", "--final"),
@@ -112,8 +112,8 @@ fn code_never_merges_more_finely_than_by_line() {
 fn an_edit_that_upstream_made_too_is_kept_once() {
     let ours = PARAGRAPH.replace("three", "four");
     let theirs = ours.replace("Warm", "Heat");
-    assert_merges(Step::Absorbed, [PARAGRAPH, &ours, &theirs], &theirs);
-    assert_merges(Step::Absorbed, [PARAGRAPH, &theirs, &ours], &theirs);
+    assert_merges(MergeStep::Absorbed, [PARAGRAPH, &ours, &theirs], &theirs);
+    assert_merges(MergeStep::Absorbed, [PARAGRAPH, &theirs, &ours], &theirs);
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn an_edit_that_upstream_made_in_part_keeps_its_rest() {
     let shared = base.replace("Steep", "Brew");
     let [_, ours, theirs] = edited(&shared, ("gently", "slowly"), ("Warm", "Heat"));
     assert_merges(
-        Step::Words,
+        MergeStep::Words,
         [base, &ours, &theirs],
         &theirs.replace("gently", "slowly"),
     );
@@ -151,7 +151,7 @@ fn a_passage_that_upstream_added_elsewhere_is_kept_once() {
         ("Keep the tin", &format!("{passage}Keep the tin")),
         ("## Cups", &format!("{passage}## Cups")),
     );
-    assert_merges(Step::Absorbed, [&base, &ours, &theirs], &theirs);
+    assert_merges(MergeStep::Absorbed, [&base, &ours, &theirs], &theirs);
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn unrelated_additions_at_one_place_both_stand() {
         ("map\n", "map\n- spare batteries\n"),
     );
     assert_merges(
-        Step::Additions,
+        MergeStep::Additions,
         texts.each_ref().map(String::as_str),
         &LIST.replace("map\n", "map\n- spare batteries\n- gloves\n"),
     );
@@ -193,8 +193,8 @@ fn an_added_paragraph_stays_out_of_an_added_section() {
         ("## Cups", "## Milk\n\nNone.\n\n## Cups"),
     );
     let expected = SECTIONS.replace("## Cups", "Smell it.\n\n## Milk\n\nNone.\n\n## Cups");
-    assert_merges(Step::Additions, [&base, &ours, &theirs], &expected);
-    assert_merges(Step::Additions, [&base, &theirs, &ours], &expected);
+    assert_merges(MergeStep::Additions, [&base, &ours, &theirs], &expected);
+    assert_merges(MergeStep::Additions, [&base, &theirs, &ours], &expected);
 }
 
 #[test]
@@ -217,7 +217,7 @@ fn a_new_section_outlives_the_sections_around_it() {
     let ours = SECTIONS.replace("## Leaves", "## Milk\n\nNone.\n\n## Leaves");
     let expected = "# Tea\n\n## Milk\n\nNone.\n\n## Cups\n\nRinse every cup.\n";
     assert_merges(
-        Step::Additions,
+        MergeStep::Additions,
         [SECTIONS, &ours, "# Tea\n\n## Cups\n\nRinse every cup.\n"],
         expected,
     );
@@ -226,13 +226,13 @@ fn a_new_section_outlives_the_sections_around_it() {
 #[test]
 fn edits_to_different_sentences_merge() {
     assert_both_apply(
-        Step::Words,
+        MergeStep::Words,
         PARAGRAPH,
         ("the pot", "the jug"),
         ("three", "five"),
     );
     assert_both_apply(
-        Step::Words,
+        MergeStep::Words,
         PARAGRAPH,
         (".\n", ". Serve at once.\n"),
         ("gently", "slowly"),
@@ -275,12 +275,12 @@ fn an_edit_follows_rewrapped_text() {
         "Warm the pot before you add the leaves. Steep for\nthree minutes and pour it gently.\n";
     let ours = PARAGRAPH.replace("gently", "slowly");
     assert_merges(
-        Step::Rewrapped,
+        MergeStep::Rewrapped,
         [PARAGRAPH, &ours, wrapped],
         &wrapped.replace("gently", "slowly"),
     );
     assert_merges(
-        Step::Rewrapped,
+        MergeStep::Rewrapped,
         [wrapped, &wrapped.replace("gently", "slowly"), PARAGRAPH],
         &ours,
     );
@@ -298,7 +298,7 @@ fn an_edit_follows_a_renumbered_item() {
     let base = "1. Boil the water.\n2. Pour it over the leaves.\n";
     let theirs = "1. Fill a kettle.\n2. Boil the water.\n3. Pour it over the leaves.\n";
     assert_merges(
-        Step::Renumbered,
+        MergeStep::Renumbered,
         [base, &base.replace("Pour", "Tip"), theirs],
         &theirs.replace("Pour", "Tip"),
     );
@@ -315,8 +315,8 @@ fn an_edit_follows_moved_text() {
         ("kettle.\n", "kettle.\nLet it cool.\n"),
     ] {
         let (edit, expected) = (SECTIONS.replace(from, to), moved.replace(from, to));
-        assert_merges(Step::Moved, [SECTIONS, &edit, &moved], &expected);
-        assert_merges(Step::Moved, [SECTIONS, &moved, &edit], &expected);
+        assert_merges(MergeStep::Moved, [SECTIONS, &edit, &moved], &expected);
+        assert_merges(MergeStep::Moved, [SECTIONS, &moved, &edit], &expected);
     }
     assert_conflicts([
         SECTIONS,
@@ -329,7 +329,7 @@ fn an_edit_follows_moved_text() {
 fn a_deletion_follows_moved_text() {
     let (coat, rest) = ("- a warm coat with a deep hood\n", "- socks\n- a map\n");
     assert_merges(
-        Step::Moved,
+        MergeStep::Moved,
         [&format!("{coat}{rest}"), rest, &format!("{rest}{coat}")],
         rest,
     );
@@ -353,7 +353,7 @@ fn a_note_shows_the_three_sides_and_the_merged_line() {
     .map(|(coat, socks)| format!("- a {coat} coat\n- {socks} wool socks\n"));
     assert_eq!(
         outcome.notes[0].hunks,
-        [Hunk {
+        [MergedHunk {
             line: 3,
             base,
             ours,
@@ -371,7 +371,7 @@ fn items_that_only_open_alike_both_stand() {
         ("map\n", "map\n- Never light fires\n"),
     );
     assert_merges(
-        Step::Additions,
+        MergeStep::Additions,
         [&base, &ours, &theirs],
         &theirs.replace("fires\n", "fires\n- Never walk alone\n"),
     );
@@ -395,13 +395,13 @@ fn an_item_that_both_appended_stands_once_among_their_others() {
         "- gloves\n- batteries\n- a whistle\n",
     ]
     .map(|items| LIST.replace("map\n", &format!("map\n{items}")));
-    assert_merges(Step::Additions, [LIST, &ours, &theirs], &both);
+    assert_merges(MergeStep::Additions, [LIST, &ours, &theirs], &both);
 }
 
 #[test]
 fn deletions_that_overlap_both_apply() {
     let [base, ours, theirs] = ["- a\n- b\n- c\n- d\n", "- c\n- d\n", "- a\n- d\n"];
-    assert_merges(Step::Absorbed, [base, ours, theirs], "- d\n");
+    assert_merges(MergeStep::Absorbed, [base, ours, theirs], "- d\n");
     assert_conflicts([base, ours, "- a\n- x\n- d\n"]);
     assert_clash("```\na\nb\nc\nd\n```\n", ("a\nb\n", ""), ("b\nc\n", ""));
 }
@@ -410,7 +410,7 @@ fn deletions_that_overlap_both_apply() {
 fn a_sentence_that_upstream_took_must_stand_as_written() {
     let ours = format!("{PARAGRAPH}\nYou may use the same leaves again on the next day.\n");
     let theirs = ours.replace("day.", "day. Dry leaves keep best.");
-    assert_merges(Step::Absorbed, [PARAGRAPH, &ours, &theirs], &theirs);
+    assert_merges(MergeStep::Absorbed, [PARAGRAPH, &ours, &theirs], &theirs);
     assert_conflicts([
         PARAGRAPH,
         &ours,
@@ -423,7 +423,7 @@ fn a_sentence_that_upstream_took_must_stand_as_written() {
 fn a_sign_that_both_dropped_may_give_way_to_a_link_only() {
     let linked = "See [tea.md](tea.md) first.\n";
     assert_merges(
-        Step::Absorbed,
+        MergeStep::Absorbed,
         ["See @tea.md first.\n", "See tea.md first.\n", linked],
         linked,
     );
@@ -433,6 +433,6 @@ fn a_sign_that_both_dropped_may_give_way_to_a_link_only() {
 #[test]
 fn sentences_without_spaces_merge_apart() {
     let base = "先烧水。再放茶叶。最后倒茶。\n";
-    assert_both_apply(Step::Words, base, ("烧水", "温壶"), ("倒茶", "奉茶"));
+    assert_both_apply(MergeStep::Words, base, ("烧水", "温壶"), ("倒茶", "奉茶"));
     assert_clash(base, ("再放", "多放"), ("茶叶", "茶包"));
 }

@@ -13,7 +13,7 @@ const INCLUDE_DEPTH: usize = 10;
 const SECTIONS: [&str; 6] = ["fetch", "http", "protocol", "remote", "transfer", "url"];
 
 /// Why only the git program can tell what the config means. It holds no value from the config.
-pub(super) type Reason = String;
+pub(super) type NeedsGit = String;
 
 pub(super) struct Entry {
     /// In lower case, as is `name`.
@@ -38,8 +38,8 @@ pub(super) struct Config {
 }
 
 impl Config {
-    pub fn load(settings: &Settings) -> Result<Self, Reason> {
-        let mut reader = Reader {
+    pub fn load(settings: &Settings) -> Result<Self, NeedsGit> {
+        let mut reader = ConfigReader {
             settings,
             config: Self::default(),
             files: Vec::new(),
@@ -53,7 +53,7 @@ impl Config {
     }
 
     /// The entries that are in force when git fetches `url` into `git_dir`.
-    pub fn entries_for(&self, url: &str, git_dir: &Path) -> Result<Vec<&Entry>, Reason> {
+    pub fn entries_for(&self, url: &str, git_dir: &Path) -> Result<Vec<&Entry>, NeedsGit> {
         let mut in_force = Vec::new();
         for entry in &self.entries {
             let mut applies = true;
@@ -67,7 +67,7 @@ impl Config {
         Ok(in_force)
     }
 
-    fn holds(&self, condition: &Condition, url: &str, git_dir: &Path) -> Result<bool, Reason> {
+    fn holds(&self, condition: &Condition, url: &str, git_dir: &Path) -> Result<bool, NeedsGit> {
         match condition {
             Condition::GitDir {
                 pattern,
@@ -89,7 +89,7 @@ impl Config {
     }
 }
 
-fn matches_any(pattern: &str, ignore_case: bool, texts: &[&str]) -> Result<bool, Reason> {
+fn matches_any(pattern: &str, ignore_case: bool, texts: &[&str]) -> Result<bool, NeedsGit> {
     let unusual = || "an `includeIf` has an unusual pattern".to_owned();
     // Git and globset read these differently.
     if pattern.contains(['{', '}']) || pattern.contains("[:") {
@@ -105,7 +105,7 @@ fn matches_any(pattern: &str, ignore_case: bool, texts: &[&str]) -> Result<bool,
     Ok(texts.iter().any(|text| glob.is_match(text)))
 }
 
-struct Reader<'a> {
+struct ConfigReader<'a> {
     settings: &'a Settings,
     config: Config,
     /// The file being read, after those that include it.
@@ -113,8 +113,8 @@ struct Reader<'a> {
     conditions: Vec<Condition>,
 }
 
-impl Reader<'_> {
-    fn read_file(&mut self, file: PathBuf) -> Result<(), Reason> {
+impl ConfigReader<'_> {
+    fn read_file(&mut self, file: PathBuf) -> Result<(), NeedsGit> {
         if !file.exists() {
             return Ok(());
         }
@@ -131,7 +131,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn read_environment(&mut self) -> Result<(), Reason> {
+    fn read_environment(&mut self) -> Result<(), NeedsGit> {
         let settings = self.settings;
         let variable = |name: &str| settings.variable(name)?.to_str();
         let invalid = || "GIT_CONFIG_COUNT does not match its variables".to_owned();
@@ -147,7 +147,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn add(&mut self, key: &str, value: String) -> Result<(), Reason> {
+    fn add(&mut self, key: &str, value: String) -> Result<(), NeedsGit> {
         let (section, rest) = key.split_once('.').ok_or("a git setting has no section")?;
         let (subsection, name) = rest.rsplit_once('.').unwrap_or(("", rest));
         let section = section.to_lowercase();
@@ -173,7 +173,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn include(&mut self, value: &str) -> Result<(), Reason> {
+    fn include(&mut self, value: &str) -> Result<(), NeedsGit> {
         let path = expand_path(value, self.settings)?;
         if path.is_absolute() {
             return self.read_file(path);
@@ -181,14 +181,14 @@ impl Reader<'_> {
         self.read_file(self.current_file()?.with_file_name("").join(path))
     }
 
-    fn current_file(&self) -> Result<&PathBuf, Reason> {
+    fn current_file(&self) -> Result<&PathBuf, NeedsGit> {
         self.files
             .last()
             .ok_or_else(|| "an include in the environment has a relative path".to_owned())
     }
 
     /// `None` for a condition that never holds.
-    fn parse_condition(&self, condition: &str) -> Result<Option<Condition>, Reason> {
+    fn parse_condition(&self, condition: &str) -> Result<Option<Condition>, NeedsGit> {
         if let Some(pattern) = condition.strip_prefix("hasconfig:remote.*.url:") {
             let pattern = pattern.to_owned();
             return Ok(Some(Condition::RemoteUrl { pattern }));
@@ -204,7 +204,7 @@ impl Reader<'_> {
         }
     }
 
-    fn git_dir_pattern(&self, written: &str) -> Result<String, Reason> {
+    fn git_dir_pattern(&self, written: &str) -> Result<String, NeedsGit> {
         let real = |path: &Path| real_path(path).map_err(|error| error.to_string());
         let below = |folder: &Path, rest: &str| {
             let folder = globset::escape(slashed(folder).trim_end_matches('/'));
@@ -246,7 +246,7 @@ fn own_entries(file: &Path) -> Result<Vec<(String, String)>, git2::Error> {
     Ok(own)
 }
 
-pub(super) fn expand_path(value: &str, settings: &Settings) -> Result<PathBuf, Reason> {
+pub(super) fn expand_path(value: &str, settings: &Settings) -> Result<PathBuf, NeedsGit> {
     match (value.strip_prefix("~/"), home(settings)) {
         (Some(rest), Some(home)) => Ok(home.join(rest)),
         _ if value.starts_with('~') || value.starts_with("%(") => {

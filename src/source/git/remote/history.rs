@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet};
 
 use super::objects::{Commit, Miss, Objects};
-use super::request::{Filter, Request};
+use super::request::{FetchRequest, Filter};
 use super::{ObjectId, Repository, locked};
 use crate::Result;
 
@@ -52,8 +52,8 @@ impl Repository {
         };
         let requests = |_: Option<&Objects>| {
             let wants = vec![new.clone(), old.clone()];
-            let shallow =
-                DEPTHS.map(|depth| Request::of(new, wants.clone(), Some(depth), Filter::NoBlobs));
+            let shallow = DEPTHS
+                .map(|depth| FetchRequest::of(new, wants.clone(), Some(depth), Filter::NoBlobs));
             shallow
                 .into_iter()
                 .chain(whole_history(new, wants))
@@ -143,7 +143,7 @@ impl Repository {
         wants.extend(&tips);
         // No filter applies to an object that is wanted by its id.
         let wants = wants.into_iter().cloned().collect();
-        let request = Request::of(first, wants, Some(DEPTHS[0]), Filter::CommitsOnly);
+        let request = FetchRequest::of(first, wants, Some(DEPTHS[0]), Filter::CommitsOnly);
         let read = |objects: &Objects| objects.has(arrived).then_some(()).ok_or(Miss::Absent);
         self.try_read(first, read, |_| vec![request.clone()])
             .ok()??;
@@ -152,11 +152,13 @@ impl Repository {
     }
 
     /// Requests for ever more of `tip`'s ancestors, without their trees.
-    fn deeper_commits(&self, tip: &ObjectId) -> Vec<Request> {
+    fn deeper_commits(&self, tip: &ObjectId) -> Vec<FetchRequest> {
         let done = usize::from(locked(&self.deepened_tips).contains(tip));
         DEPTHS[done..]
             .iter()
-            .map(|depth| Request::of(tip, vec![tip.clone()], Some(*depth), Filter::CommitsOnly))
+            .map(|depth| {
+                FetchRequest::of(tip, vec![tip.clone()], Some(*depth), Filter::CommitsOnly)
+            })
             .collect()
     }
 }
@@ -176,10 +178,10 @@ fn lacks_recent_ancestors(objects: &Objects, tip: &ObjectId) -> bool {
     false
 }
 
-fn whole_history(tip: &ObjectId, wants: Vec<ObjectId>) -> Vec<Request> {
+fn whole_history(tip: &ObjectId, wants: Vec<ObjectId>) -> Vec<FetchRequest> {
     vec![
-        Request::of(tip, wants, None, Filter::NoBlobs),
-        Request::all_refs(tip.format(), Filter::Everything),
+        FetchRequest::of(tip, wants, None, Filter::NoBlobs),
+        FetchRequest::all_refs(tip.format(), Filter::Everything),
     ]
 }
 

@@ -13,7 +13,7 @@ use gix_packetline::{BandRef, PacketLineRef};
 use ureq::http::Uri;
 
 use super::objects;
-use super::request::{Failure, Listing, Request, Scope};
+use super::request::{FetchFailure, FetchRequest, RefListing, RefScope};
 use crate::base::limits;
 use crate::source::http;
 
@@ -29,7 +29,7 @@ pub(super) struct Https {
 
 pub(super) enum Stop {
     /// Git would fare no better.
-    Final(Failure),
+    Final(FetchFailure),
     /// Git may know what to do: ask for a password, follow a redirect, speak an older protocol.
     AskGit(String),
     /// The server asks for this long a pause.
@@ -37,16 +37,16 @@ pub(super) enum Stop {
 }
 
 impl Https {
-    pub fn list(&self, scope: Scope) -> Result<Listing, Stop> {
+    pub fn list(&self, scope: RefScope) -> Result<RefListing, Stop> {
         let arguments: &[&str] = match scope {
-            Scope::Head => &["ref-prefix HEAD"],
-            Scope::BranchesAndTags => &[
+            RefScope::Head => &["ref-prefix HEAD"],
+            RefScope::BranchesAndTags => &[
                 "peel",
                 "ref-prefix HEAD",
                 "ref-prefix refs/heads/",
                 "ref-prefix refs/tags/",
             ],
-            Scope::All => &["peel"],
+            RefScope::All => &["peel"],
         };
         let mut reply = self.post(&["command=ls-refs"], arguments, limits::FILE_BYTES)?;
         let mut refs = BTreeMap::new();
@@ -63,13 +63,13 @@ impl Https {
             refs.insert(name.to_owned(), id.parse().map_err(|_| malformed())?);
         }
         reply.finish();
-        Ok(Listing { scope, refs })
+        Ok(RefListing { scope, refs })
     }
 
     /// Streams the pack to disk, where libgit2 hashes and indexes it.
     pub fn fetch(
         &self,
-        request: &Request,
+        request: &FetchRequest,
         scratch: &Path,
         advanced: &dyn Fn(u64, u64),
     ) -> Result<(), Stop> {
@@ -131,7 +131,7 @@ impl Https {
         command: &[&str],
         arguments: &[impl AsRef<str>],
         limit: u64,
-    ) -> Result<Reply<impl Read>, Stop> {
+    ) -> Result<PacketReply<impl Read>, Stop> {
         let body =
             encode_request(command, arguments).map_err(|error| Stop::AskGit(error.to_string()))?;
         let response = (self.agent.post(&self.endpoint))
@@ -158,7 +158,7 @@ impl Https {
                 .limit(limit)
                 .reader(),
         );
-        Ok(Reply {
+        Ok(PacketReply {
             lines: StreamingPeekableIter::new(body, &[PacketLineRef::Flush], false),
             timeout: self.timeout,
         })
@@ -178,12 +178,12 @@ fn encode_request(command: &[&str], arguments: &[impl AsRef<str>]) -> io::Result
     Ok(body)
 }
 
-struct Reply<R> {
+struct PacketReply<R> {
     lines: StreamingPeekableIter<R>,
     timeout: Duration,
 }
 
-impl<R: Read> Reply<R> {
+impl<R: Read> PacketReply<R> {
     /// The next line, empty between sections. None at the reply's proper end; one cut short is an error.
     fn line(&mut self) -> Result<Option<&[u8]>, Stop> {
         let Some(line) = self.lines.read_line() else {
@@ -210,22 +210,22 @@ fn malformed() -> Stop {
 
 fn server_error(message: &[u8]) -> Stop {
     let message = String::from_utf8_lossy(message).into_owned();
-    match Failure::from_message(message.clone()) {
-        gone @ Failure::Gone(_) => Stop::Final(gone),
+    match FetchFailure::from_message(message.clone()) {
+        gone @ FetchFailure::Gone(_) => Stop::Final(gone),
         _ => Stop::AskGit(message),
     }
 }
 
 fn network_error(error: ureq::Error, timeout: Duration) -> Stop {
     match error {
-        ureq::Error::Timeout(_) => Stop::Final(Failure::TimedOut(timeout)),
+        ureq::Error::Timeout(_) => Stop::Final(FetchFailure::TimedOut(timeout)),
         ureq::Error::BodyExceedsLimit(limit) => too_large("the download", limit),
         error => Stop::AskGit(error.to_string()),
     }
 }
 
 fn too_large(what: &str, limit: u64) -> Stop {
-    Stop::Final(Failure::Other(format!(
+    Stop::Final(FetchFailure::Other(format!(
         "{what} is larger than the limit of {} MiB",
         limit >> 20
     )))

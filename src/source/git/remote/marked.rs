@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::objects::{Commit, Kind, Miss, Objects};
+use super::objects::{Commit, Miss, NodeKind, Objects};
 use super::{ObjectId, Repository};
 use crate::base::{limits, path};
 use crate::{Error, Result};
@@ -21,7 +21,7 @@ pub struct Marked {
     pub first: usize,
 }
 
-pub struct Survey {
+pub struct MarkedHistory {
     /// As [`Repository::history`] gives it.
     pub history: Vec<Commit>,
     pub found: Vec<Marked>,
@@ -34,7 +34,11 @@ pub(super) enum Sought {
 }
 
 impl Repository {
-    pub fn folders_holding(&self, tip: &ObjectId, marker: &'static str) -> Result<Arc<Survey>> {
+    pub fn folders_holding(
+        &self,
+        tip: &ObjectId,
+        marker: &'static str,
+    ) -> Result<Arc<MarkedHistory>> {
         self.survey(tip, Sought::FoldersHolding(marker))
     }
 
@@ -43,12 +47,12 @@ impl Repository {
         &self,
         tip: &ObjectId,
         folders: &'static [&'static str],
-    ) -> Result<Arc<Survey>> {
+    ) -> Result<Arc<MarkedHistory>> {
         self.survey(tip, Sought::MarkdownBelow(folders))
     }
 
     /// Walks the history once a run, however many skills ask. No blob is fetched.
-    fn survey(&self, tip: &ObjectId, sought: Sought) -> Result<Arc<Survey>> {
+    fn survey(&self, tip: &ObjectId, sought: Sought) -> Result<Arc<MarkedHistory>> {
         self.surveys.get((tip.clone(), sought), || {
             let history = self.history(tip)?;
             let read = |objects: &Objects| {
@@ -67,7 +71,7 @@ impl Repository {
                 Ok(found)
             };
             let found = self.read(tip, read, |_| Vec::new())?;
-            Ok(Arc::new(Survey { history, found }))
+            Ok(Arc::new(MarkedHistory { history, found }))
         })
     }
 }
@@ -105,7 +109,7 @@ fn walk<'a>(
                         pending.push((path::join(&path, &entry.name), entry.id.clone(), depth + 1));
                         continue;
                     }
-                    (Some(Kind::Symlink | Kind::Submodule), _) => continue,
+                    (Some(NodeKind::Symlink | NodeKind::Submodule), _) => continue,
                     (_, Sought::FoldersHolding(marker)) if entry.name == marker => {
                         (path.clone(), id.clone())
                     }

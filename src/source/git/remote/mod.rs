@@ -27,9 +27,9 @@ use std::time::Duration;
 pub use crate::model::url::without_credentials;
 pub(in crate::source) use cache::Folder as CacheFolder;
 pub use id::ObjectId;
-pub use marked::{Marked, Survey};
-pub use objects::{Commit, Kind};
-pub use repository::{Listed, Repository};
+pub use marked::{Marked, MarkedHistory};
+pub use objects::{Commit, NodeKind};
+pub use repository::{ListedFile, Repository};
 
 use crate::Result;
 use crate::model::url;
@@ -82,15 +82,15 @@ pub trait Progress: Send + Sync {
 }
 
 /// What the repositories of one run have in common.
-struct Shared {
+struct RunState {
     settings: Settings,
     /// Held while git may prompt, so that two prompts never mix.
     terminal: Mutex<()>,
-    config: OnceLock<Result<config::Config, config::Reason>>,
+    config: OnceLock<Result<config::Config, config::NeedsGit>>,
     http: Arc<http::Client>,
 }
 
-impl Shared {
+impl RunState {
     fn new(settings: Settings) -> Arc<Self> {
         Arc::new(Self {
             http: Arc::new(http::Client::new(
@@ -109,15 +109,15 @@ const OPTIONAL_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// One run's view of the upstreams. Making it costs nothing.
 pub struct Git {
-    shared: Arc<Shared>,
-    optional: OnceLock<Arc<Shared>>,
+    shared: Arc<RunState>,
+    optional: OnceLock<Arc<RunState>>,
     repositories: Mutex<HashMap<String, Arc<Repository>>>,
 }
 
 impl Git {
     pub fn new(settings: Settings) -> Self {
         Self {
-            shared: Shared::new(settings),
+            shared: RunState::new(settings),
             optional: OnceLock::new(),
             repositories: Mutex::default(),
         }
@@ -168,7 +168,7 @@ impl Git {
     pub fn optional_repository(&self, url: &str) -> Result<Arc<Repository>> {
         let settings = &self.shared.settings;
         let shared = self.optional.get_or_init(|| {
-            Shared::new(Settings {
+            RunState::new(Settings {
                 interactive: false,
                 timeout: settings.timeout.min(OPTIONAL_TIMEOUT),
                 ..settings.clone()
@@ -177,7 +177,7 @@ impl Git {
         self.open(url, shared)
     }
 
-    fn open(&self, url: &str, shared: &Arc<Shared>) -> Result<Arc<Repository>> {
+    fn open(&self, url: &str, shared: &Arc<RunState>) -> Result<Arc<Repository>> {
         url::validate(url)?;
         let mut repositories = locked(&self.repositories);
         let repository = repositories

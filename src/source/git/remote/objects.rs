@@ -16,7 +16,7 @@ use crate::base::limits;
 const REMEMBERED_ENTRIES: usize = 200_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum NodeKind {
     File,
     Executable,
     Symlink,
@@ -33,10 +33,10 @@ pub struct Commit {
 }
 
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(super) struct TreeEntry {
     pub name: String,
     /// None for a tree.
-    pub kind: Option<Kind>,
+    pub kind: Option<NodeKind>,
     pub id: ObjectId,
 }
 
@@ -74,7 +74,7 @@ pub(super) struct Objects {
 
 #[derive(Default)]
 struct Trees {
-    by_id: HashMap<ObjectId, Arc<[Entry]>>,
+    by_id: HashMap<ObjectId, Arc<[TreeEntry]>>,
     entries: usize,
 }
 
@@ -181,7 +181,7 @@ impl Objects {
     }
 
     /// A tree's entries, sorted by name.
-    pub fn tree(&self, id: &ObjectId) -> Result<Arc<[Entry]>, Miss> {
+    pub fn tree(&self, id: &ObjectId) -> Result<Arc<[TreeEntry]>, Miss> {
         if let Some(entries) = locked(&self.trees).by_id.get(id) {
             return Ok(Arc::clone(entries));
         }
@@ -191,13 +191,13 @@ impl Objects {
             size,
             limits::DOCUMENT_BYTES,
         )?;
-        let mut entries: Vec<Entry> = locked(&self.parser)
+        let mut entries: Vec<TreeEntry> = locked(&self.parser)
             .find_tree(id.oid()?)?
             .iter()
-            .map(Entry::from)
+            .map(TreeEntry::from)
             .collect();
         entries.sort_by(|a, b| a.name.cmp(&b.name));
-        let entries = Arc::<[Entry]>::from(entries);
+        let entries = Arc::<[TreeEntry]>::from(entries);
 
         let mut trees = locked(&self.trees);
         if trees.entries > REMEMBERED_ENTRIES {
@@ -209,7 +209,7 @@ impl Objects {
     }
 
     /// What a commit has at `path`, named by that path in its plain spelling.
-    pub fn entry_at(&self, commit: &ObjectId, path: &str) -> Result<Option<Entry>, Miss> {
+    pub fn entry_at(&self, commit: &ObjectId, path: &str) -> Result<Option<TreeEntry>, Miss> {
         let names: Vec<&str> = path
             .split('/')
             .filter(|name| !matches!(*name, "" | "."))
@@ -225,7 +225,7 @@ impl Objects {
             };
             (kind, id) = (entries[index].kind, entries[index].id.clone());
         }
-        Ok(Some(Entry {
+        Ok(Some(TreeEntry {
             name: names.join("/"),
             kind,
             id,
@@ -259,14 +259,14 @@ fn limit_memory() {
     });
 }
 
-impl From<git2::TreeEntry<'_>> for Entry {
+impl From<git2::TreeEntry<'_>> for TreeEntry {
     fn from(entry: git2::TreeEntry) -> Self {
         let kind = match entry.filemode() {
             0o040_000 => None,
-            0o100_755 => Some(Kind::Executable),
-            0o120_000 => Some(Kind::Symlink),
-            0o160_000 => Some(Kind::Submodule),
-            _ => Some(Kind::File),
+            0o100_755 => Some(NodeKind::Executable),
+            0o120_000 => Some(NodeKind::Symlink),
+            0o160_000 => Some(NodeKind::Submodule),
+            _ => Some(NodeKind::File),
         };
         Self {
             name: String::from_utf8_lossy(entry.name_bytes()).into_owned(),

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use fs_err as fs;
 use git2::ObjectFormat;
 
-use super::request::{Failure, Listing, Request, Scope};
-use super::{Settings, Shared, cache, locked};
+use super::request::{FetchFailure, FetchRequest, RefListing, RefScope};
+use super::{RunState, Settings, cache, locked};
 use crate::Error;
 use crate::base::error::ErrorKind;
 use crate::base::limits;
@@ -61,7 +61,7 @@ const OVERRIDES: [&str; 10] = [
 ];
 
 pub(super) struct Program {
-    shared: Arc<Shared>,
+    shared: Arc<RunState>,
     needs_terminal: AtomicBool,
     must_verify: AtomicBool,
     sends_credentials: AtomicBool,
@@ -76,7 +76,7 @@ struct Job<'a> {
 }
 
 impl Program {
-    pub fn new(shared: Arc<Shared>) -> Self {
+    pub fn new(shared: Arc<RunState>) -> Self {
         Self {
             shared,
             needs_terminal: AtomicBool::new(false),
@@ -91,7 +91,7 @@ impl Program {
     }
 
     /// Runs in a scratch repository, as a fetch does, so that the same conditional settings apply.
-    pub fn list(&self, url: &str, scratch: &Path) -> Result<Listing, Failure> {
+    pub fn list(&self, url: &str, scratch: &Path) -> Result<RefListing, FetchFailure> {
         lay_out_repository(scratch, ObjectFormat::Sha1)?;
         let output = self.run(&Job {
             url,
@@ -112,8 +112,8 @@ impl Program {
                     .map(|id| (name.trim_end_matches("^{}").to_owned(), id)),
             );
         }
-        Ok(Listing {
-            scope: Scope::All,
+        Ok(RefListing {
+            scope: RefScope::All,
             refs,
         })
     }
@@ -121,10 +121,10 @@ impl Program {
     pub fn fetch(
         &self,
         url: &str,
-        request: &Request,
+        request: &FetchRequest,
         scratch: &Path,
         advanced: &dyn Fn(u64, u64),
-    ) -> Result<(), Failure> {
+    ) -> Result<(), FetchFailure> {
         lay_out_repository(scratch, request.format)?;
         let options = "fetch --progress --stdin --no-tags --no-write-fetch-head --no-recurse-submodules --no-auto-gc";
         let mut arguments: Vec<String> = options.split(' ').map(String::from).collect();
@@ -150,10 +150,10 @@ impl Program {
             advanced,
         }) {
             // An id of the other hash function cannot be in this remote.
-            Err(Failure::Other(cause))
+            Err(FetchFailure::Other(cause))
                 if cause.contains("mismatched algorithms") && !request.wants.is_empty() =>
             {
-                Err(Failure::Gone(request.wants[0].clone()))
+                Err(FetchFailure::Gone(request.wants[0].clone()))
             }
             outcome => outcome.map(drop),
         }
@@ -161,37 +161,37 @@ impl Program {
 
     /// Git offers credentials only when asked, and a host that limits anonymous downloads does not
     /// ask. So a refusal is tried once more with whatever the credential helper has.
-    fn run(&self, job: &Job) -> Result<Vec<u8>, Failure> {
+    fn run(&self, job: &Job) -> Result<Vec<u8>, FetchFailure> {
         let refusal = match self.run_with_prompts_if_denied(job) {
-            Err(Failure::Refused(cause)) => cause,
+            Err(FetchFailure::Refused(cause)) => cause,
             outcome => return outcome,
         };
         if !job.url.starts_with("http") {
-            return Err(Failure::Other(refusal));
+            return Err(FetchFailure::Other(refusal));
         }
         if self.sends_credentials.swap(true, Ordering::Relaxed) {
-            return Err(Failure::Refused(refusal));
+            return Err(FetchFailure::Refused(refusal));
         }
         log::debug!("the server refused, so git tries again with credentials");
         match self.run_once(job, false) {
-            Err(Failure::Denied(_)) => {
+            Err(FetchFailure::Denied(_)) => {
                 self.sends_credentials.store(false, Ordering::Relaxed);
                 let cause = format!("{refusal}; git has no working credentials for it");
-                Err(Failure::Refused(cause))
+                Err(FetchFailure::Refused(cause))
             }
-            Err(Failure::Refused(cause)) => {
+            Err(FetchFailure::Refused(cause)) => {
                 let cause = format!("{cause}; a second try, with credentials, was refused too");
-                Err(Failure::Refused(cause))
+                Err(FetchFailure::Refused(cause))
             }
             outcome => outcome,
         }
     }
 
     /// Tries without the terminal first: only then can silence be told from someone typing.
-    fn run_with_prompts_if_denied(&self, job: &Job) -> Result<Vec<u8>, Failure> {
+    fn run_with_prompts_if_denied(&self, job: &Job) -> Result<Vec<u8>, FetchFailure> {
         if !self.needs_terminal.load(Ordering::Relaxed) {
             match self.run_once(job, false) {
-                Err(Failure::Denied(_)) if self.shared.settings.interactive => {}
+                Err(FetchFailure::Denied(_)) if self.shared.settings.interactive => {}
                 outcome => return outcome,
             }
             self.needs_terminal.store(true, Ordering::Relaxed);
@@ -208,7 +208,7 @@ impl Program {
         outcome
     }
 
-    fn run_once(&self, job: &Job, prompts: bool) -> Result<Vec<u8>, Failure> {
+    fn run_once(&self, job: &Job, prompts: bool) -> Result<Vec<u8>, FetchFailure> {
         // Windows would go on to search this process's own PATH.
         let settings = &self.shared.settings;
         if settings.variable("PATH").is_some() && settings.git_program().is_none() {
@@ -254,12 +254,12 @@ impl Program {
             Some(0) => Ok(output),
             code => Err(self
                 .too_old(code)
-                .unwrap_or_else(|| Failure::from_message(cause(&messages)))),
+                .unwrap_or_else(|| FetchFailure::from_message(cause(&messages)))),
         }
     }
 
     /// Asks for the version only after git has rejected its options, which saves a process a run.
-    fn too_old(&self, code: Option<i32>) -> Option<Failure> {
+    fn too_old(&self, code: Option<i32>) -> Option<FetchFailure> {
         if code != Some(USAGE_EXIT_CODE) {
             return None;
         }
@@ -296,13 +296,13 @@ pub(super) fn command(settings: &Settings) -> Command {
     command
 }
 
-fn git_not_found() -> Failure {
+fn git_not_found() -> FetchFailure {
     unusable("the git program is needed to fetch, and is not on the PATH".into())
 }
 
-fn unusable(message: String) -> Failure {
+fn unusable(message: String) -> FetchFailure {
     let (major, minor) = OLDEST_VERSION;
-    Failure::Local(
+    FetchFailure::Local(
         Error::new(ErrorKind::Unreachable, message)
             .hint(format!("install git {major}.{minor} or newer")),
     )
@@ -327,7 +327,11 @@ enum Event {
 }
 
 /// Feeds the child and collects its output and messages, until it ends or falls silent.
-fn watch(child: &mut Child, job: &Job, timeout: Duration) -> Result<(Vec<u8>, String), Failure> {
+fn watch(
+    child: &mut Child,
+    job: &Job,
+    timeout: Duration,
+) -> Result<(Vec<u8>, String), FetchFailure> {
     let (sender, events) = mpsc::sync_channel(16);
     forward(child.stdout.take(), Event::Output, sender.clone());
     forward(child.stderr.take(), Event::Message, sender);
@@ -355,7 +359,7 @@ fn watch(child: &mut Child, job: &Job, timeout: Duration) -> Result<(Vec<u8>, St
             Err(mpsc::RecvTimeoutError::Disconnected) => break,
             // A shared SSH connection outlives git and keeps its pipes open.
             Err(_) if ended => break,
-            Err(_) if heard.elapsed() >= timeout => return Err(Failure::TimedOut(timeout)),
+            Err(_) if heard.elapsed() >= timeout => return Err(FetchFailure::TimedOut(timeout)),
             Err(_) => {
                 ended = child.try_wait()?.is_some();
                 continue;

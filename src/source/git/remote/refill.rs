@@ -9,7 +9,7 @@ use git2::ObjectFormat;
 
 use super::cache::Writer;
 use super::objects::{self, Miss, Objects};
-use super::request::{Failure, Filter, Request};
+use super::request::{FetchFailure, FetchRequest, Filter};
 use super::{ObjectId, Repository, locked};
 use crate::{Error, Result};
 
@@ -41,7 +41,7 @@ impl Repository {
         &self,
         subject: &ObjectId,
         read: impl Fn(&Objects) -> Result<T, Miss>,
-        requests: impl Fn(Option<&Objects>) -> Vec<Request>,
+        requests: impl Fn(Option<&Objects>) -> Vec<FetchRequest>,
     ) -> Result<T> {
         self.try_read(subject, read, requests)?
             .ok_or_else(|| self.missing(subject))
@@ -54,7 +54,7 @@ impl Repository {
         &self,
         subject: &ObjectId,
         read: impl Fn(&Objects) -> Result<T, Miss>,
-        requests: impl Fn(Option<&Objects>) -> Vec<Request>,
+        requests: impl Fn(Option<&Objects>) -> Vec<FetchRequest>,
     ) -> Result<Option<T>> {
         let attempt = || match self
             .objects(subject.format())
@@ -82,7 +82,7 @@ impl Repository {
         }
         outcome.map_err(|error| match error {
             RefillError::Final(error) => error,
-            RefillError::Retry(error) => self.transport.give_up(Failure::Local(error)),
+            RefillError::Retry(error) => self.transport.give_up(FetchFailure::Local(error)),
         })
     }
 
@@ -90,7 +90,7 @@ impl Repository {
         &self,
         subject: &ObjectId,
         attempt: impl Fn() -> Result<Result<T>, Miss>,
-        requests: impl Fn(Option<&Objects>) -> Vec<Request>,
+        requests: impl Fn(Option<&Objects>) -> Vec<FetchRequest>,
     ) -> Result<Option<T>, RefillError> {
         let format = subject.format();
         let writer = self.folder.write()?;
@@ -114,11 +114,11 @@ impl Repository {
                 Err(failure) if !scratch.path().exists() => {
                     return Err(RefillError::Retry(self.transport.explain(failure)));
                 }
-                Err(failure @ Failure::Unsupported(_)) => {
+                Err(failure @ FetchFailure::Unsupported(_)) => {
                     unsupported = Some(self.transport.explain(failure));
                     continue;
                 }
-                Err(Failure::Gone(_)) => return Ok(None),
+                Err(FetchFailure::Gone(_)) => return Ok(None),
                 // A question that can go unanswered must not fail the fetches that follow it.
                 Err(failure) if request.filter == Filter::CommitsOnly => {
                     return Err(self.transport.explain(failure).into());

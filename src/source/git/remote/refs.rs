@@ -6,7 +6,7 @@ use std::sync::Arc;
 use git2::ObjectFormat;
 
 use super::objects::{Miss, Objects};
-use super::request::{Filter, Listing, Request, Scope};
+use super::request::{FetchRequest, Filter, RefListing, RefScope};
 use super::{ObjectId, Repository, locked};
 use crate::base::text;
 use crate::{Error, Result};
@@ -68,7 +68,7 @@ impl Repository {
             return last.ok_or_else(|| self.transport.missing("the list of tags"));
         }
         let mut tags = BTreeMap::new();
-        for (full_name, id) in &self.listing(Scope::BranchesAndTags)?.refs {
+        for (full_name, id) in &self.listing(RefScope::BranchesAndTags)?.refs {
             if let Some(name) = full_name.strip_prefix(TAGS)
                 && validate(name).is_ok()
             {
@@ -82,7 +82,7 @@ impl Repository {
     }
 
     /// The remote's references, asked for again only if the run's last listing was narrower.
-    fn listing(&self, scope: Scope) -> Result<Arc<Listing>> {
+    fn listing(&self, scope: RefScope) -> Result<Arc<RefListing>> {
         let mut last = locked(&self.listing);
         if let Some(listing) = &*last
             && listing.scope >= scope
@@ -99,9 +99,9 @@ impl Repository {
             .strip_prefix("refs/")
             .map(|rest| rest.split('/').next())
         {
-            None if name == HEAD => Scope::Head,
-            None | Some(Some("heads" | "tags")) => Scope::BranchesAndTags,
-            Some(_) => Scope::All,
+            None if name == HEAD => RefScope::Head,
+            None | Some(Some("heads" | "tags")) => RefScope::BranchesAndTags,
+            Some(_) => RefScope::All,
         };
         let listing = self.listing(scope)?;
         let refs = &listing.refs;
@@ -119,7 +119,7 @@ impl Repository {
         };
         let expand = |objects: &Objects| objects.expand(name).ok_or(Miss::Absent);
         let requests = [Filter::CommitsOnly, Filter::Everything]
-            .map(|filter| Request::all_refs(tip.format(), filter));
+            .map(|filter| FetchRequest::all_refs(tip.format(), filter));
         self.try_read(tip, expand, |_| requests.to_vec())?
             .ok_or(unknown)
     }

@@ -6,18 +6,18 @@ use std::sync::{Arc, Mutex};
 use git2::ObjectFormat;
 
 use super::cache::Folder;
-use super::objects::{Commit, Kind, Miss, Objects};
-use super::request::{Filter, Listing, Request};
+use super::objects::{Commit, Miss, NodeKind, Objects};
+use super::request::{FetchRequest, Filter, RefListing};
 use super::transport::Transport;
-use super::{ObjectId, Shared, locked, url};
+use super::{ObjectId, RunState, locked, url};
 use crate::base::limits;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Listed {
+pub struct ListedFile {
     /// From the repository's root; lossy if it is not UTF-8.
     pub path: String,
-    pub kind: Kind,
+    pub kind: NodeKind,
     pub id: ObjectId,
 }
 
@@ -27,7 +27,7 @@ type ByRange<T> = Mutex<HashMap<(ObjectId, ObjectId), T>>;
 pub struct Repository {
     pub(super) transport: Transport,
     pub(super) folder: Folder,
-    pub(super) listing: Mutex<Option<Arc<Listing>>>,
+    pub(super) listing: Mutex<Option<Arc<RefListing>>>,
     pub(super) resolved: Mutex<HashMap<String, Result<ObjectId>>>,
     /// The commits that references have moved to since an earlier run.
     pub(super) moved_tips: Mutex<BTreeSet<ObjectId>>,
@@ -37,7 +37,7 @@ pub struct Repository {
     pub(super) descents: ByRange<Option<bool>>,
     pub(super) surveys: crate::base::parallel::Memo<
         (ObjectId, super::marked::Sought),
-        Result<Arc<super::marked::Survey>>,
+        Result<Arc<super::marked::MarkedHistory>>,
     >,
     pub(super) opened: Mutex<Vec<(ObjectFormat, Arc<Objects>)>>,
     /// What this run has asked for, so that a cache lost halfway is refilled in one fetch.
@@ -47,7 +47,7 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub(super) fn new(url: &str, shared: Arc<Shared>) -> Self {
+    pub(super) fn new(url: &str, shared: Arc<RunState>) -> Self {
         let folder = Folder::new(&shared.settings.cache_dir, url::identity(url));
         Self {
             transport: Transport::new(url, folder.scratch_path(), shared),
@@ -84,7 +84,7 @@ impl Repository {
     }
 
     /// Every entry but the trees at or below `under`, sorted by path.
-    pub fn list(&self, commit: &ObjectId, under: &str) -> Result<Vec<Listed>> {
+    pub fn list(&self, commit: &ObjectId, under: &str) -> Result<Vec<ListedFile>> {
         locked(&self.listed_commits).insert(commit.clone());
         self.read_snapshot(commit, |objects| list(objects, commit, under))
     }
@@ -149,13 +149,18 @@ impl Repository {
     }
 
     /// Ways to get blobs, from the cheapest to the one that any server allows.
-    fn blobs(&self, first: &ObjectId, wants: Vec<ObjectId>) -> Vec<Request> {
+    fn blobs(&self, first: &ObjectId, wants: Vec<ObjectId>) -> Vec<FetchRequest> {
         let commits: Vec<ObjectId> = locked(&self.listed_commits).iter().cloned().collect();
-        let mut requests = vec![Request::of(first, wants, None, Filter::NoBlobs)];
+        let mut requests = vec![FetchRequest::of(first, wants, None, Filter::NoBlobs)];
         if !commits.is_empty() {
-            requests.push(Request::of(first, commits, Some(1), Filter::Everything));
+            requests.push(FetchRequest::of(
+                first,
+                commits,
+                Some(1),
+                Filter::Everything,
+            ));
         }
-        requests.push(Request::all_refs(first.format(), Filter::Everything));
+        requests.push(FetchRequest::all_refs(first.format(), Filter::Everything));
         requests
     }
 
@@ -163,7 +168,7 @@ impl Repository {
         &self,
         ids: &[ObjectId],
         has: impl Fn(&Objects, &ObjectId) -> Result<bool, Miss>,
-        requests: impl Fn(&ObjectId, Vec<ObjectId>) -> Vec<Request>,
+        requests: impl Fn(&ObjectId, Vec<ObjectId>) -> Vec<FetchRequest>,
     ) -> Result<()> {
         let mut outcome = Ok(());
         for format in [ObjectFormat::Sha1, ObjectFormat::Sha256] {
@@ -203,16 +208,16 @@ impl Repository {
 }
 
 /// Ways to get commits with their trees, from the cheapest to the one that any server allows.
-fn snapshots(first: &ObjectId, wants: Vec<ObjectId>) -> Vec<Request> {
+fn snapshots(first: &ObjectId, wants: Vec<ObjectId>) -> Vec<FetchRequest> {
     vec![
-        Request::of(first, wants.clone(), Some(1), Filter::NoBlobs),
-        Request::of(first, wants, Some(1), Filter::Everything),
-        Request::all_refs(first.format(), Filter::Everything),
+        FetchRequest::of(first, wants.clone(), Some(1), Filter::NoBlobs),
+        FetchRequest::of(first, wants, Some(1), Filter::Everything),
+        FetchRequest::all_refs(first.format(), Filter::Everything),
     ]
 }
 
 /// A few small trees can name each other into billions of paths, so the walk counts as it goes.
-fn list(objects: &Objects, commit: &ObjectId, under: &str) -> Result<Vec<Listed>, Miss> {
+fn list(objects: &Objects, commit: &ObjectId, under: &str) -> Result<Vec<ListedFile>, Miss> {
     let mut pending = Vec::from_iter(
         objects
             .entry_at(commit, under)?
@@ -223,7 +228,7 @@ fn list(objects: &Objects, commit: &ObjectId, under: &str) -> Result<Vec<Listed>
     let mut path_bytes = 0;
     while let Some((path, kind, id, depth)) = pending.pop() {
         if let Some(kind) = kind {
-            listed.push(Listed { path, kind, id });
+            listed.push(ListedFile { path, kind, id });
             continue;
         }
         if depth > limits::REPOSITORY_DEPTH {

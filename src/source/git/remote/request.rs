@@ -10,14 +10,14 @@ use super::ObjectId;
 
 /// How many of a remote's references to list. Each includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Scope {
+pub(super) enum RefScope {
     Head,
     BranchesAndTags,
     All,
 }
 
-pub(super) struct Listing {
-    pub scope: Scope,
+pub(super) struct RefListing {
+    pub scope: RefScope,
     /// By full name, with tags peeled.
     pub refs: BTreeMap<String, ObjectId>,
 }
@@ -40,7 +40,7 @@ impl Filter {
 }
 
 #[derive(Clone)]
-pub(super) struct Request {
+pub(super) struct FetchRequest {
     pub format: ObjectFormat,
     /// With none, every branch and tag is wanted.
     pub wants: Vec<ObjectId>,
@@ -48,7 +48,7 @@ pub(super) struct Request {
     pub filter: Filter,
 }
 
-impl Request {
+impl FetchRequest {
     pub fn of(first: &ObjectId, wants: Vec<ObjectId>, depth: Option<u32>, filter: Filter) -> Self {
         Self {
             format: first.format(),
@@ -68,7 +68,7 @@ impl Request {
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for FetchRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.wants.as_slice() {
             [] => write!(f, "fetch all branches and tags")?,
@@ -87,7 +87,7 @@ impl fmt::Display for Request {
 
 /// Why an exchange failed. The texts are raw: they may hold credentials and control characters.
 #[derive(Clone)]
-pub(super) enum Failure {
+pub(super) enum FetchFailure {
     /// The remote does not have this object.
     Gone(ObjectId),
     /// The remote answered, but will not serve a request of this shape.
@@ -104,7 +104,7 @@ pub(super) enum Failure {
     Local(crate::Error),
 }
 
-impl Failure {
+impl FetchFailure {
     /// Sorts what git or a server said.
     pub fn from_message(message: String) -> Self {
         let lower = message.to_lowercase();
@@ -163,13 +163,13 @@ impl Failure {
     }
 }
 
-impl From<std::io::Error> for Failure {
+impl From<std::io::Error> for FetchFailure {
     fn from(error: std::io::Error) -> Self {
         Self::Local(error.into())
     }
 }
 
-impl From<crate::Error> for Failure {
+impl From<crate::Error> for FetchFailure {
     fn from(error: crate::Error) -> Self {
         Self::Other(error.to_string())
     }

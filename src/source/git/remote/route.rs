@@ -7,7 +7,7 @@ use std::path::Path;
 use ureq::http::Uri;
 
 use super::Settings;
-use super::config::{Config, Entry, Reason, expand_path};
+use super::config::{Config, Entry, NeedsGit, expand_path};
 use crate::source::http::{Overrides, is_in_domain};
 
 /// Variables with these prefixes change how git fetches.
@@ -68,7 +68,7 @@ impl Route {
         git_dir: &Path,
         config: &Config,
         settings: &Settings,
-    ) -> Result<Self, Reason> {
+    ) -> Result<Self, NeedsGit> {
         check_variables(settings)?;
         let entries = config.entries_for(url, git_dir)?;
         let mut route = Self {
@@ -93,7 +93,7 @@ impl Route {
         Ok(route)
     }
 
-    fn apply(&mut self, entry: &Entry, settings: &Settings) -> Result<(), Reason> {
+    fn apply(&mut self, entry: &Entry, settings: &Settings) -> Result<(), NeedsGit> {
         let value = entry.value.as_str();
         let host = self.endpoint.host().unwrap_or_default();
         let key = (
@@ -142,7 +142,7 @@ impl Route {
     }
 }
 
-fn check_variables(settings: &Settings) -> Result<(), Reason> {
+fn check_variables(settings: &Settings) -> Result<(), NeedsGit> {
     for (name, value) in &settings.environment {
         let name = name.to_string_lossy().to_uppercase();
         let has_effect = !value.is_empty() || name == "GIT_ALLOW_PROTOCOL";
@@ -172,7 +172,7 @@ fn rewrite(url: &str, entries: &[&Entry]) -> String {
     }
 }
 
-fn endpoint(url: &str) -> Result<Uri, Reason> {
+fn endpoint(url: &str) -> Result<Uri, NeedsGit> {
     if !url.starts_with("https://") {
         return Err("the URL is not HTTPS".to_owned());
     }

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::cache::{self, Folder};
-use super::config::{Config, Reason};
+use super::config::{Config, NeedsGit};
 use super::https::{Https, Stop};
 use super::program::Program;
-use super::request::{Failure, Listing, Request, Scope};
+use super::request::{FetchFailure, FetchRequest, RefListing, RefScope};
 use super::route::Route;
-use super::{ObjectId, Shared, locked, url, without_credentials};
+use super::{ObjectId, RunState, locked, url, without_credentials};
 use crate::base::error::ErrorKind;
 use crate::base::text;
 use crate::source::http;
@@ -25,7 +25,7 @@ pub(super) struct Transport {
     url: Mutex<String>,
     /// Where git would run.
     git_dir: PathBuf,
-    shared: Arc<Shared>,
+    shared: Arc<RunState>,
     program: Program,
     /// Why this remote was handed to the git program for the rest of the run.
     handed_over: OnceLock<String>,
@@ -38,7 +38,7 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub fn new(url: &str, git_dir: PathBuf, shared: Arc<Shared>) -> Self {
+    pub fn new(url: &str, git_dir: PathBuf, shared: Arc<RunState>) -> Self {
         Self {
             url: Mutex::new(url.to_owned()),
             git_dir,
@@ -74,7 +74,7 @@ impl Transport {
         locked(&self.lost).insert(id);
     }
 
-    pub fn list(&self, scope: Scope, folder: &Folder) -> Result<Listing> {
+    pub fn list(&self, scope: RefScope, folder: &Folder) -> Result<RefListing> {
         let with_git = |url: &str, _: Advanced| {
             let writer = folder.write();
             let scratch = match &writer {
@@ -94,14 +94,14 @@ impl Transport {
     }
 
     /// Fetches into `scratch`, less the objects that the remote has lost.
-    pub fn fetch(&self, mut request: Request, scratch: &Path) -> Result<(), Failure> {
+    pub fn fetch(&self, mut request: FetchRequest, scratch: &Path) -> Result<(), FetchFailure> {
         let first = request.wants.first().cloned();
         loop {
             request.wants.retain(|id| !self.has_lost(id));
             if let Some(first) = &first
                 && request.wants.is_empty()
             {
-                return Err(Failure::Gone(first.clone()));
+                return Err(FetchFailure::Gone(first.clone()));
             }
             let outcome = self.exchange(
                 &request.to_string(),
@@ -112,7 +112,7 @@ impl Transport {
                 |()| format!("{} bytes stored", cache::size_of(scratch).unwrap_or(0)),
             );
             match outcome {
-                Err(Failure::Gone(id)) if request.wants.contains(&id) => self.mark_lost(id),
+                Err(FetchFailure::Gone(id)) if request.wants.contains(&id) => self.mark_lost(id),
                 outcome => return outcome,
             }
         }
@@ -123,10 +123,10 @@ impl Transport {
         &self,
         what: &str,
         in_process: impl Fn(&Https, Advanced) -> Option<Result<T, Stop>>,
-        with_git: impl FnOnce(&str, Advanced) -> Result<T, Failure>,
+        with_git: impl FnOnce(&str, Advanced) -> Result<T, FetchFailure>,
         size: impl FnOnce(&T) -> String,
-    ) -> Result<T, Failure> {
-        self.check_not_given_up().map_err(Failure::Local)?;
+    ) -> Result<T, FetchFailure> {
+        self.check_not_given_up().map_err(FetchFailure::Local)?;
         let url = locked(&self.url).clone();
         let shown = self.shown();
         let progress = self.shared.settings.progress.as_ref();
@@ -166,16 +166,16 @@ impl Transport {
         &self,
         url: &str,
         in_process: impl Fn(&Https) -> Option<Result<T, Stop>>,
-        with_git: impl FnOnce() -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
+        with_git: impl FnOnce() -> Result<T, FetchFailure>,
+    ) -> Result<T, FetchFailure> {
         if let Some(outcome) = self.try_in_process(url, in_process) {
             return outcome;
         }
         with_git().map_err(|failure| match (failure, self.handed_over.get()) {
             // Without git, the first failure is the one to act on.
-            (Failure::Local(error), Some(reason)) => {
-                let first = self.explain(Failure::Other(format!("{reason}; {error}")));
-                Failure::Local(Error {
+            (FetchFailure::Local(error), Some(reason)) => {
+                let first = self.explain(FetchFailure::Other(format!("{reason}; {error}")));
+                FetchFailure::Local(Error {
                     hints: error.hints,
                     ..first
                 })
@@ -189,7 +189,7 @@ impl Transport {
         &self,
         url: &str,
         send: impl Fn(&Https) -> Option<Result<T, Stop>>,
-    ) -> Option<Result<T, Failure>> {
+    ) -> Option<Result<T, FetchFailure>> {
         let (https, route) = self
             .connect(url)
             .inspect_err(|reason| self.log(&format!("through git: {reason}")))
@@ -226,7 +226,7 @@ impl Transport {
     }
 
     /// The way to fetch `url` in process, or why there is none.
-    fn connect(&self, url: &str) -> Result<(Https, Route), Reason> {
+    fn connect(&self, url: &str) -> Result<(Https, Route), NeedsGit> {
         if self.handed_over.get().is_some() {
             return Err("an earlier request failed in process".to_owned());
         }
@@ -261,27 +261,27 @@ impl Transport {
     }
 
     /// Words a failure, and gives it as the answer to every later request.
-    pub fn give_up(&self, failure: Failure) -> Error {
+    pub fn give_up(&self, failure: FetchFailure) -> Error {
         let error = self.explain(failure);
         *locked(&self.failure) = Some(error.clone());
         error
     }
 
-    pub fn explain(&self, failure: Failure) -> Error {
+    pub fn explain(&self, failure: FetchFailure) -> Error {
         let shown = self.shown();
         let probe = format!("git ls-remote {}", text::shell_word(&shown));
         let (cause, hint) = match failure {
-            Failure::Local(error) => return error,
-            Failure::Gone(id) => return self.missing(id.short()),
-            Failure::TimedOut(timeout) => (
+            FetchFailure::Local(error) => return error,
+            FetchFailure::Gone(id) => return self.missing(id.short()),
+            FetchFailure::TimedOut(timeout) => (
                 format!("timed out after {} s without an answer", timeout.as_secs_f32()),
                 format!("check the connection with `{probe}`, or pass `--offline` to use the last fetch"),
             ),
-            Failure::Denied(cause) => (
+            FetchFailure::Denied(cause) => (
                 format!("authentication is needed: {cause}"),
                 format!("check the URL, then set up a credential helper or SSH key so that `{probe}` does not prompt"),
             ),
-            Failure::Refused(cause) => {
+            FetchFailure::Refused(cause) => {
                 let when = match self.asked_wait.get() {
                     Some(wait) => format!("in {} s, as the server asks", wait.as_secs()),
                     None => "later".to_owned(),
@@ -294,12 +294,12 @@ impl Transport {
                     ),
                 )
             }
-            Failure::Certificate(cause) => (
+            FetchFailure::Certificate(cause) => (
                 cause,
                 "if you trust its issuer, name their certificate in `git config --global http.sslCAInfo`".into(),
             ),
-            Failure::PathTooLong(cause) => (cause, "set SKILLS_CACHE_DIR to a shorter path".into()),
-            Failure::Unsupported(cause) | Failure::Other(cause) => (
+            FetchFailure::PathTooLong(cause) => (cause, "set SKILLS_CACHE_DIR to a shorter path".into()),
+            FetchFailure::Unsupported(cause) | FetchFailure::Other(cause) => (
                 cause,
                 format!("check the URL and your access with `{probe}`, or pass `--offline` to use the last fetch"),
             ),
