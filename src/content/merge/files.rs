@@ -49,7 +49,7 @@ pub fn trees(base: &Tree, ours: &Tree, theirs: &Tree, settlement: &Settlement) -
     outcome
 }
 
-/// Like [`trees`], with `side` as the answer to every conflict. [`Outcome::settled`] names them.
+/// Like [`trees`], with `side` as the answer to every conflict. [`MergeOutcome::settled`] names them.
 pub fn trees_taking(base: &Tree, ours: &Tree, theirs: &Tree, side: Side) -> MergeOutcome {
     let mut settlement = Settlement::default();
     // A file that an answer keeps may then clash with a folder, which takes another round.

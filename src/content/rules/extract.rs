@@ -168,7 +168,9 @@ pub(super) fn frontmatter(built: &Tree, edited: &Tree) -> BTreeMap<String, Value
         };
         let needs_respelling =
             route.len() == 1 && old.field(route[0]).is_none() && spelling(&ruled) != spelling(&new);
+        let has_stray_text = new.field(route[0]).is_some_and(|field| has_stray_line(field.text));
         if gives_value
+            && !has_stray_text
             && !needs_respelling
             && fits_manifest(&value)
             && !is_secret(path, &new, &route, &value)
@@ -180,6 +182,12 @@ pub(super) fn frontmatter(built: &Tree, edited: &Tree) -> BTreeMap<String, Value
         rules.clear();
     }
     rules
+}
+
+/// A line at the margin that is no key is broken YAML, and no part of the value above it.
+fn has_stray_line(field: &str) -> bool {
+    let mut rest = field.lines().skip(1);
+    rest.any(|line| line.starts_with(char::is_alphanumeric))
 }
 
 type Mapping = serde_json::Map<String, Value>;
