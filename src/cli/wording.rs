@@ -50,6 +50,11 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
         Notice::LockIsNewer => "upstream has no newer version that is as old as `min-age`".into(),
         Notice::Undated => "its source gives no dates, so `min-age` cannot hold it back".into(),
 
+        Notice::OtherLicense => "it has other terms than the rest of its source".into(),
+        Notice::Relicensed => "only its licence changed".into(),
+        Notice::MembersWaiting { source, names } => {
+            format!("New in {source}, and waiting until as old as `min-age`: {}", first_of(names, 12))
+        }
         Notice::NewInSet => "new in the set that you follow".into(),
         Notice::Needed { by } => format!("{by} now needs it"),
         Notice::Withdrawn { renamed_to: Some(name) } => format!("upstream renamed it to {name}"),

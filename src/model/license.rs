@@ -11,18 +11,13 @@ pub struct License {
     /// An SPDX expression, the author's own words, `unknown` for a text that is no known
     /// licence, or `none`.
     pub name: String,
-    /// Of the texts and the declaration that gave the name.
+    /// Of the words of the texts and the declaration that gave the name.
     pub sha256: Digest,
 }
 
 impl License {
     pub const NONE: &str = "none";
     pub const UNKNOWN: &str = "unknown";
-
-    /// A new year in an open licence's copyright line changes no terms. In any other text it may.
-    pub fn has_terms_of(&self, other: &Self) -> bool {
-        self.name == other.name && (self.sha256 == other.sha256 || is_open(&self.name))
-    }
 }
 
 /// Whether a name leaves the user a licence that the OSI or the FSF approves.

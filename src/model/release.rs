@@ -46,10 +46,14 @@ impl<'a> ReleaseTag<'a> {
         })
     }
 
-    /// The highest release of this tag's family, if that is a later one.
-    pub fn successor<'t>(&self, tags: &[ReleaseTag<'t>]) -> Option<&'t str> {
-        let family = tags.iter().filter(|tag| tag.family == self.family);
-        let highest = family.filter(|tag| !tag.version.is_prerelease()).max()?;
+    /// The highest later release of the same thing, which may be tagged in another way by now.
+    pub fn successor<'t>(&self, tags: &[ReleaseTag<'t>], own_names: &[&str]) -> Option<&'t str> {
+        let own = own_families(tags, own_names);
+        let current = own.first().filter(|_| own.contains(&self.family));
+        let releases = tags.iter().filter(|tag| !tag.version.is_prerelease());
+        let related =
+            releases.filter(|tag| tag.family == self.family || Some(&tag.family) == current);
+        let highest = related.max()?;
         (highest.version > self.version).then_some(highest.name)
     }
 }
@@ -81,10 +85,18 @@ impl<'a> ReleaseRange<'a> {
             None => (None, typed),
         };
         let range = if range == "latest" { "*" } else { range };
-        let range = Range::parse(range).map_err(|_| {
-            Error::failed(format!("`{typed}` is not a range of versions"))
-                .hint("write one such as ^4, ~4.2 or *; a branch, tag or commit is a `ref`")
-        })?;
+        // The parser passes over a word that it cannot read.
+        let is_term = |word: &str| {
+            matches!(word, "||" | "-" | "<" | "<=" | ">" | ">=") || Range::parse(word).is_ok()
+        };
+        let is_whole = !range.trim().is_empty() && range.split_whitespace().all(is_term);
+        let range = Range::parse(range)
+            .ok()
+            .filter(|_| is_whole)
+            .ok_or_else(|| {
+                Error::failed(format!("`{typed}` is not a range of versions"))
+                    .hint("write one such as ^4, ~4.2 or *; a branch, tag or commit is a `ref`")
+            })?;
         Ok(Self {
             typed,
             family,
@@ -116,30 +128,42 @@ impl<'a> ReleaseRange<'a> {
         })
     }
 
-    /// The families to try, in order. Plain tags come last, for the years before a prefix was used.
     fn families<'t>(&self, tags: &[ReleaseTag<'t>], own_names: &[&str]) -> Result<Vec<&'t str>> {
-        let all = BTreeSet::from_iter(tags.iter().map(|tag| tag.family));
-        let named = |name: &str| all.iter().copied().find(|it| it.eq_ignore_ascii_case(name));
         if let Some(family) = self.family {
-            return Ok(Vec::from_iter(named(family)));
+            return Ok(Vec::from_iter(family_named(tags, family)));
         }
-        let generic = ["skills", "skill", "plugin"];
-        let own = own_names
-            .iter()
-            .chain(&generic)
-            .find_map(|name| named(name));
-        match (own, named(""), &Vec::from_iter(&all)[..]) {
-            (Some(own), Some(plain), _) if was_continued(tags, own) => Ok(vec![plain, own]),
-            (Some(own), plain, _) => Ok([own].into_iter().chain(plain).collect()),
-            (None, Some(plain), _) => Ok(vec![plain]),
-            (None, None, [first, _, ..]) => Err(Error::failed(format!(
+        let own = own_families(tags, own_names);
+        if !own.is_empty() {
+            return Ok(own);
+        }
+        let all = Vec::from_iter(BTreeSet::from_iter(tags.iter().map(|tag| tag.family)));
+        if let [first, _, ..] = all[..] {
+            let cause = format!(
                 "its release tags are for several things: {}",
-                Vec::from_iter(all.iter().copied()).join(", ")
-            ))
-            .hint(format!("name one, as in `{first}@{}`", self.typed))),
-            (None, None, _) => Ok(Vec::from_iter(all)),
+                all.join(", ")
+            );
+            return Err(
+                Error::failed(cause).hint(format!("name one, as in `{first}@{}`", self.typed))
+            );
         }
+        Ok(all)
     }
+}
+
+fn family_named<'t>(tags: &[ReleaseTag<'t>], name: &str) -> Option<&'t str> {
+    let mut families = tags.iter().map(|tag| tag.family);
+    families.find(|family| family.eq_ignore_ascii_case(name))
+}
+
+/// The source's own families, the current one first. Plain tags are for the years before a prefix was used.
+fn own_families<'t>(tags: &[ReleaseTag<'t>], own_names: &[&str]) -> Vec<&'t str> {
+    let mut names = own_names.iter().chain(&["skills", "skill", "plugin"]);
+    let named = names.find_map(|name| family_named(tags, name));
+    let mut families = Vec::from_iter(named.into_iter().chain(family_named(tags, "")));
+    if named.is_some_and(|family| was_continued(tags, family)) {
+        families.reverse();
+    }
+    families
 }
 
 /// Whether the family's only release has a plain tag too, as when a prefix was tried and given up.
@@ -189,6 +213,23 @@ mod tests {
         assert_eq!(error.hints, ["the highest release is v5.0.0".into()]);
         let error = pick("*", "cli-v1.0.0 ext-v2.0.0").unwrap_err();
         assert_eq!(error.hints, ["name one, as in `cli@*`".into()]);
-        assert!(pick("main", "v1.0.0").is_err());
+        for range in ["main", "", "^1 foo"] {
+            assert!(pick(range, "v1.0.0").is_err(), "{range}");
+        }
+    }
+
+    #[test]
+    fn a_successor_is_found_past_a_change_of_prefix() {
+        let tags = [
+            "v2.0.0",
+            "kit-v2.1.0",
+            "kit-v3.0.0",
+            "cli-v1.0.0",
+            "cli-v9.0.0",
+        ];
+        let tags = tags.map(|name| ReleaseTag::parse(name).unwrap());
+        assert_eq!(tags[0].successor(&tags, &["kit"]), Some("kit-v3.0.0"));
+        assert_eq!(tags[2].successor(&tags, &["kit"]), None);
+        assert_eq!(tags[3].successor(&tags, &["kit"]), Some("cli-v9.0.0"));
     }
 }

@@ -27,6 +27,8 @@ pub struct SourceArgs {
     pub path: Option<String>,
     /// The repository or folder of a marketplace that is not known yet.
     pub marketplace: Option<String>,
+    /// It is searched for a copy that the user has already, so `min-age` does not apply.
+    pub of_any_age: bool,
 }
 
 /// A typed source, found, and spelled as the manifest will hold it.
@@ -146,7 +148,10 @@ impl<'a> OpenedSource<'a> {
         let home = marketplace
             .as_ref()
             .map_or(&spelled, |(_, address)| address);
-        let (sources, folder) = sources_with(workspace, git, marketplace.as_ref(), home)?;
+        let (mut sources, folder) = sources_with(workspace, git, marketplace.as_ref(), home)?;
+        if typed.of_any_age {
+            sources = sources.of_any_age();
+        }
 
         let mut warnings = Vec::new();
         // The query of a page that was browsed is no part of the repository's URL.
@@ -348,7 +353,9 @@ impl<'a> OpenedSource<'a> {
                     ));
                 }
                 None => {
-                    text.add_entry(&name, &entry)?;
+                    // A member has its set's ref, so that one line moves them all.
+                    let own_reference = entry.reference.clone().filter(|_| !wanted.follow);
+                    text.add_entry(&name, &entry.clone().at_reference(own_reference))?;
                     is_edited = true;
                     Target::from(Pin {
                         origin: self.resolved.origin.clone(),

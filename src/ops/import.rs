@@ -148,7 +148,7 @@ impl ImportFile {
 
 pub fn from_vercel(workspace: &Workspace, git: &Git, lock: &Path) -> Result<Imported> {
     let harness = workspace.harness();
-    let sources = workspace.sources(git);
+    let sources = workspace.sources(git).of_any_age();
     let mut managed = Vec::new();
     let mut copies = Vec::new();
     let mut absent = Vec::new();

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Notice, Operation, Outcome, Pin, Plan, Request, Target};
+use super::{Item, Notice, Operation, Outcome, Pin, Plan, Request, Target};
 use crate::Result;
 use crate::content::rules::Replace;
 use crate::harness::workspace::Workspace;
+use crate::model::license;
 use crate::model::manifest::{self, Entry, ManifestText};
 use crate::source::Sources;
 
@@ -114,6 +115,9 @@ impl Plan {
                 _ => {}
             }
             item.notices.insert(0, amendment.notice());
+            if amendment.entry.is_some() && has_other_license(workspace, &item) {
+                item.notices.push(Notice::OtherLicense);
+            }
             match planned.manifest.skills.get(&name) {
                 Some(entry) => self.manifest.skills.insert(name.clone(), entry.clone()),
                 None => self.manifest.skills.remove(&name),
@@ -128,4 +132,13 @@ impl Plan {
         self.keep_groups_together();
         Ok(())
     }
+}
+
+fn has_other_license(workspace: &Workspace, item: &Item) -> bool {
+    let Some(license) = item.license().filter(|it| !license::is_open(&it.name)) else {
+        return false;
+    };
+    let mut locked = workspace.lock.skills.values();
+    !locked
+        .any(|it| Some(&it.source) == item.source.as_ref() && it.license.as_ref() == Some(license))
 }

@@ -294,7 +294,15 @@ fn check_allowed(state: &EntryState, request: &Request, planned: Planned) -> Res
         )
     {
         let allowed = state.entries.sources.check_allowed(&origin.repository);
-        allowed.map_err(|error| error.run(&["remove", &state.name], "takes the entry out"))?;
+        allowed.map_err(|mut error| {
+            if state.workspace().merge.is_some() {
+                error = error.run(
+                    &["install", "--keep-going"],
+                    "finishes the merge without it, and then",
+                );
+            }
+            error.run(&["remove", &state.name], "takes the entry out")
+        })?;
     }
     Ok(planned)
 }

@@ -41,6 +41,8 @@ pub enum Notice {
         candidates: Vec<String>,
     },
     PluginWithdrawn,
+    /// Its files are as they were, under other terms.
+    Relicensed,
     /// Offline, the last fetch may be older than the lock.
     FetchNotNewer,
     /// A name that another system cannot hold, or frontmatter that will not load.
@@ -75,6 +77,8 @@ pub enum Notice {
 
     // Entries that a sync adds or removes
     NewInSet,
+    /// Its licence is not an open one, and no entry that the user chose from its source has it.
+    OtherLicense,
     Needed {
         by: String,
     },
@@ -86,6 +90,11 @@ pub enum Notice {
     KeptForEdits,
     /// It gets a rule that mends its references.
     RulesExtended,
+    /// What a followed set will gain once it is as old as `min-age`.
+    MembersWaiting {
+        source: String,
+        names: Vec<String>,
+    },
     /// What a source has gained, and the manifest lacks.
     NewUpstream {
         source: String,

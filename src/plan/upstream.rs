@@ -198,15 +198,20 @@ impl Chooser<'_> {
         let mut upstream = upstream.ok_or_else(|| self.nothing_at(&path))?;
         self.state.offer_upstream(&upstream.tree);
 
+        let license = self.state.entries.sources.license(&origin, &path)?;
         let mut notices = Vec::new();
         if let Some(locked) = locked {
             let sources = self.state.entries.sources;
             let excluded = excluded::changes(sources, self.entry, locked, &origin, &path);
-            // The lock moves on only when the entry's own files do.
+            // The lock moves on only when the entry's own files do, or their licence.
+            let is_relicensed = locked
+                .license
+                .as_ref()
+                .is_some_and(|old| old.sha256 != license.sha256);
             let is_same = upstream.tree.digest() == locked.upstream
                 && origin.is_same_place(&locked.origin)
                 && Selection::of(self.entry, &path) == locked.selection;
-            if is_same {
+            if is_same && !is_relicensed {
                 return Ok(UpstreamChoice::stay(checked, excluded));
             }
             if let Ok(old) = self.state.upstream() {
@@ -214,6 +219,7 @@ impl Chooser<'_> {
             }
             notices = self.differences(locked, &origin);
             notices.extend(excluded);
+            notices.extend(is_same.then_some(Notice::Relicensed));
         }
         if let Some(locked) = lock_of_same_item(self.state)
             && locked.selection.path != path
@@ -226,7 +232,6 @@ impl Chooser<'_> {
                 },
             );
         }
-        let license = self.state.entries.sources.license(&origin, &path)?;
         Ok(UpstreamChoice {
             new: Some(Fetched {
                 origin,
@@ -247,7 +252,18 @@ impl Chooser<'_> {
             tree: self.state.upstream().ok(),
             may_become_skill: may_become_skill(self.state),
         };
-        self.planner.moves.find(&missing, now)
+        let mut others = self.state.workspace().lock.skills.values();
+        Ok(match self.planner.moves.find(&missing, now)? {
+            // The set has brought it in under its new name already.
+            Successor::At(place)
+                if self.entry.followed
+                    && others
+                        .any(|it| it.source == locked.source && it.selection.path == place) =>
+            {
+                Successor::None(Vec::new())
+            }
+            successor => successor,
+        })
     }
 
     /// The locked version, as the manifest now selects from it.

@@ -81,7 +81,7 @@ pub fn take_over(
             marketplaces.insert(name, address);
         }
     }
-    let sources = &workspace.sources(git).knowing(marketplaces);
+    let sources = &workspace.sources(git).of_any_age().knowing(marketplaces);
     let importers = parallel::map(&rows, |row| {
         RowImporter::new(workspace, sources, places, row)
     });

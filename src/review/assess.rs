@@ -15,7 +15,7 @@ use crate::content::tree::{SKILL_FILE, Tree};
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::Manifest;
-use crate::plan::{Action, Item, Pin, Plan};
+use crate::plan::{Action, Item, Notice, Pin, Plan};
 use crate::source::Sources;
 use crate::source::git::Git;
 
@@ -86,12 +86,18 @@ pub fn reassess(
 
 /// What upstream's change to the entry adds to its powers.
 pub fn risks(item: &Item) -> Vec<Risk> {
-    let Some(build) = item.build.as_ref().filter(|build| !build.files.is_empty()) else {
+    let Some(build) = &item.build else {
         return Vec::new();
     };
     let nothing = Tree::default();
     let before = build.old.as_ref().map_or(&nothing, |old| &old.built);
-    let mut risks = risk::flags(before, &build.new.built);
+    let mut risks = Vec::new();
+    if !build.files.is_empty() {
+        risks = risk::flags(before, &build.new.built);
+    }
+    if item.notices.contains(&Notice::OtherLicense) {
+        risks.extend(build.license.as_ref().map(risk::closed_license));
+    }
     if let (Some(old), Some(new)) = (&item.old_license, &build.license) {
         risks.extend(risk::license_change(old, new));
     }

@@ -31,9 +31,12 @@ pub struct Terms {
 }
 
 impl Terms {
+    /// Layout and copyright lines are left out, since they change no terms.
     fn digest(&self) -> Digest {
         let texts = self.files.iter().map(|(_, text)| text.as_str());
-        Digest::of(Vec::from_iter(texts.chain(self.declared.as_deref())).join("\0"))
+        let lines = texts.chain(self.declared.as_deref()).flat_map(str::lines);
+        let terms = lines.filter(|line| !is_copyright_line(line));
+        Digest::of(Vec::from_iter(terms.flat_map(str::split_whitespace)).join(" "))
     }
 }
 
@@ -171,10 +174,19 @@ fn has_stem(file: &str, stems: &[&str]) -> bool {
         && (is_shouted || first_word == stem)
 }
 
+fn is_copyright_line(line: &str) -> bool {
+    let start = line.trim_start_matches([' ', '\t', '#', '*']);
+    (start.starts_with("Copyright ") || start.starts_with('©')) && line.contains("20")
+}
+
+/// Whether the words only send the reader to a licence file.
 fn points_to_file(words: &str) -> bool {
-    let mut each = words.split_whitespace();
-    let is_file = |word: &str| word.contains("LICEN") || word.contains("COPYING");
-    each.any(is_file) && !words.to_lowercase().contains("proprietary")
+    const FILLER: &str = "see refer to the in at for complete full terms text details file root";
+    let is_filler = |word: &str| {
+        let word = word.trim_matches(|c: char| !c.is_alphanumeric());
+        is_license(word) || FILLER.split(' ').any(|it| it.eq_ignore_ascii_case(word))
+    };
+    words.split_whitespace().all(is_filler) && !words.to_lowercase().contains("unlicense")
 }
 
 /// The SPDX name for words such as "Apache 2.0" or "MIT License", or else the words on one line.
@@ -267,6 +279,22 @@ mod tests {
         let (terms, _) = text_of("Apache-2.0").split_once("END OF TERMS").unwrap();
         assert_eq!(recognise(terms), Some("Apache-2.0"));
         assert_eq!(name_of_words("Apache License 2.0").unwrap(), "Apache-2.0");
+    }
+
+    #[test]
+    fn words_that_state_terms_are_no_mere_pointer() {
+        for words in ["See license.md.", "Complete terms in ../LICENSE.txt"] {
+            assert!(points_to_file(words), "{words}");
+        }
+        for words in [
+            "UNLICENSED",
+            "Unlicense",
+            "MIT",
+            "CC-BY-NC-4.0 (see LICENSE)",
+            "Do not copy. See LICENSE",
+        ] {
+            assert!(!points_to_file(words), "{words}");
+        }
     }
 
     #[test]

@@ -63,7 +63,7 @@ pub trait LocalFiles: Sync {
 }
 
 /// A source as it is now.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Resolved {
     pub origin: Origin,
     /// The ref that was followed, where the address held it.
@@ -84,6 +84,15 @@ impl Resolved {
             listing: None,
             shares_catalog_root: false,
         }
+    }
+
+    /// The source at the commit that `min-age` holds back, if there is one.
+    pub fn waiting(&self) -> Option<Self> {
+        let commit = self.releases.waiting_commit.clone()?;
+        Some(Self {
+            origin: self.origin.at(Revision::Commit(commit)),
+            ..self.clone()
+        })
     }
 }
 
@@ -149,6 +158,13 @@ impl<'a> Sources<'a> {
     #[must_use]
     pub fn knowing(mut self, marketplaces: impl IntoIterator<Item = (String, Source)>) -> Self {
         self.marketplaces.extend(marketplaces);
+        self
+    }
+
+    /// These sources without `min-age`, to find the version of a copy that the user has already.
+    #[must_use]
+    pub fn of_any_age(mut self) -> Self {
+        self.policy.min_age = None;
         self
     }
 

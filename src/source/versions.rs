@@ -39,7 +39,7 @@ impl Sources<'_> {
         let repository = self.repository(place)?;
         let (commit, releases) = match reference.and_then(release::range_of) {
             Some(range) => self.in_range(&repository, range, own_names)?,
-            None => self.at_reference(&repository, reference)?,
+            None => self.at_reference(&repository, reference, own_names)?,
         };
         Ok((Revision::Commit(commit), releases))
     }
@@ -60,7 +60,7 @@ impl Sources<'_> {
             if self.is_old_enough(repository, commit)? {
                 let releases = Releases {
                     chosen: Some(tag.name.to_owned()),
-                    beyond: highest.successor(&tags).map(str::to_owned),
+                    beyond: highest.successor(&tags, own_names).map(str::to_owned),
                     waiting: (tag != highest).then(|| highest.name.to_owned()),
                     waiting_commit: (tag != highest).then(|| commits[highest.name].clone()),
                     is_undated: false,
@@ -75,6 +75,7 @@ impl Sources<'_> {
         &self,
         repository: &Repository,
         reference: Option<&str>,
+        own_names: &[&str],
     ) -> Result<(ObjectId, Releases)> {
         let tip = repository.resolve(reference)?;
         let mut releases = Releases::default();
@@ -93,7 +94,7 @@ impl Sources<'_> {
                 return Err(too_young(name));
             }
             let tags = Vec::from_iter(commits.keys().filter_map(|it| ReleaseTag::parse(it)));
-            let successor = ReleaseTag::parse(name).and_then(|tag| tag.successor(&tags));
+            let successor = ReleaseTag::parse(name).and_then(|tag| tag.successor(&tags, own_names));
             releases.beyond = successor.map(str::to_owned);
             return Ok((tip, releases));
         }

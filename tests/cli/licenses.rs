@@ -67,6 +67,14 @@ fn new_terms_are_a_risk_and_a_new_year_is_not() {
     upstream.change("tidy", "a plan", "a list");
     world.run("sync --yes --deny-risk").ok();
 
+    upstream.write("LICENSE", mit(2027) + "You may not share this.\n");
+    upstream.commit("Add a sentence");
+    world
+        .run("diff --stat")
+        .ok()
+        .says("text of its licence changed");
+    world.run("sync --yes --deny-risk").exits(1);
+
     upstream.write("LICENSE", "All rights reserved.\n");
     upstream.change("tidy", "a list", "a plan");
     let flag = "licence changed from MIT to unknown";
@@ -75,4 +83,20 @@ fn new_terms_are_a_risk_and_a_new_year_is_not() {
     let lines = lock.lines().filter(|line| !line.starts_with("license"));
     world.write("skills.lock", Vec::from_iter(lines).join("\n"));
     world.run("sync --yes --deny-risk").exits(1).says(flag);
+}
+
+#[test]
+fn a_new_member_with_closed_terms_of_its_own_is_a_risk() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    world.run("add acme/kit --all --follow").ok();
+    upstream.write("skills/brew/SKILL.md", skill("brew"));
+    upstream.commit("Add brew");
+    world.run("sync --yes --deny-risk").ok();
+    upstream.write("skills/seal/SKILL.md", skill("seal"));
+    upstream.write("skills/seal/LICENSE", "You may not copy this.\n");
+    upstream.commit("Add seal");
+    world
+        .run("sync --yes --deny-risk")
+        .exits(1)
+        .says("its licence (unknown)");
 }

@@ -283,7 +283,11 @@ fn a_rule_typed_by_hand_applies_offline_under_patches_and_edits() {
 #[test]
 fn a_stray_line_in_frontmatter_is_not_taken_for_a_value() {
     let (world, _) = World::with_skills(&["tidy"]);
-    world.edit("skills/tidy/SKILL.md", "description:", "Our own words.\ndescription:");
+    world.edit(
+        "skills/tidy/SKILL.md",
+        "description:",
+        "Our own words.\ndescription:",
+    );
     world.run("patch save tidy").ok().never_says("as rules");
     assert!(!world.read("skills.toml").contains("frontmatter"));
 }

@@ -165,3 +165,60 @@ fn allowed_sources_are_checked_where_the_files_come_from() {
     world.run("remove brew").ok();
     world.run("install --locked").ok();
 }
+
+#[test]
+fn a_copy_is_adopted_at_its_own_version_however_young() {
+    let world = World::new();
+    let upstream = world.upstream("acme/kit");
+    release(&world, &upstream, "v1.0.0", 30);
+    release(&world, &upstream, "v1.1.0", 1);
+    world.write("skills.toml", "min-age = \"7d\"\n");
+    world.write("skills/tidy/SKILL.md", skill("tidy") + "v1.1.0\n");
+    world.run("adopt tidy --from acme/kit --yes").ok();
+    assert!(!world.path("patches/tidy").exists());
+    world.run("status --check").ok();
+}
+
+#[test]
+fn a_set_moves_as_one_and_waits_for_new_members_but_not_for_recalled_ones() {
+    let world = World::new();
+    let upstream = world.upstream("acme/kit");
+    release(&world, &upstream, "v1.0.0", 30);
+    world.run("add acme/kit --all --follow --version ^1").ok();
+    upstream.write("skills/brew/SKILL.md", skill("brew"));
+    release(&world, &upstream, "v2.0.0", 20);
+    upstream.git(&["rm", "-rq", "skills/brew"]);
+    upstream.write("skills/ship/SKILL.md", "---\nname: ship\n---\n");
+    release(&world, &upstream, "v2.1.0", 1);
+    world.edit("skills.toml", "^1", "^2");
+    prepend(&world, "min-age = \"7d\"");
+    world
+        .run("sync --yes")
+        .ok()
+        .says("as old as `min-age`: ship");
+    assert_eq!(live(&world), "v2.0.0");
+    assert!(!world.path("skills/brew").exists());
+}
+
+#[test]
+fn git_cannot_join_a_pin_to_an_update() {
+    let world = World::new();
+    let upstream = world.upstream("acme/kit");
+    release(&world, &upstream, "v1.0.0", 30);
+    world.run("add acme/kit tidy").ok();
+    world.write(".gitignore", "skills/\n");
+    let git = |line: &str| {
+        let mut git = isolated("git", &world.home);
+        git.args(line.split(' ')).current_dir(world.path(""));
+        git.output().unwrap().status.success()
+    };
+    assert!(git("init -q") && git("add -A") && git("commit -qm Start") && git("branch pin"));
+    release(&world, &upstream, "v1.1.0", 20);
+    world.run("sync --yes").ok();
+    assert!(git("commit -qam Sync") && git("checkout -q pin"));
+    world.append("skills.toml", "ref = \"v1.0.0\"\n");
+    world.run("install").ok();
+    assert!(git("commit -qam Pin") && !git("merge main"));
+    world.run("install").ok();
+    assert_eq!(live(&world), "v1.0.0");
+}

@@ -113,6 +113,7 @@ impl Add {
                 .or(self.reference),
             path: self.path,
             marketplace: self.marketplace,
+            of_any_age: false,
         };
         if self.list {
             let listing = list::list(&workspace, &git, &typed)?;

@@ -62,6 +62,7 @@ impl Adopt {
         let git = session.git()?;
         let mut workspace = session.open(Access::Write)?;
         let from = self.from.into_iter().map(|source| SourceArgs {
+            of_any_age: true,
             source,
             path: self.path.clone(),
             ..SourceArgs::default()

@@ -230,7 +230,9 @@ fn render(
             LinkProblem::Missing => "is missing",
             LinkProblem::Outdated => "does not show the skill as it is",
             LinkProblem::Leftover => "is left over",
-            LinkProblem::InTheWay => "is not ours; move it away first",
+            LinkProblem::InTheWay => {
+                "is not ours, or was edited; move any edit to the skill, then delete it"
+            }
         };
         let name = skillsync::base::path::file_name(&link.path);
         rows.push(row(RED, "link", name).then(PLAIN, format_args!("{} {problem}", link.path)));
@@ -342,7 +344,11 @@ fn hints(status: &status::Status) -> Vec<Hint> {
             &["install"],
             "brings the skills to the lock, and keeps unsaved edits",
         ));
-    } else if !status.broken_links.is_empty() {
+    } else if status
+        .broken_links
+        .iter()
+        .any(|link| link.problem != LinkProblem::InTheWay)
+    {
         hints.push(Hint::run(&["install"], "mends the links"));
     }
     if let Some(name) = first(|skill| skill.files.is_unknown) {

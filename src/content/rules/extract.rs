@@ -168,7 +168,9 @@ pub(super) fn frontmatter(built: &Tree, edited: &Tree) -> BTreeMap<String, Value
         };
         let needs_respelling =
             route.len() == 1 && old.field(route[0]).is_none() && spelling(&ruled) != spelling(&new);
-        let has_stray_text = new.field(route[0]).is_some_and(|field| has_stray_line(field.text));
+        let has_stray_text = new
+            .field(route[0])
+            .is_some_and(|field| has_stray_line(field.text));
         if gives_value
             && !has_stray_text
             && !needs_respelling

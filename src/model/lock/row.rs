@@ -20,13 +20,14 @@ use crate::{Error, Result};
 #[serde(deny_unknown_fields)]
 pub(super) struct LockRow {
     source: Source,
-    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
-    reference: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     plugin: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     marketplace: Option<String>,
     repository: RepoUrl,
+    /// Beside the version, so that git cannot join one branch's pin to another's update unnoticed.
+    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    reference: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     commit: Option<ObjectId>,
     #[serde(rename = "npm-version", skip_serializing_if = "Option::is_none")]

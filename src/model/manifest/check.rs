@@ -57,6 +57,14 @@ pub(super) fn tidy(manifest: &mut Manifest, file_name: &str) -> Result<()> {
     for (source, set) in &mut manifest.follow {
         tidy_set(source, set).map_err(|error| error.about(format_args!("follow.{source}")))?;
     }
+    for entry in manifest.skills.values_mut() {
+        if entry.followed
+            && entry.reference.is_none()
+            && let Some(set) = manifest.follow.get(&*entry.source)
+        {
+            *entry = entry.clone().at_reference(set.reference.clone());
+        }
+    }
     let allowed_sources = manifest.allowed_sources.as_deref();
     manifest.policy = Policy::new(manifest.min_age.as_deref(), allowed_sources)?;
     for rule in &manifest.replace {

@@ -9,10 +9,10 @@ use crate::base::path;
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FollowedSet {
-    /// As in an entry.
+    /// For each member that has no `ref` or `version` of its own.
     #[serde(rename = "ref")]
     pub reference: Option<String>,
-    /// As in an entry.
+    /// Likewise.
     pub version: Option<String>,
     /// The folders of the source to follow, with `.` for all of it, which is the default.
     #[serde(deserialize_with = "one_or_many")]

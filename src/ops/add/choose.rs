@@ -137,7 +137,13 @@ impl OpenedSource<'_> {
         let declared = skills.found.iter();
         let declared = declared.filter_map(|skill| skill.declared_name.as_deref());
         let known = offers.iter().map(|offer| offer.name.as_str());
-        Error::failed(format!("{} has no skill named `{name}`", self.source))
+        let releases = &self.resolved.releases;
+        let when = match (&releases.chosen, &releases.waiting) {
+            (_, Some(_)) => " in the newest version that is as old as `min-age`".to_owned(),
+            (Some(tag), _) => format!(" in {tag}"),
+            _ => String::new(),
+        };
+        Error::failed(format!("{} has no skill named `{name}`{when}", self.source))
             .suggest(name, known.chain(declared))
             .run(&["add", "--list", &self.source], "shows what it has")
     }

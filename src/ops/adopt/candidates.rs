@@ -63,10 +63,7 @@ impl Candidate {
     }
 
     pub fn entry(&self) -> Entry {
-        Entry {
-            reference: self.reference.clone(),
-            ..Entry::new(self.source.clone())
-        }
+        Entry::new(self.source.clone()).at_reference(self.reference.clone())
     }
 }
 

@@ -255,7 +255,10 @@ fn sources_trusting<'a>(
     git: &'a Git,
     trusted: &BTreeSet<PathBuf>,
 ) -> Sources<'a> {
-    workspace.sources(git).trusting(trusted.iter().cloned())
+    workspace
+        .sources(git)
+        .of_any_age()
+        .trusting(trusted.iter().cloned())
 }
 
 /// The trust lasts only for the folders that the new entries read.

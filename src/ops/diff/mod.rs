@@ -153,7 +153,8 @@ fn of_item(
         .and_then(|build| build.old.clone())
         .unwrap_or_default();
     let new = build.map(|build| build.new.clone()).unwrap_or_default();
-    if old.upstream == new.upstream && !matches!(item.action(), Action::Move | Action::Orphaned) {
+    let is_news = old.upstream != new.upstream || !assessment.risks.is_empty();
+    if !is_news && !matches!(item.action(), Action::Move | Action::Orphaned) {
         return Ok(None);
     }
     let held = workspace

@@ -9,6 +9,7 @@ use crate::harness::branches::{Contest, Merge};
 use crate::harness::workspace::{HarnessLock, Workspace};
 use crate::model::lock::Locked;
 use crate::model::manifest::Entry;
+use crate::model::release::{self, ReleaseTag};
 use crate::plan::{Item, Plan};
 use crate::source::Sources;
 use crate::source::git::Git;
@@ -196,11 +197,29 @@ fn is_other_newer(sources: &Sources, wanted: Option<&Entry>, contest: &Contest) 
     lead.origin != other.origin && is_newer(sources, other, lead)
 }
 
+/// For an entry with a `version`. A fix to an older line is no descendant of a newer release, nor the reverse.
+fn release_of(sources: &Sources, locked: &Locked) -> Option<nodejs_semver::Version> {
+    release::range_of(locked.reference.as_deref()?)?;
+    let commit = locked.origin.commit()?;
+    let tags = sources
+        .repository(&locked.origin.repository)
+        .ok()?
+        .tags()
+        .ok()?;
+    let names = tags.iter().filter(|(_, id)| *id == commit);
+    names
+        .filter_map(|(name, _)| Some(ReleaseTag::parse(name)?.version))
+        .max()
+}
+
 fn is_newer(sources: &Sources, this: &Locked, that: &Locked) -> bool {
-    let (this, that) = (&this.origin, &that.origin);
-    if this.repository != that.repository {
+    if this.origin.repository != that.origin.repository {
         return false;
     }
+    if let (Some(new), Some(old)) = (release_of(sources, this), release_of(sources, that)) {
+        return new > old;
+    }
+    let (this, that) = (&this.origin, &that.origin);
     if let (Some(new), Some(old)) = (this.commit(), that.commit()) {
         return sources
             .repository(&this.repository)

@@ -70,6 +70,7 @@ fn cannot_merge(item: &Item) -> Option<Error> {
     let error = Error::failed("both branches changed it, and it cannot be built as it stands");
     Some(match &item.outcome {
         Outcome::Change(_) | Outcome::Conflict => return None,
+        Outcome::Failed(error) if error.is_unreachable() => return None,
         Outcome::Failed(error) if error.hints.iter().all(|it| it.command.is_empty()) => {
             return None;
         }

@@ -45,7 +45,7 @@ pub(super) fn mention(workspace: &Workspace, sources: &Sources, plan: &mut Plan)
             notices.retain(|notice| !matches!(notice, Notice::ExcludedChanged { .. }));
         }
     }
-    plan.news = notices;
+    plan.news.extend(notices);
     plan.seen = seen;
 }
 

@@ -9,12 +9,14 @@ use crate::harness::workspace::Workspace;
 use crate::model::manifest::{self, Entry, FollowedSet};
 use crate::model::url;
 use crate::plan::{Action, Amendment, Amendments, Item, Notice, Pin, Plan};
-use crate::source::{Component, Offer, Origin, Source, Sources};
+use crate::source::{Component, Offer, Origin, Resolved, Source, Sources};
 
 /// What a set holds now.
 struct Published {
     origin: Origin,
     offers: Vec<Offer>,
+    /// What it holds in a version that `min-age` keeps back.
+    newest: Option<Vec<Offer>>,
 }
 
 /// Amends the plan for each set of which it covers every entry.
@@ -29,7 +31,12 @@ pub(super) fn follow(
     let mut sets = Vec::new();
     for (source, set) in &manifest.follow {
         let source = Source::parse(source)?;
-        let members = Vec::from_iter(manifest.members_of(&source).map(|(name, _)| name.clone()));
+        let members =
+            BTreeSet::from_iter(manifest.members_of(&source).map(|(name, _)| name.clone()));
+        let is_member = |item: &&Item| members.contains(&item.name);
+        if plan.items.iter().filter(is_member).any(is_behind_lock) {
+            continue;
+        }
         if covers_all || (!members.is_empty() && members.iter().all(|it| planned.contains(it))) {
             sets.push((source, set));
         }
@@ -65,18 +72,26 @@ fn published(sources: &Sources, source: &Source, set: &FollowedSet) -> Result<Op
     let Some(resolved) = sources.resolve(source, set.reference.as_deref())? else {
         return Ok(None);
     };
+    let newest = resolved.waiting().map(|it| offers(sources, &it, set));
+    Ok(Some(Published {
+        origin: resolved.origin.clone(),
+        offers: offers(sources, &resolved, set)?,
+        newest: newest.transpose()?,
+    }))
+}
+
+fn offers(sources: &Sources, resolved: &Resolved, set: &FollowedSet) -> Result<Vec<Offer>> {
     let mut offers = Vec::new();
     for scope in &set.paths {
-        offers.extend(sources.all_skills(&resolved, scope)?);
+        offers.extend(sources.all_skills(resolved, scope)?);
     }
-    for offer in &sources.contents(&resolved)?.offers {
+    for offer in &sources.contents(resolved)?.offers {
         let is_within = |scope: &String| path::strip(&offer.path, scope).is_some();
         if set.with.contains(&offer.kind.folder()) && set.paths.iter().any(is_within) {
             offers.push(offer.clone());
         }
     }
-    let origin = resolved.origin.clone();
-    Ok(Some(Published { origin, offers }))
+    Ok(offers)
 }
 
 /// A version that `min-age` allows may be older than the lock, and so lack what the lock has.
@@ -109,18 +124,15 @@ fn withdraw(
         let is_withdrawn = offer.is_none() && !has_namesake;
         // Its siblings call it by its new name, under which it is added again.
         let renamed_to = offer.filter(|offer| {
+            let location = workspace
+                .manifest
+                .location(&offer.name, offer.dest.as_deref());
             item.action() == Action::Move
                 && offer.kind != Component::Agent
                 && !workspace.manifest.skills.contains_key(&offer.name)
-                && !fs::exists(
-                    &workspace.harness().path(
-                        &workspace
-                            .manifest
-                            .location(&offer.name, offer.dest.as_deref()),
-                    ),
-                )
+                && !fs::exists(&workspace.harness().path(&location))
         });
-        let is_exempt = entry.hold || item.error().is_some() || is_behind_lock(item);
+        let is_exempt = entry.hold || item.error().is_some();
         if is_exempt || !(is_withdrawn || renamed_to.is_some()) {
             continue;
         }
@@ -143,7 +155,11 @@ fn add(
     plan: &mut Plan,
     source: &Source,
     set: &FollowedSet,
-    Published { origin, offers }: &Published,
+    Published {
+        origin,
+        offers,
+        newest,
+    }: &Published,
     amendments: &mut Amendments,
 ) {
     let mut pins = workspace.lock.pins();
@@ -161,7 +177,16 @@ fn add(
     taken.extend(amendments.keys().map(|name| name.to_lowercase()));
     let mut destinations = BTreeSet::from_iter(entries.values().flat_map(|it| it.dest.clone()));
 
-    for offer in offers {
+    let names = |offers: &[Offer]| BTreeSet::from_iter(offers.iter().map(|it| it.name.clone()));
+    let newest = names(newest.as_ref().unwrap_or(offers));
+    let mut waiting = &newest - &names(offers);
+    waiting.retain(|name| !entries.contains_key(name) && !set.skips(name, name));
+    if !waiting.is_empty() {
+        let (source, names) = (source.to_string(), Vec::from_iter(waiting));
+        plan.news.push(Notice::MembersWaiting { source, names });
+    }
+    // What upstream has recalled since is not added.
+    for offer in offers.iter().filter(|offer| newest.contains(&offer.name)) {
         let is_skill = offer.kind == Component::Skill;
         let is_here = vendored.contains(&path::join(&origin.root, &offer.path))
             || (is_skill
@@ -195,9 +220,7 @@ fn add(
         let mut entry = Entry {
             followed: true,
             group: set.group.clone(),
-            ..offer
-                .entry(source.clone())
-                .at_reference(set.reference.clone())
+            ..offer.entry(source.clone())
         };
         entry.exclude.extend(set.exclude.iter().cloned());
         let pin = Pin {

@@ -149,11 +149,16 @@ pub fn flags(before: &Tree, after: &Tree) -> Vec<Risk> {
 /// A change of the terms on which the entry may be copied.
 pub fn license_change(old: &License, new: &License) -> Option<Risk> {
     let detail = match (&old.name, &new.name) {
-        _ if old.has_terms_of(new) => return None,
+        _ if old.sha256 == new.sha256 => return None,
         (old, new) if old == new => "the text of its licence changed".to_owned(),
         (old, new) => format!("licence changed from {old} to {new}"),
     };
     Some(Risk::new(RiskKind::License, "", None, &detail))
+}
+
+pub fn closed_license(license: &License) -> Risk {
+    let detail = format!("its licence ({}) is not a known open one", license.name);
+    Risk::new(RiskKind::License, "", None, &detail)
 }
 
 /// Deleted files, each of which may turn out to be the old name of one added file.

@@ -53,6 +53,16 @@ impl Diff {
         for file in self.html.iter().chain(&self.markdown) {
             workspace.check_outside(file)?;
         }
+        if self
+            .html
+            .iter()
+            .chain(&self.markdown)
+            .any(|it| it.as_os_str() == "-")
+        {
+            return Err(Error::usage(
+                "--html and --markdown write to a file, and `-` is none",
+            ));
+        }
         if self.html.is_some() && self.html == self.markdown {
             return Err(
                 Error::usage("--html and --markdown name the same file").hint("give each its own")
