@@ -18,6 +18,7 @@ use crate::source::{Component, Origin, Revision, Selection, Sources, is_fixture}
 const FOLLOW_AT: f64 = 0.6;
 /// Enough if the new name is the old one with a word more or less.
 const FOLLOW_RELATED_NAME_AT: f64 = 0.25;
+const USUAL_FOLDERS: [&str; 5] = ["skills", "agents", "commands", "plugins", ".claude"];
 const MENTION_AT: f64 = 0.2;
 const MENTIONS: usize = 5;
 
@@ -360,6 +361,7 @@ impl SuccessorSearch<'_> {
             let namesakes: Vec<&Resemblance> =
                 found.iter().filter(|it| self.is_namesake(it)).collect();
             if let [only] = namesakes[..]
+                && (only.likeness >= FOLLOW_RELATED_NAME_AT || self.is_in_usual_place(only.place))
                 && !self
                     .rivals(only)
                     .iter()
@@ -383,6 +385,13 @@ impl SuccessorSearch<'_> {
 
     fn is_namesake(&self, other: &Resemblance) -> bool {
         other.place.is_namesake_of(self.own)
+    }
+
+    /// Elsewhere, such as among examples or translations, a name alone proves nothing.
+    fn is_in_usual_place(&self, place: &Summary) -> bool {
+        let top = |place: &str| path::ancestors(place).next().map(str::to_owned);
+        let new_top = top(&place.path);
+        new_top == top(&self.own.path) || new_top.is_none_or(|it| USUAL_FOLDERS.contains(&&*it))
     }
 
     /// Test data, a part of some skill, and text that would not load do not replace what was none of these.

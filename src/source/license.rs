@@ -211,36 +211,43 @@ fn name_of_words(words: &str) -> Option<String> {
 /// in a few words. The full comparison is slow, so only the likeliest get it.
 fn recognise(text: &str) -> Option<&'static str> {
     let data = TextData::new(text);
-    let is_exactly = |name: &&str| {
-        let id = spdx::license_id(name)
-            .filter(|id| id.text().len().abs_diff(text.len()) < text.len() / 4);
-        id.is_some_and(|id| data.match_score(&TextData::new(id.text())) >= EXACT)
+    // People often leave out the appendix on how to apply a licence.
+    let likeness_to = |id: spdx::LicenseId| {
+        let whole = id.text();
+        let terms = whole
+            .split("END OF TERMS AND CONDITIONS")
+            .next()
+            .unwrap_or(whole);
+        let has_appendix = text.contains("APPENDIX") || text.contains("How to Apply");
+        data.match_score(&TextData::new(if has_appendix { whole } else { terms }))
     };
-    if let Some(name) = COMMONEST.into_iter().find(is_exactly) {
-        return Some(name);
-    }
     let lengths = text.len() * 2 / 3..text.len() * 4 / 3;
-    let own_words = vocabulary(text);
-    let mut candidates = Vec::new();
-    for known in spdx::identifiers::LICENSES {
-        let id = spdx::license_id(known.name)?;
-        if !id.is_deprecated() && lengths.contains(&id.text().len()) {
-            let words = vocabulary(id.text());
-            candidates.push((words.symmetric_difference(&own_words).count(), id));
-        }
+    let is_candidate =
+        |id: &spdx::LicenseId| !id.is_deprecated() && lengths.contains(&id.text().len());
+    let mut commonest = COMMONEST
+        .into_iter()
+        .filter_map(spdx::license_id)
+        .filter(is_candidate);
+    if let Some(id) = commonest.find(|id| likeness_to(*id) >= EXACT) {
+        return Some(id.name);
     }
-    candidates.sort_by_key(|(distance, _)| *distance);
+    let own_words = vocabulary(text);
+    let all = spdx::identifiers::LICENSES
+        .iter()
+        .filter_map(|it| spdx::license_id(it.name));
+    let mut candidates = Vec::from_iter(all.filter(is_candidate));
+    candidates.sort_by_cached_key(|id| {
+        vocabulary(id.text())
+            .symmetric_difference(&own_words)
+            .count()
+    });
     let mut best = None;
     let mut best_likeness = LIKENESS;
-    for (_, id) in candidates.into_iter().take(FINALISTS) {
-        // People often leave out the appendix on how to apply a licence.
-        let appendix = id.text().find("END OF TERMS AND CONDITIONS");
-        for end in [id.text().len()].into_iter().chain(appendix) {
-            let likeness = data.match_score(&TextData::new(&id.text()[..end]));
-            if likeness > best_likeness {
-                best = Some(id.name);
-                best_likeness = likeness;
-            }
+    for id in candidates.into_iter().take(FINALISTS) {
+        let likeness = likeness_to(id);
+        if likeness > best_likeness {
+            best = Some(id.name);
+            best_likeness = likeness;
         }
     }
     best

@@ -187,3 +187,16 @@ fn upstream_s_change_to_an_excluded_file_is_said() {
         .ok()
         .says("upstream added evals/two.md and changed evals/one.md, which your `exclude`");
 }
+
+#[test]
+fn a_stub_of_the_same_name_among_examples_is_no_successor() {
+    let (world, upstream) = World::with_skills(&["brew", "tidy"]);
+    upstream.git(&["rm", "-rq", "skills/tidy"]);
+    upstream.write(
+        "examples/tidy/SKILL.md",
+        "---\nname: tidy\n---\nA sample.\n",
+    );
+    upstream.commit("Leave a sample");
+    world.run("sync --yes").ok().says("orphaned");
+    assert_eq!(world.read("skills/tidy/SKILL.md"), skill("tidy"));
+}
