@@ -55,6 +55,10 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
         Notice::MembersWaiting { source, names } => {
             format!("New in {source}, and waiting until as old as `min-age`: {}", first_of(names, 12))
         }
+        Notice::WaitsFor { other } => format!("waits for {other}"),
+        Notice::NeedDeclined { name, by } => {
+            format!("{by} now calls {name}, which is not installed; {} adds it", ui.command(&["lint", "--fix", by]))
+        }
         Notice::NewInSet => "new in the set that you follow".into(),
         Notice::Needed { by } => format!("{by} now needs it"),
         Notice::Withdrawn { renamed_to: Some(name) } => format!("upstream renamed it to {name}"),
@@ -183,7 +187,7 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
         ),
 
         Notice::CredentialsNotStored => {
-            "the credentials in the URL are used once and not stored; set up a git credential helper for later".into()
+            "the credentials in the URL are used once and not stored; for later, set up a git credential helper, or put a download's full URL in a manifest that you do not share".into()
         }
         Notice::SourceWillNotTravel { folder } => {
             format!("{folder} will not travel with the manifest: another machine needs it in the same place")

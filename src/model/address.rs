@@ -118,7 +118,9 @@ impl Address {
         };
         // In a browser URL the fragment is a heading or a line.
         if !address.is_browsed && address.reference.is_none() {
-            address.reference = fragment.filter(|it| !it.is_empty()).map(str::to_owned);
+            address.reference = fragment
+                .filter(|it| !matches!(*it, "" | "readme"))
+                .map(str::to_owned);
         }
         Ok(address)
     }

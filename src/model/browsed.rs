@@ -23,11 +23,34 @@ pub(super) fn parse(url: &str) -> Option<Page> {
     if !page.starts_with("http") || parts.len() < 5 {
         return after_dot_git(&parts);
     }
-    azure(&parts, query)
+    raw_file(&parts)
+        .or_else(|| azure(&parts, query))
         .or_else(|| bitbucket_server(&parts, query))
         .or_else(|| with_ref(&parts))
         .or_else(|| after_dot_git(&parts))
         .or_else(|| on_flat_host(&parts))
+}
+
+/// `https://raw.githubusercontent.com/OWNER/REPO/REF/FILE`
+fn raw_file(parts: &[&str]) -> Option<Page> {
+    let [
+        _,
+        _,
+        "raw.githubusercontent.com",
+        owner,
+        repository,
+        rest @ ..,
+    ] = parts
+    else {
+        return None;
+    };
+    let rest = rest.strip_prefix(&["refs", "heads"]).unwrap_or(rest);
+    Some(Page {
+        repository: format!("https://github.com/{owner}/{repository}"),
+        reference: None,
+        path: decoded(rest),
+        starts_with_ref: true,
+    })
 }
 
 /// `…/_git/REPO?path=/FOLDER&version=GBBRANCH`

@@ -113,6 +113,10 @@ pub fn site_location(url: &str) -> Option<String> {
     })
 }
 
+pub(super) fn names_archive(page: &str) -> bool {
+    ARCHIVE_ENDINGS.iter().any(|ending| page.ends_with(ending))
+}
+
 /// What to call a skill that is a whole download.
 pub fn stem(file_name: &str) -> &str {
     let mut stems = ARCHIVE_ENDINGS.iter();

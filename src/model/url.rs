@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::path::Path;
 
+use super::download::names_archive;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +40,10 @@ impl fmt::Display for RepoUrl {
     }
 }
 
+/// They choose what an archive holds. Any other part of a query may be a credential.
+const VERSION_PARAMETERS: [&str; 10] = [
+    "at", "branch", "dl", "format", "path", "ref", "sha", "tag", "v", "version",
+];
 const SCHEMES: [&str; 6] = ["https", "http", "ssh", "git+ssh", "git", "file"];
 
 pub(crate) fn validate(url: &str) -> Result<()> {
@@ -118,7 +124,7 @@ pub(crate) fn host_and_path(url: &str) -> String {
     }
 }
 
-/// `url` as it may be stored or shown: an HTTP one loses its user, password and query, any other its password.
+/// `url` as it may be stored or shown: an HTTP one loses its user, password and most of its query, any other its password.
 pub fn without_credentials(url: &str) -> String {
     split_credentials(url).0
 }
@@ -137,9 +143,16 @@ fn split_credentials(url: &str) -> (String, Vec<&str>) {
     }
     let (rest, fragment) = rest.split_at(rest.find('#').unwrap_or(rest.len()));
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let names_version = |parameter: &&str| {
+        let (key, _) = parameter.split_once('=').unwrap_or_default();
+        VERSION_PARAMETERS.contains(&key) && names_archive(rest)
+    };
+    let (kept, mut secrets): (Vec<&str>, Vec<&str>) = query.split('&').partition(names_version);
+    secrets.splice(..0, [user, password]);
+    let mark = if kept.is_empty() { "" } else { "?" };
     (
-        format!("{scheme}://{rest}{fragment}"),
-        vec![user, password, query],
+        format!("{scheme}://{rest}{mark}{}{fragment}", kept.join("&")),
+        secrets,
     )
 }
 
@@ -181,6 +194,12 @@ pub(crate) fn redact(message: &str, url: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_archive_keeps_the_part_of_its_query_that_names_a_version() {
+        let shown = without_credentials("https://h/k.zip?token=x&sha=v2");
+        assert_eq!(shown, "https://h/k.zip?sha=v2");
+    }
 
     #[test]
     fn credentials_are_dropped() {

@@ -2,7 +2,7 @@
 //!
 //! Each change to the manifest belongs to its item, so declining the item leaves no trace of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,20 +15,24 @@ use crate::model::license;
 use crate::model::manifest::{self, Entry, ManifestText};
 use crate::source::Sources;
 
+pub const SKIP_HINT: &str = "list it under its set's `skip` in the manifest to do without it";
+
 /// What a sync changes in the manifest for one entry.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Amendment {
     /// The entry, if it is new.
     pub entry: Option<Entry>,
-    /// The entry that a new one is added for; none if it comes with a followed set.
-    pub needed_by: Option<String>,
+    /// The entries that a new one is added for; none if it comes with a followed set.
+    pub needed_by: Vec<String>,
     /// Rules that mend its references.
     pub rules: Vec<Replace>,
     /// Upstream took it out of a followed set.
     pub withdrawn: bool,
     /// The name under which the set has it instead.
     pub renamed_to: Option<String>,
+    /// The group of a withdrawn entry.
+    pub group: Option<String>,
 }
 
 impl Amendment {
@@ -55,7 +59,7 @@ impl Amendment {
     }
 
     fn notice(&self) -> Notice {
-        match (&self.entry, &self.needed_by) {
+        match (&self.entry, self.needed_by.first()) {
             _ if self.withdrawn => Notice::Withdrawn {
                 renamed_to: self.renamed_to.clone(),
             },
@@ -106,7 +110,11 @@ impl Plan {
             let position = positions.get(&name).copied();
             match (&item.outcome, position) {
                 (Outcome::Failed(error), None) if !error.is_unreachable() => {
-                    let error = error.clone();
+                    let mut error = error.clone();
+                    error.hints.retain(|hint| !hint.command.is_empty());
+                    if amendment.needed_by.is_empty() {
+                        error = error.hint(SKIP_HINT);
+                    }
                     self.warnings.push(Notice::NotAdded { name, error });
                     continue;
                 }
@@ -129,8 +137,66 @@ impl Plan {
             }
         }
         self.manifest.replace = planned.manifest.replace;
-        self.keep_groups_together();
+        self.keep_together();
         Ok(())
+    }
+
+    /// Puts off each change that makes no sense without another, which is not applied.
+    pub(super) fn skip_dependants(&mut self) {
+        while !self.amendments.is_empty() {
+            let skips = self.dependants();
+            if skips.is_empty() {
+                return;
+            }
+            for item in &mut self.items {
+                if let Some(other) = skips.get(&item.name) {
+                    item.skip(Notice::WaitsFor {
+                        other: other.clone(),
+                    });
+                }
+            }
+        }
+    }
+
+    /// Each applied entry that has to wait, with the entry that it waits for.
+    fn dependants(&self) -> BTreeMap<String, String> {
+        let items = BTreeMap::from_iter(self.items.iter().map(|item| (&item.name, item)));
+        let is_applied = |name: &String| items.get(name).is_some_and(|it| it.has_changes());
+        let mut waiting = BTreeMap::new();
+        for (name, amendment) in &self.amendments {
+            if let Some(new_name) = &amendment.renamed_to
+                && is_applied(name) != is_applied(new_name)
+            {
+                waiting.insert(name.clone(), new_name.clone());
+                waiting.insert(new_name.clone(), name.clone());
+            }
+            let users = &amendment.needed_by;
+            if let Some(first) = users.first().filter(|_| !users.iter().any(is_applied)) {
+                waiting.insert(name.clone(), first.clone());
+            }
+            // The user may decline what an update needs, but a refusal is no such choice.
+            if items.get(name).is_some_and(|item| item.is_blocked()) {
+                waiting.extend(users.iter().map(|user| (user.clone(), name.clone())));
+            }
+        }
+        waiting.retain(|name, _| is_applied(name));
+        waiting
+    }
+
+    /// A warning for each update that is applied without an entry that it needs.
+    pub(super) fn unmet_needs(&self) -> Vec<Notice> {
+        let applied = self.items.iter().filter(|item| item.has_changes());
+        let applied = BTreeSet::from_iter(applied.map(|item| &item.name));
+        let mut warnings = Vec::new();
+        for (name, amendment) in self.amendments.iter().filter(|it| !applied.contains(it.0)) {
+            for by in amendment.needed_by.iter().filter(|it| applied.contains(it)) {
+                warnings.push(Notice::NeedDeclined {
+                    name: name.clone(),
+                    by: by.clone(),
+                });
+            }
+        }
+        warnings
     }
 }
 

@@ -124,6 +124,7 @@ impl Plan {
         transaction.check(workspace.harness())?;
         let warnings = [
             self.warnings.clone(),
+            self.unmet_needs(),
             links.warnings,
             idle_rules(&state, &self.manifest),
         ]
@@ -170,6 +171,13 @@ impl Plan {
                     value => text.set(&keys, value),
                 })?;
             }
+        }
+        for (source, place) in &self.renamed_skips {
+            let set = &self.manifest.follow[source];
+            skips
+                .entry(source)
+                .or_insert_with(|| set.skip.clone())
+                .push(place.clone());
         }
         for (source, mut skip) in skips {
             skip.sort();

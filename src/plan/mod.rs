@@ -28,7 +28,7 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-pub use self::amend::{Amendment, Amendments};
+pub use self::amend::{Amendment, Amendments, SKIP_HINT};
 pub use self::apply::{Applied, ApplyOptions, LinkChange, idle_rules};
 pub use self::item::{Action, Build, Change, Deferral, Item, Outcome, UpstreamState, Version};
 pub use self::links::{BrokenLink, LinkProblem, broken_links};
@@ -58,6 +58,8 @@ pub struct Plan {
     pub trusted_sources: BTreeSet<PathBuf>,
     /// What the items of these names change in the manifest.
     pub amendments: BTreeMap<String, Amendment>,
+    /// A followed source, and the path to which it has moved something that the user left out.
+    pub renamed_skips: Vec<(String, String)>,
     /// What sources have gained, and the version of each that this was told for.
     pub news: Vec<Notice>,
     pub seen: BTreeMap<String, Revision>,
@@ -124,11 +126,12 @@ impl Plan {
             manifest,
             trusted_sources: BTreeSet::new(),
             amendments: BTreeMap::new(),
+            renamed_skips: Vec::new(),
             news: Vec::new(),
             seen: BTreeMap::new(),
             text: edited,
         };
-        plan.keep_groups_together();
+        plan.keep_together();
         Ok(plan)
     }
 
@@ -152,7 +155,7 @@ impl Plan {
                 item.skip(Notice::NotSelected);
             }
         }
-        self.keep_groups_together();
+        self.keep_together();
     }
 
     /// Fails each entry for which `objection` has an error, and puts off its group.
@@ -162,7 +165,7 @@ impl Plan {
                 item.outcome = Outcome::Failed(error);
             }
         }
-        self.keep_groups_together();
+        self.keep_together();
     }
 
     /// Fails every entry of a source or, if the plan has none, an item that stands for the source.
@@ -185,7 +188,9 @@ impl Plan {
         self.refuse(|item| (is_from(item) && item.error().is_none()).then(|| error.clone()));
     }
 
-    fn keep_groups_together(&mut self) {
+    fn keep_together(&mut self) {
+        self.skip_dependants();
+        let amended = BTreeSet::from_iter(self.amendments.keys().cloned());
         // Resolving a conflict would not let such a group update, so the conflict waits as well.
         self.skip_groups(
             |item| matches!(item.action(), Action::Unknown | Action::Held) && item.has_update(),
@@ -196,8 +201,12 @@ impl Plan {
                 Action::Held => item.has_update(),
                 action => item.is_blocked() || matches!(action, Action::Skipped | Action::Unknown),
             },
-            |item| matches!(item.action(), Action::Update | Action::Move),
+            |item| {
+                matches!(item.action(), Action::Update | Action::Move)
+                    || (item.has_changes() && amended.contains(&item.name))
+            },
         );
+        self.skip_dependants();
     }
 
     fn skip_groups(
@@ -205,7 +214,10 @@ impl Plan {
         is_obstacle: impl Fn(&Item) -> bool,
         must_wait: impl Fn(&Item) -> bool,
     ) {
-        let group_of = |item: &Item| self.manifest.skills.get(&item.name)?.group.clone();
+        let group_of = |item: &Item| match self.manifest.skills.get(&item.name) {
+            Some(entry) => entry.group.clone(),
+            None => self.amendments.get(&item.name)?.group.clone(),
+        };
         let mut obstacles = BTreeMap::new();
         // A member that only waits for another is named last.
         let (waiting, causes): (Vec<&Item>, _) = self

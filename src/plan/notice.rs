@@ -77,6 +77,14 @@ pub enum Notice {
 
     // Entries that a sync adds or removes
     NewInSet,
+    /// Its change makes no sense without that of another entry.
+    WaitsFor {
+        other: String,
+    },
+    NeedDeclined {
+        name: String,
+        by: String,
+    },
     /// Its licence is not an open one, and no entry that the user chose from its source has it.
     OtherLicense,
     Needed {

@@ -7,8 +7,8 @@ use super::target::{TargetVersion, is_at, lock_of_same_item};
 use super::{Item, Notice, Planner, Target, UpstreamState, excluded};
 use crate::base::fs::{self, real_path};
 use crate::base::{parallel, path};
-use crate::content::patch;
 use crate::content::tree::{SKILL_FILE, Tree};
+use crate::content::{patch, plugin};
 use crate::entry::{Entries, EntryState};
 use crate::model::license::License;
 use crate::model::lock::Locked;
@@ -192,8 +192,7 @@ impl Chooser<'_> {
             upstream = self.read(&origin, &path)?;
         }
         if sha256.is_some() && upstream.as_ref().map(|upstream| upstream.tree.digest()) != sha256 {
-            return Err(Error::failed("its source is no longer what was reviewed")
-                .run(&["sync"], "plans again"));
+            return Err(not_as_reviewed());
         }
         let mut upstream = upstream.ok_or_else(|| self.nothing_at(&path))?;
         self.state.offer_upstream(&upstream.tree);
@@ -271,12 +270,13 @@ impl Chooser<'_> {
         let locked = self.state.locked.ok_or_else(|| self.nothing_at(""))?;
         let path = locked.selection.path.clone();
         let old = &locked.selection;
+        let is_plain_glob = |it: &String| !it.starts_with('!') && plugin::part_name(it).is_none();
         // Further excludes need no new read, which a folder or an offline machine could not give.
         let added = self
             .entry
             .exclude
             .strip_prefix(&old.exclude[..])
-            .filter(|added| !added.iter().any(|glob| glob.starts_with('!')));
+            .filter(|added| added.iter().all(is_plain_glob));
         let upstream = if let (Some(added), true) = (added, self.entry.include == old.include) {
             let mut tree = self.state.upstream()?.clone();
             let mut idle_rules = Vec::new();
@@ -400,6 +400,10 @@ impl Chooser<'_> {
         }
         Ok(())
     }
+}
+
+pub(super) fn not_as_reviewed() -> Error {
+    Error::failed("its source is no longer what was reviewed").run(&["sync"], "plans again")
 }
 
 /// Takes the files that `glob` matches out of `tree`, and says whether there were any.

@@ -58,8 +58,18 @@ pub(super) fn plan(
     state: &EntryState,
     entry: &Entry,
     request: &Request,
-    candidate: Result<TargetVersion>,
+    mut candidate: Result<TargetVersion>,
 ) -> Result<Planned> {
+    // A reviewed hash is of the files that are left once the excludes have followed their parts.
+    let mut reviewed = None;
+    if let Ok(TargetVersion::At(pin)) = &mut candidate
+        && entry
+            .exclude
+            .iter()
+            .any(|it| plugin::part_name(it).is_some())
+    {
+        reviewed = pin.sha256.take();
+    }
     let mut planned = operations::plan(planner, state, entry, request, candidate)?;
     let Some(build) = planned.build.as_ref().filter(|_| entry.whole) else {
         return Ok(planned);
@@ -70,6 +80,14 @@ pub(super) fn plan(
             ..build.pin.clone()
         };
         planned = plan_as(planner, state, &followed, request, pin)?;
+    }
+    if reviewed.is_some()
+        && planned
+            .build
+            .as_ref()
+            .is_some_and(|it| it.pin.sha256 != reviewed)
+    {
+        return Err(super::upstream::not_as_reviewed());
     }
     if let Some(build) = planned.build.as_mut().filter(|it| !it.files.is_empty()) {
         let old = build.old.clone().unwrap_or_default().upstream;

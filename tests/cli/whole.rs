@@ -355,3 +355,25 @@ fn a_repository_made_for_an_installer_becomes_a_plugin_and_stays_mended() {
             .ends_with("Mine\n")
     );
 }
+
+#[test]
+fn a_removed_part_is_gone_on_every_machine_and_through_a_reviewed_rename() {
+    let mut world = World::new();
+    let kit = kit(&world);
+    world.run("add acme/kit --whole").ok();
+    world
+        .run("remove kit:scout")
+        .ok()
+        .never_says("matches nothing");
+    assert!(!world.path("skills/kit/agents/scout.md").exists());
+    world.clone_harness_to("second");
+    world.run("install --locked").ok();
+
+    kit.git(&["mv", "agents/scout.md", "agents/kit-scout.md"]);
+    kit.write("commands/ship.md", "Ship it.\n");
+    kit.commit("Rename");
+    world.run("sync --out plan.json").ok();
+    world.run("sync --plan plan.json").ok();
+    assert!(world.path("skills/kit/commands/ship.md").exists());
+    assert!(!world.path("skills/kit/agents/kit-scout.md").exists());
+}

@@ -48,7 +48,7 @@ pub struct Add {
     #[arg(long, conflicts_with = "list")]
     fix: bool,
     /// Show what the source holds, and add nothing
-    #[arg(long, conflicts_with_all = ["all", "names"])]
+    #[arg(short, long, conflicts_with_all = ["all", "names"])]
     list: bool,
     /// Give the skill another name here
     #[arg(long = "as", value_name = "NAME")]
@@ -157,7 +157,7 @@ impl Add {
             }
         };
         let idle = if plan.items.is_empty() {
-            "Nothing chosen"
+            "Nothing chosen; space ticks a row"
         } else {
             "Already in {harness}"
         };

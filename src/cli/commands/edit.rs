@@ -25,6 +25,8 @@ impl Remove {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
         let verb = if self.keep {
             ("stop managing", "No longer managing")
+        } else if self.names.iter().any(|name| name.contains(':')) {
+            ("change", "Changed")
         } else {
             ("remove", "Removed")
         };

@@ -33,11 +33,10 @@ pub struct FollowedSet {
 }
 
 impl FollowedSet {
-    /// What is skipped stays so when upstream moves it to another folder.
+    /// What is skipped stays so when upstream moves it to another folder, or makes a skill of it.
     pub fn skips(&self, name: &str, place: &str) -> bool {
-        let is_it = |skipped: &String| {
-            skipped == name || path::file_name(skipped) == path::file_name(place)
-        };
-        self.skip.iter().any(is_it)
+        let stem = |place| path::file_name(place).trim_end_matches(".md");
+        let is_it = |skipped| stem(skipped) == name || stem(skipped) == stem(place);
+        self.skip.iter().map(String::as_str).any(is_it)
     }
 }

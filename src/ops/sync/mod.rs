@@ -19,8 +19,8 @@ use crate::harness::LOCK_FILE;
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
 use crate::plan::{
-    Action, Amendment, Amendments, Notice, Operation, Outcome, Pin, Plan, Request, Target,
-    UpstreamState, has_own_files,
+    Action, Amendment, Amendments, Notice, Operation, Outcome, Pin, Plan, Request, SKIP_HINT,
+    Target, UpstreamState, has_own_files,
 };
 use crate::review::assess::Assessment;
 use crate::review::{assess, risk};
@@ -180,7 +180,13 @@ pub fn deny_risks(plan: &mut Plan) {
             return None;
         }
         let error = Error::failed(format!("--deny-risk refuses it: {}", risk::summary(&risks)));
-        Some(error.run(&["diff", &item.name], "shows the change"))
+        Some(match &item.old_pin {
+            Some(_) => error.run(&["diff", &item.name], "shows the change"),
+            None if item.notices.contains(&Notice::NewInSet) => {
+                error.run(&["diff"], "shows it").hint(SKIP_HINT)
+            }
+            None => error.run(&["diff"], "shows it"),
+        })
     });
 }
 

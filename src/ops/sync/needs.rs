@@ -64,11 +64,18 @@ fn amend(
         amendment.rules.push(rule);
         return Some(());
     };
+    let is_there = |other: &Pin| other.path == *path && other.origin.is_same_place(&pin.origin);
+    let mut brought = amendments
+        .values_mut()
+        .filter(|(it, _)| !it.needed_by.is_empty());
+    if let Some((other, _)) = brought.find(|(_, pin)| pin.as_ref().is_some_and(is_there)) {
+        other.needed_by.push(item.name.clone());
+        return Some(());
+    }
     let set = plan.manifest.set_of(entry);
     let location = plan.manifest.location(name, dest.as_deref());
     let new_entries = amendments.values().filter_map(|(it, _)| it.entry.as_ref());
     let mut new_destinations = new_entries.filter_map(|entry| entry.dest.as_ref());
-    let is_there = |other: &Pin| other.path == *path && other.origin.is_same_place(&pin.origin);
     if set.is_some_and(|set| set.skips(name, path))
         || plan.items.iter().filter_map(Item::pin_after).any(is_there)
         || fs::exists(&workspace.harness().path(&location))
@@ -84,7 +91,7 @@ fn amend(
         .free_name(name, &new_entry, file_name, is_taken)?;
     let amendment = Amendment {
         entry: Some(new_entry),
-        needed_by: Some(item.name.clone()),
+        needed_by: vec![item.name.clone()],
         ..Amendment::default()
     };
     let pin = Pin {

@@ -1,20 +1,24 @@
 //! Followed sets: what upstream has added to one, and what it has withdrawn.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::Result;
 use crate::base::{fs, parallel, path};
+use crate::content::plugin;
 use crate::entry::Entries;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{self, Entry, FollowedSet};
 use crate::model::url;
-use crate::plan::{Action, Amendment, Amendments, Item, Notice, Pin, Plan};
-use crate::source::{Component, Offer, Origin, Resolved, Source, Sources};
+use crate::plan::moves::{Missing, Moves, Successor};
+use crate::plan::{Action, Amendment, Amendments, Item, Notice, Pin, Plan, SKIP_HINT};
+use crate::source::{Component, Offer, Origin, Resolved, Selection, Skip, Source, Sources};
 
 /// What a set holds now.
 struct Published {
     origin: Origin,
     offers: Vec<Offer>,
+    /// The paths of skills that are published, and not taken since they share a name.
+    clashing: BTreeSet<String>,
     /// What it holds in a version that `min-age` keeps back.
     newest: Option<Vec<Offer>>,
 }
@@ -52,6 +56,14 @@ pub(super) fn follow(
                 continue;
             }
         };
+        if let Some(Err(error)) = published
+            .as_ref()
+            .map(|it| check_manifests(sources, &it.origin))
+        {
+            let name = format!("what is new in {source}");
+            plan.warnings.push(Notice::NotAdded { name, error });
+            continue;
+        }
         withdraw(
             workspace,
             sources,
@@ -61,7 +73,12 @@ pub(super) fn follow(
             &mut amendments,
         );
         if let Some(published) = published {
-            add(workspace, plan, source, set, &published, &mut amendments);
+            let mut set = (*set).clone();
+            for place in renamed_skips(workspace, sources, source, &set, &published) {
+                plan.renamed_skips.push((source.to_string(), place.clone()));
+                set.skip.push(place);
+            }
+            add(workspace, plan, source, &set, &published, &mut amendments);
         }
     }
     plan.amend(workspace, sources, amendments)
@@ -72,10 +89,20 @@ fn published(sources: &Sources, source: &Source, set: &FollowedSet) -> Result<Op
     let Some(resolved) = sources.resolve(source, set.reference.as_deref())? else {
         return Ok(None);
     };
+    let mut clashing = BTreeSet::new();
+    for scope in &set.paths {
+        let skills = sources.skills(&resolved, scope)?;
+        let found = skills
+            .found
+            .iter()
+            .filter(|it| it.skip == Some(Skip::Clash));
+        clashing.extend(found.map(|skill| skill.offer.path.clone()));
+    }
     let newest = resolved.waiting().map(|it| offers(sources, &it, set));
     Ok(Some(Published {
         origin: resolved.origin.clone(),
         offers: offers(sources, &resolved, set)?,
+        clashing,
         newest: newest.transpose()?,
     }))
 }
@@ -92,6 +119,64 @@ fn offers(sources: &Sources, resolved: &Resolved, set: &FollowedSet) -> Result<V
         }
     }
     Ok(offers)
+}
+
+/// Without its manifests, a source would seem to publish all that it holds.
+fn check_manifests(sources: &Sources, origin: &Origin) -> Result<()> {
+    sources.catalog_at(origin)?;
+    let file = path::join(&origin.root, plugin::MANIFEST);
+    sources
+        .snapshot(origin)?
+        .json::<serde_json::Value>(&file)
+        .map(drop)
+}
+
+/// The new paths of what the user left out and upstream has renamed since the lock.
+fn renamed_skips(
+    workspace: &Workspace,
+    sources: &Sources,
+    source: &Source,
+    set: &FollowedSet,
+    published: &Published,
+) -> Vec<String> {
+    let locked = workspace
+        .lock
+        .skills
+        .values()
+        .filter(|it| it.source == *source);
+    let mut origins = Vec::from_iter(HashSet::<&Origin>::from_iter(locked.map(|it| &it.origin)));
+    origins.retain(|origin| **origin != published.origin);
+    let is_taken = |offer: &Offer| {
+        set.skips(&offer.name, &offer.path) || workspace.manifest.skills.contains_key(&offer.name)
+    };
+    if published.offers.iter().all(is_taken) {
+        return Vec::new();
+    }
+    let moves = Moves::new(workspace, sources);
+    let successor = |place: &String, origin: &Origin| {
+        let selection = Selection {
+            path: place.clone(),
+            ..Selection::default()
+        };
+        let old = sources.read(origin, &selection).ok()??;
+        let missing = Missing {
+            origin,
+            path: place,
+            is_file: old.is_file,
+            tree: Some(&old.tree),
+            may_become_skill: old.is_file,
+        };
+        match moves.find(&missing, &published.origin).ok()? {
+            Successor::At(place) => Some(place).filter(|it| !set.skips(it, it)),
+            Successor::None(_) => None,
+        }
+    };
+    let gone = set
+        .skip
+        .iter()
+        .filter(|place| published.offers.iter().all(|it| it.path != **place));
+    gone.filter_map(|place| origins.iter().find_map(|origin| successor(place, origin)))
+        .collect()
 }
 
 /// A version that `min-age` allows may be older than the lock, and so lack what the lock has.
@@ -121,7 +206,8 @@ fn withdraw(
         let offer = by_path.get(pin.path.as_str());
         // Another copy of the same skill may have become the one that upstream prefers.
         let has_namesake = names.contains(item.name.as_str()) && item.action() != Action::Orphaned;
-        let is_withdrawn = offer.is_none() && !has_namesake;
+        let is_clashing = published.is_some_and(|it| it.clashing.contains(&pin.path));
+        let is_withdrawn = offer.is_none() && !has_namesake && !is_clashing;
         // Its siblings call it by its new name, under which it is added again.
         let renamed_to = offer.filter(|offer| {
             let location = workspace
@@ -143,6 +229,7 @@ fn withdraw(
         }
         let amendment = Amendment {
             withdrawn: true,
+            group: entry.group.clone(),
             renamed_to: renamed_to.map(|offer| offer.name.clone()),
             ..Amendment::default()
         };
@@ -159,6 +246,7 @@ fn add(
         origin,
         offers,
         newest,
+        ..
     }: &Published,
     amendments: &mut Amendments,
 ) {
@@ -213,7 +301,7 @@ fn add(
             Err(error) => Some(error),
         };
         if let Some(error) = refusal {
-            let error = error.hint("list it under the set's `skip` to hear no more of it");
+            let error = error.hint(SKIP_HINT);
             plan.warnings.push(Notice::NotAdded { name, error });
             continue;
         }

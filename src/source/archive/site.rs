@@ -188,7 +188,15 @@ impl Site {
             let place = path::join(name, file);
             let reference = format!("./{}", utf8_percent_encode(&place, RESERVED));
             let request = self.request(&reference, limits::FILE_BYTES)?;
-            let member = Member::plain(self.cache.current(&request)?.1);
+            let bytes = self.cache.current(&request)?.1;
+            // Many sites answer with their front page for a file that they lack.
+            let start = bytes.trim_ascii_start().get(..14).unwrap_or_default();
+            if path::is_markdown(file) && start.eq_ignore_ascii_case(b"<!doctype html") {
+                return Err(Error::failed(format!(
+                    "the site gives a web page in place of {place}"
+                )));
+            }
+            let member = Member::plain(bytes);
             self.hold(member.size)?;
             Ok(member)
         };

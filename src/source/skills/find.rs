@@ -66,7 +66,10 @@ pub(super) fn skills(sources: &Sources, resolved: &Resolved, scope: &str) -> Res
     }
     let read = |(place, folder)| read(sources, resolved, place, folder);
     skills.found = folders.into_iter().filter_map(read).collect();
-    name_by_frontmatter(&mut skills.found);
+    name_by_frontmatter(
+        &mut skills.found,
+        resolved.origin.revision.digest().is_some(),
+    );
     Ok(skills)
 }
 
@@ -168,7 +171,8 @@ fn read(sources: &Sources, resolved: &Resolved, place: String, folder: Folder) -
     })
 }
 
-fn name_by_frontmatter(skills: &mut [Skill]) {
+/// A download's own name is a file's or a package's, and says nothing of the skill at its top.
+fn name_by_frontmatter(skills: &mut [Skill], is_download: bool) {
     let folder_names = BTreeSet::from_iter(skills.iter().map(|skill| skill.folder_name.clone()));
     for skill in skills {
         // A skill at the top has no folder of its own, and is often a copy of one that has.
@@ -177,7 +181,10 @@ fn name_by_frontmatter(skills: &mut [Skill]) {
                 .declared_name
                 .as_ref()
                 .is_some_and(|name| folder_names.contains(name));
-        if has_namesake || is_meaningless(&skill.folder_name) {
+        if has_namesake
+            || (is_download && skill.offer.path.is_empty())
+            || is_meaningless(&skill.folder_name)
+        {
             skill.take_declared_name();
         }
     }
