@@ -7,19 +7,29 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::values::{is_hex_key, is_opaque, is_password, is_random, is_token};
+use super::values::{
+    is_hex_key, is_opaque, is_password, is_random, is_token, is_unlike_a_word, is_uuid,
+};
 
 type Span = Range<usize>;
 
 /// Ends of labels whose value a person may have chosen.
 const PASSWORD: &str = "password|passwd|passphrase|passcode|passwort|mot de passe|senha|密码|\
     パスワード|pwd|[_-]pw|[_.-]pass|\\bpass";
+/// What stands before `-pass` where that is a run through something.
+const KINDS_OF_PASS: &str = "single double multi one two three first second third final last next \
+    per each all low high band by forward backward render must";
 /// Ends of labels whose value is a credential.
 const TOKEN: &str = "token|secret|credentials?|authorization|\
     (?:api|access|secret|private|account|auth|app|master|license|signing|encryption|subscription)[ _-]?key";
 /// Ends of labels whose value is a credential if it looks generated.
 const HINT: &str =
     "[_.-]pat|\\bpat|[_.-]auth|\\bauth|cookie|session(?:_?id)?|[_.-]key|\\bsig|signature";
+
+/// Words that make a value near a label something else: a hash, a name or a place.
+const OTHER_THING: &str = "commit|sha|md5|hash|digest|checksum|fingerprint|thumbprint|etag|cache|\
+    idempoten|rowkey|partition|public|address|contract|uuid|guid|url|uri|path|file|name|type|policy|field|algo|\
+    (?:\\b|_)(?:id|rev|ref|tag|gpg)s?(?:\\b|_)|(?-i:I[dD]\\b)";
 
 fn compile(pattern: &str) -> Regex {
     RegexBuilder::new(pattern)
@@ -34,7 +44,9 @@ pub fn credentials(text: &str) -> Vec<Span> {
     private_keys(text, &mut spans);
     issued_tokens(text, &mut spans);
     logins(text, &mut spans);
+    likely_passwords(text, &mut spans);
     labelled_values(text, &mut spans);
+    keys_after_labels(text, &mut spans);
     random_words_near_labels(text, &mut spans);
     table_columns(text, &mut spans);
     spans.sort_by_key(|span| span.start);
@@ -135,6 +147,94 @@ fn logins(text: &str, spans: &mut Vec<Span>) {
     spans.extend(groups(&TOKENS, text).filter(|span| is_opaque(&text[span.clone()])));
 }
 
+/// Places that often hold something other than a password, so that a plain word there passes.
+fn likely_passwords(text: &str, spans: &mut Vec<Span>) {
+    static PLACES: LazyLock<Regex> = LazyLock::new(|| {
+        compile(
+            r#"(?xim) :// [^\s/:@"'`]+ : ( \d* [^\d\s/"'`@] [^\s"'`@]* [^\s/"'`@] ) @ \w
+            | \w : ( [^\s:"'`]+ ) @tcp\(
+            | (?: auth | login | credentials? | authenticate ) \ * [=:]? \ * [(\[] \ *
+              (?: "[^"\r\n]*" | '[^'\r\n]*' | \w+ ) , \ * ["'] ( [^\s"']+ ) ["']
+            | \s --?(?: auth | a | proxy-user | creds ) [\ =] ["']? [\w.@-]+ : ( [^\s"'`/:]+ ) (?: [\s"'`] | $ )
+            | \b (?: login | credentials ) \** : \** \ + `? [\w.@-]+ `? \ * [/:] \ * `? ( [^\s"'`/]+ ) `? \r? $
+            | \b htpasswd \ + -\w*b\w* \ + (?: \S+ \ + ){1,2} ["']? ( [^\s"'`]+ ) ["']? \r? $
+            | [\w.*-]+ : \d{4,5} : [\w*-]+ : [\w-]+ : ( [^\s:"'`]+ ) \r? $
+            | < [\w:.-]* (?: password | passwd | secret ) > ( [^<\s]+ ) </"#,
+        )
+    });
+    // A label that says which password it is, or a variable's default.
+    static QUALIFIED: LazyLock<Regex> = LazyLock::new(|| {
+        compile(
+            r#"(?xi) (?: password | passwd | passphrase | _pass )
+            ( (?: _[a-z0-9]+ ){1,3} | \ \([\w\ -]{1,30}\) | \ (?:for|of|on) (?: \ [\w.@-]+ ){1,4}? )?
+            ["'`*\])]* \ * ( :- | \|\| | \?\? | or\ | is\ | [:=,] ) (?:\*\*)? \ *"#,
+        )
+    });
+    let is_likely = |value: &str| {
+        let is_code = value.contains(['(', '[', '<', '{', '.', '_', '=', '\\']);
+        let is_sample = value.to_ascii_lowercase().contains("password");
+        value.len() >= 8 && !is_code && !is_sample && is_unlike_a_word(value) && is_password(value)
+    };
+    spans.extend(groups(&PLACES, text).filter(|span| is_likely(&text[span.clone()])));
+    for label in QUALIFIED.captures_iter(text.as_bytes()) {
+        let group = |index| label.get(index).map_or("", |it| &text[it.range()]);
+        let Some(value) = Value::at(&text[label.get_match().end()..]) else {
+            continue;
+        };
+        let is_given = match group(2) {
+            ":-" => true,
+            ":" | "=" | "is " => !group(1).is_empty(),
+            _ => value.is_quoted,
+        };
+        if is_given && is_likely(value.text) && !names_other_thing(group(1)) {
+            spans.push(span_of(value.text, text));
+        }
+    }
+}
+
+fn names_other_thing(text: &str) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| compile(&format!("(?i){OTHER_THING}")));
+    WORDS.is_match(text.as_bytes())
+}
+
+/// A key in the one letter case of a hash, shortly after a label, whatever stands between them.
+fn keys_after_labels(text: &str, spans: &mut Vec<Span>) {
+    /// How far before a key its label may start, in bytes.
+    const REACH: usize = 64;
+    static WORD: LazyLock<Regex> = LazyLock::new(|| compile(r"[A-Za-z0-9][\w-]{19,}"));
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+        compile(
+            r"(?i)[\w-]*(?:secret|token(?:\b|_)|credential|api.?key|appid|(?:\b|_)key(?:\b|_)|(?-i:[a-z]Key)\b)",
+        )
+    });
+    for word in WORD.find_iter(text.as_bytes()) {
+        let value = &text[word.range()];
+        let is_one_run = !value.contains(['-', '_']) && value.len() <= 128 && is_token(value);
+        if !is_one_run && !is_uuid(value) {
+            continue;
+        }
+        let near = &text[text.ceil_char_boundary(word.start().saturating_sub(REACH))..word.start()];
+        let before = near.rsplit('\n').next().unwrap_or_default();
+        let Some(label) = LABEL.find_iter(before.as_bytes()).last() else {
+            continue;
+        };
+        let lead = before.trim_end_matches([' ', '"', '\'', '`', '*', '-']);
+        let is_assigned = lead.ends_with([':', '=', '>', '?', ',']) || lead.ends_with("||");
+        // Prose is full of commit ids and names.
+        let is_key_in_prose =
+            is_hex_key(value) && value.len() != 40 && before.ends_with([' ', '\t', '"', '\'', '`']);
+        // The label belongs to an earlier field of a record.
+        let has_own_label = before[label.end()..].matches([':', '=']).count() > 1
+            && before[label.end()..].contains([',', '&', ';']);
+        if (is_assigned || is_key_in_prose)
+            && !has_own_label
+            && !names_other_thing(&before[label.start()..])
+        {
+            spans.push(word.range());
+        }
+    }
+}
+
 /// `label: value` in its many spellings: assignments, flags, headers, queries, rows and sentences.
 fn labelled_values(text: &str, spans: &mut Vec<Span>) {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| {
@@ -226,16 +326,19 @@ impl<'a> Value<'a> {
         if is_code || separator == "," {
             return false;
         }
-        let has_digit = self.text.contains(|c: char| c.is_ascii_digit());
-        let has_letter = self.text.contains(|c: char| c.is_ascii_alphabetic());
-        let is_unlike_a_word = self.text.len() >= 6
-            && has_letter
-            && !self.text.contains(' ')
-            && (has_digit || self.text.contains(['!', '@', '#', '$', '%', '^']));
+        let is_unlike_a_word = is_unlike_a_word(self.text);
         let word_start = before
             .trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-')
             .len();
         let is_flag = before[word_start..].starts_with('-');
+        let word = before[word_start..].trim_start_matches('-');
+        if label[label.ceil_char_boundary(1)..].eq_ignore_ascii_case("pass")
+            && KINDS_OF_PASS
+                .split(' ')
+                .any(|kind| kind.eq_ignore_ascii_case(word))
+        {
+            return false;
+        }
         // `pass` and `pwd` are also a verb and a command.
         let is_vague = label.len() <= 4 && label.starts_with(char::is_alphabetic) && !is_flag;
         match separator {

@@ -58,6 +58,27 @@ fn generated_credentials_are_found_in_every_ordinary_form() {
         "AccountName=a;AccountKey=§==;EndpointSuffix=b",
         "//registry.example.com/:_authToken=§",
         "Our token is §.",
+        "API_KEY_WEATHER=§",
+        "export PAY_SECRET_KEY_EU=§",
+        "const k = process.env.API_KEY || \"§\";",
+        "const k = env.MAPS_TOKEN ?? '§';",
+        "k = os.environ.get(\"API_KEY\") or \"§\"",
+        "TOKEN=${TOKEN:-§}",
+        "https://api.example.com/v1?key=§",
+        "https://api.example.com/v1?q=a&appid=§",
+        "key = \"§\"",
+        "mapsKey: '§',",
+        "KEY_MAIL=§",
+        "API key (prod): §",
+        "Token for staging: §",
+        "- **Secret, EU region:** `§`",
+        "The key for staging is § for now.",
+        "<apiKey>§</apiKey>",
+        "<string name=\"maps_key\">§</string>",
+        "gh secret set DEPLOY --body §",
+        "apikey\t§",
+        "client.setApiKey(\"§\");",
+        "#define API_TOKEN \"§\"",
         "ghp_§",
         "use hf_§ there",
         "sk-ant-api03-§",
@@ -69,8 +90,12 @@ fn generated_credentials_are_found_in_every_ordinary_form() {
     for secret in [RANDOM, "9f3c1a7be2d04c58a6b1f0e97d3c5a42"] {
         assert_eq!(leaks(&forms, secret), [""; 0]);
     }
-    let sentences = ["The key for staging is § for now.", "<apiKey>§</apiKey>"];
-    assert_eq!(leaks(&sentences, RANDOM), [""; 0]);
+    for secret in [
+        "k3jd8w0qz5mx7c2vb9nr4t",
+        "7c1e9a40-52bd-4f63-a8d7-03be6f19c2d5",
+    ] {
+        assert_eq!(leaks(&["API_KEY_HOST=§", "Token (eu): §"], secret), [""; 0]);
+    }
 }
 
 #[test]
@@ -98,7 +123,28 @@ fn passwords_that_people_choose_are_found() {
     for secret in ["marmalade", "Winter2031!", "bl4ck-p@nther", RANDOM] {
         assert_eq!(leaks(&forms, secret), [""; 0]);
     }
-    let sentences = ["The password is §, so use it.", "| Password | § |"];
+    let sentences = [
+        "The password is §, so use it.",
+        "| Password | § |",
+        "get(url, auth=(\"admin\", \"§\"))",
+        "HTTPBasicAuth('me', '§')",
+        "smtp.login(user, \"§\")",
+        "new NetworkCredential(\"me\", \"§\")",
+        "postgres://u:a/§@db/x",
+        "me:§@tcp(db:3306)/shop",
+        "db.internal:5432:shop:me:§",
+        "http --auth me:§ example.com",
+        "htpasswd -bc users me §\r\n",
+        "Login: admin / §",
+        "DB_PASSWORD_EU=§",
+        "Password (staging): §",
+        "Password for the shop database: §",
+        "DB_PASSWORD=\"${DB_PASSWORD:-§}\"",
+        "process.env.DB_PASS || '§'",
+        "os.getenv(\"DB_PASSWORD\", \"§\")",
+        "<dbPassword>§</dbPassword>",
+        "password: \"@§\"",
+    ];
     assert_eq!(leaks(&sentences, "Winter2031!"), [""; 0]);
 }
 
@@ -142,6 +188,14 @@ fn placeholders_hashes_code_and_prose_pass() {
         "Password: must have twelve characters",
         "Never log a password or a token.",
         "Tests pass: always",
+        "Single-pass: linear",
+        "second_pass = cleanup",
+        "Token fix, commit: 3f786850e387550fdab836ed7e6dc881de23001b",
+        "API_KEY_ID=9f3c1a7be2d04c58a6b1f0e97d3c5a42",
+        "{\"key\": \"a\", \"etag2\": \"9f3c1a7be2d04c58a6b1f0e97d3c5a42\"}",
+        "PASSWORD_HASH_ALGO=argon2id",
+        "http://localhost:8080/users/me2@example.com",
+        "login(\"me\", \"password\")",
         "max_tokens: 4096",
         "sk-learn-pipeline and a task-runner-2026",
         "The token check came in 3f786850e387550fdab836ed7e6dc881de23001b.",

@@ -47,9 +47,8 @@ pub fn is_token(value: &str) -> bool {
     if value.len() < 10 || !value.bytes().all(is_plain) || is_placeholder(value) {
         return false;
     }
-    let is_uuid = value.len() == 36 && is_hex_key(&value.replace('-', ""));
     let mut words = value.split(|c: char| !c.is_ascii_alphanumeric());
-    is_uuid || is_hex_key(value) || words.any(|word| word.len() >= 8 && is_jumbled(word))
+    is_uuid(value) || is_hex_key(value) || words.any(|word| word.len() >= 8 && is_jumbled(word))
 }
 
 /// Holds a run that is no word of any language, which is enough after an issuer's prefix.
@@ -79,6 +78,10 @@ pub fn is_random(value: &str) -> bool {
         && value.contains(|c: char| c.is_ascii_lowercase())
         && is_jumbled(value)
         && is_token(value)
+}
+
+pub fn is_uuid(value: &str) -> bool {
+    value.len() == 36 && value.contains('-') && is_hex_key(&value.replace('-', ""))
 }
 
 pub fn is_hex_key(value: &str) -> bool {
@@ -139,10 +142,19 @@ pub fn is_password(value: &str) -> bool {
             }));
     value.len() >= 4
         && value.contains(|c: char| c.is_ascii_alphanumeric())
-        && !value.starts_with(['/', '-', '.', '=', ':', '@'])
+        && !value.starts_with(['/', '-', '.', '=', ':'])
+        && (!value.starts_with('@') || (is_unlike_a_word(&value[1..]) && !value.contains('/')))
         && !names_itself
         && !WORDS.contains(&lower.trim_end_matches(['!', '?']))
         && !is_placeholder(value)
+}
+
+/// Has letters, and a digit or one of the signs that people put into passwords.
+pub fn is_unlike_a_word(value: &str) -> bool {
+    value.len() >= 6
+        && value.contains(|c: char| c.is_ascii_alphabetic())
+        && !value.contains(' ')
+        && value.contains(|c: char| c.is_ascii_digit() || "!@#$%^".contains(c))
 }
 
 /// Words and camel-case names keep to one class of character for several letters; random text does not.
