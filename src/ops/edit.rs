@@ -7,7 +7,7 @@ use super::parts;
 use crate::base::fs;
 use crate::base::path;
 use crate::content::patch::{self};
-use crate::content::rules;
+use crate::content::{rules, secrets};
 use crate::entry::Entries;
 use crate::harness::workspace::{Series, Workspace};
 use crate::model::manifest::Entry;
@@ -142,6 +142,12 @@ pub fn set(
     let mut keys = Vec::new();
     for assignment in assignments {
         let (key, value) = rules::parse_assignment(assignment)?;
+        if secrets::has_credential(&assignment.replacen('=', ": ", 1)) {
+            return Err(Error::usage(format!(
+                "the value of `{key}` looks like a credential, and a rule would put it in the manifest and the lock"
+            ))
+            .hint("type it into the live skill instead, where it stays an unsaved edit"));
+        }
         let key = in_part(&key);
         set_frontmatter(&mut text, name, entry, &key, &value)?;
         keys.push(key);

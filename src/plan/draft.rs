@@ -14,9 +14,10 @@ use crate::base::path;
 use crate::content::merge::Settlement;
 use crate::content::patch::{self, Patch};
 use crate::content::rules::{self, Ruled};
+use crate::content::secrets::LocalSecrets;
 use crate::content::stack::{Fate, PatchFate, Replay, Stack};
-use crate::content::tree::{SKILL_FILE, Tree};
-use crate::content::{frontmatter, hunks, secrets};
+use crate::content::tree::{File, SKILL_FILE, Tree};
+use crate::content::{frontmatter, hunks};
 use crate::entry::{Base, Edits, EntryState, LiveState};
 use crate::harness::transaction;
 use crate::model::lock::{Locked, LockedPatch, SpecialFiles};
@@ -45,6 +46,8 @@ pub(super) struct Draft<'a> {
     enforced_keys: Vec<String>,
     /// The series on the version that it was written for.
     old_stack: Option<Stack>,
+    /// The files with edits that are in no patch, as they were before the merge.
+    edited_files: Vec<File>,
 }
 
 impl<'a> Draft<'a> {
@@ -64,6 +67,7 @@ impl<'a> Draft<'a> {
             notices: Vec::new(),
             enforced_keys: Vec::new(),
             old_stack: None,
+            edited_files: Vec::new(),
             state,
             entry,
             fetched,
@@ -308,6 +312,9 @@ impl<'a> Draft<'a> {
             .adaptation(&edits.base.locked)
             .fit_for(&edits.base.tree, &edits.edited);
         let built = self.with_committed_edits()?;
+        self.edited_files = changed_files(&edits.base.tree, &edits.edited);
+        self.edited_files
+            .extend(changed_files(self.stack.top(), &built));
         let mut carried = carry::carry(
             edits,
             &built,
@@ -575,19 +582,7 @@ impl<'a> Draft<'a> {
             self.notices
                 .extend(self.flaws(change.new_live.as_ref().unwrap_or(&new.built)));
         }
-        let public = [&before.upstream, &new.upstream];
-        for note in &mut self.replay.merges {
-            for hunk in &mut note.hunks {
-                for text in [
-                    &mut hunk.base,
-                    &mut hunk.ours,
-                    &mut hunk.theirs,
-                    &mut hunk.merged,
-                ] {
-                    *text = secrets::redact_text(&note.path, text, &public).into_owned();
-                }
-            }
-        }
+        self.redact_merges(&[&before.upstream, &new.upstream]);
         let Fetched {
             origin,
             path,
@@ -611,6 +606,32 @@ impl<'a> Draft<'a> {
             },
             self.notices,
         )
+    }
+
+    fn redact_merges(&mut self, public: &[&Tree]) {
+        if self.replay.merges.is_empty() {
+            return;
+        }
+        let mut local = std::mem::take(&mut self.edited_files);
+        for stack in self.old_stack.iter().chain([&self.stack]) {
+            local.extend(changed_files(&self.fetched.upstream.tree, stack.base()));
+            for (_, before, after) in stack.layers() {
+                local.extend(changed_files(before, after));
+            }
+        }
+        let secrets = LocalSecrets::of(&local, public);
+        for note in &mut self.replay.merges {
+            for hunk in &mut note.hunks {
+                for text in [
+                    &mut hunk.base,
+                    &mut hunk.ours,
+                    &mut hunk.theirs,
+                    &mut hunk.merged,
+                ] {
+                    *text = secrets.redact(&note.path, text, public);
+                }
+            }
+        }
     }
 
     fn flaws(&self, result: &Tree) -> Vec<Notice> {
@@ -650,4 +671,9 @@ impl<'a> Draft<'a> {
         }
         notices
     }
+}
+
+fn changed_files(before: &Tree, after: &Tree) -> Vec<File> {
+    let changes = before.changes(after);
+    changes.iter().filter_map(|it| it.after.cloned()).collect()
 }

@@ -259,3 +259,61 @@ fn saving_makes_rules_of_the_mechanical_part_and_the_plan_shows_what_they_overri
     assert_eq!(world.read(TIDY), mine);
     world.run("status --check").ok();
 }
+
+#[test]
+fn a_merged_passage_hides_a_password_whose_label_is_elsewhere() {
+    const PASSWORD: &str = "Winter2031x";
+    for is_saved in [false, true] {
+        let (world, upstream) = World::with_skills(&["tidy"]);
+        let table = "| Host | Password |\n|---|---|\n| db | TBD |\n| web | TBD |\n\nLast,";
+        upstream.change("tidy", "Last,", table);
+        world.run("sync --yes").ok();
+        world.edit(TIDY, "db | TBD", &format!("db | {PASSWORD}"));
+        if is_saved {
+            world.run("patch save tidy SKILL.md").ok();
+        }
+        upstream.change("tidy", "| web", "| www");
+        for line in ["sync -n --json", "diff --json"] {
+            world.run(line).says("[hidden]").never_says(PASSWORD);
+        }
+    }
+}
+
+#[test]
+fn a_credential_enters_no_rule_reason_or_suggestion() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    upstream.change("tidy", "Last,", "Send BLANK.\n\nKeep BLANK.\n\nLast,");
+    world.run("sync --yes").ok();
+    world.edit(TIDY, "a plan", "a list");
+    let before = world.harness_files();
+    for line in ["set tidy api-key=", "patch save tidy -m "] {
+        world
+            .run(&format!("{line}{TOKEN}"))
+            .exits(2)
+            .says("credential")
+            .never_says(TOKEN);
+    }
+    assert_eq!(world.harness_files(), before);
+    world.write(TIDY, world.read(TIDY).replace("BLANK", TOKEN));
+    world
+        .run("patch save tidy SKILL.md --json")
+        .ok()
+        .never_says(TOKEN);
+}
+
+#[test]
+fn a_hand_merge_brings_no_new_line_into_the_patch_of_a_secret_file() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    upstream.write("skills/tidy/.env", "ZONE=eu\nDB=\n");
+    upstream.commit("Add");
+    world.run("sync --yes").ok();
+    world.edit("skills/tidy/.env", "eu", "us");
+    world.run("patch save tidy .env").ok();
+    upstream.write("skills/tidy/.env", "ZONE=asia\nDB=\n");
+    upstream.commit("Move");
+    let merged = merged_file(&world);
+    std::fs::write(&merged, "ZONE=us\nDB=plum\n").unwrap();
+    world.run("resolve tidy --continue").exits(3).says(".env:2");
+    std::fs::write(&merged, "ZONE=us\nDB=\n").unwrap();
+    world.run("resolve tidy --continue").ok();
+}

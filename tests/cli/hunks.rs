@@ -197,3 +197,55 @@ fn a_program_may_remove_only_a_passage_that_one_side_removed() {
     let prompt = std::fs::read_to_string(world.home.join("prompt")).unwrap();
     assert!(prompt.contains("<no_passage/>") && prompt.contains(&format!("\n-{last}")));
 }
+
+#[test]
+fn a_side_settles_only_the_hunks_that_are_still_open() {
+    for (key, option, plan, last) in [
+        ("m", "--take-upstream", "a list", "write up"),
+        ("u", "--keep-local", "a sketch", "wave"),
+    ] {
+        let (world, _) = in_conflict(&TWO);
+        assert_eq!(typing(&world, "resolve tidy", key).0, 3);
+        world.run(&format!("resolve tidy {option}")).ok();
+        let expected = skill("tidy").replace("a plan", plan);
+        assert_eq!(world.read(TIDY), expected.replace("report back", last));
+    }
+}
+
+#[test]
+fn yes_is_suggested_only_when_there_is_a_proposal() {
+    let (world, _) = in_conflict(&TWO);
+    world
+        .run("resolve tidy --with no-such-program")
+        .exits(2)
+        .says("cannot start no-such-program")
+        .never_says("--yes");
+    world
+        .run(&program(&world, "exit 1"))
+        .exits(3)
+        .never_says("--yes");
+}
+
+#[test]
+fn a_credential_whose_label_is_outside_the_hunk_is_neither_shown_nor_sent() {
+    const SECRET: &str = "MIIEvq8Zr6Tn1Yb5Kd9Hs2Lm7Vc4Xf0PjA";
+    for form in [
+        "-----BEGIN PRIVATE KEY-----\nBLANK\n-----END PRIVATE KEY-----\n",
+        "| Host | Password |\n|---|---|\n| web | none |\n| db | BLANK |\n",
+    ] {
+        let (world, upstream) = World::with_skills(&["tidy"]);
+        upstream.write("skills/tidy/login.md", form);
+        upstream.commit("Add");
+        world.run("sync --yes").ok();
+        world.edit("skills/tidy/login.md", "BLANK", SECRET);
+        upstream.write("skills/tidy/login.md", form.replace("BLANK", "FILL IN"));
+        upstream.commit("Reword");
+        let prompt = world.root.join("prompt");
+        world
+            .run(&format!("resolve tidy --with 'tee {}'", prompt.display()))
+            .says("[hidden]")
+            .says("was not sent")
+            .never_says(SECRET);
+        assert!(!prompt.exists());
+    }
+}

@@ -1,10 +1,11 @@
 //! `skills patch`.
 
 use clap::Subcommand;
-use skillsync::Result;
+use skillsync::content::secrets;
 use skillsync::harness::workspace::Access;
 use skillsync::ops::edit::{self, PatchList};
 use skillsync::plan::Save;
+use skillsync::{Error, Result};
 
 use crate::cli::apply::Messages;
 use crate::cli::output::Exit;
@@ -67,6 +68,12 @@ impl Patch {
                 no_rules,
                 all: _,
             } => {
+                if message.as_deref().is_some_and(secrets::has_credential) {
+                    return Err(Error::usage(
+                        "the message seems to hold a credential, and would be stored with the patch",
+                    )
+                    .hint("word it without that value"));
+                }
                 let save = Save {
                     reason: message.filter(|reason| !reason.trim().is_empty()),
                     files,

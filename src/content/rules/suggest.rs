@@ -9,6 +9,7 @@ use similar::{Algorithm, DiffTag};
 
 use super::replace::is_word;
 use super::{Replace, Rules, extract, parse_assignment};
+use crate::content::secrets::LocalSecrets;
 use crate::content::tree::Tree;
 
 const SHORT_VALUE: usize = 60;
@@ -62,14 +63,34 @@ pub fn suggest(before: &Tree, after: &Tree) -> Vec<Suggestion> {
     for path in extract::excludes(before, after) {
         suggestions.push(Suggestion::Exclude { path });
     }
+    if !suggestions.is_empty() {
+        let changes = before.changes(after);
+        let files = changes.iter().flat_map(|it| [it.before, it.after]);
+        let secrets = LocalSecrets::of(files.flatten(), &[]);
+        suggestions.retain(|suggestion| !suggestion.reveals(&secrets));
+    }
     suggestions
+}
+
+impl Suggestion {
+    fn reveals(&self, secrets: &LocalSecrets) -> bool {
+        match self {
+            Self::Frontmatter { value, .. } => secrets.overlap(&as_typed(value)),
+            Self::Replace { find, with, .. } => secrets.overlap(find) || secrets.overlap(with),
+            Self::Exclude { .. } => false,
+        }
+    }
+}
+
+fn as_typed(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// Whether `KEY=VALUE` on a command line gives this very rule.
 fn can_be_typed(key: &str, value: &Value) -> bool {
-    let text = value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned);
+    let text = as_typed(value);
     let is_short = text.len() <= SHORT_VALUE && !text.contains('\n');
     is_short && parse_assignment(&format!("{key}={text}")).is_ok_and(|(_, read)| read == *value)
 }

@@ -38,17 +38,44 @@ pub fn withheld(change: &FileChange) -> Option<Withheld> {
     if path::is_litter(change.path) {
         return Some(Withheld::Litter);
     }
-    let text = decoded(after);
+    let line = new_credential(after, change.before)?;
+    Some(Withheld::Credential { line })
+}
+
+/// The first line of `file`, counted from 1, with a secret that none of the `known` versions has.
+/// In a file that is named like a secret, any new line is one.
+pub fn new_secret(path: &str, file: &File, known: &[&File]) -> Option<usize> {
+    if !path::is_secret_like(path) {
+        return new_credential(file, known.iter().copied());
+    }
+    let known: Vec<_> = known.iter().map(|file| decoded(file)).collect();
+    let known_lines: HashSet<&str> = known
+        .iter()
+        .flat_map(|text| text::without_bom(text).lines().map(str::trim))
+        .collect();
+    let index = text::without_bom(&decoded(file))
+        .lines()
+        .map(str::trim)
+        .position(|line| !line.is_empty() && !known_lines.contains(line))?;
+    Some(index + 1)
+}
+
+/// The gate for what is typed on a command line and then stored.
+pub fn has_credential(text: &str) -> bool {
+    !scan::credentials(text).is_empty()
+}
+
+fn new_credential<'a>(file: &File, known: impl IntoIterator<Item = &'a File>) -> Option<usize> {
+    let text = decoded(file);
     let found = scan::credentials(&text);
     if found.is_empty() {
         return None;
     }
-    let known = credentials_of(change.before);
+    let known = credentials_of(known);
     let new = found
         .into_iter()
         .find(|span| !known.contains(&text[span.clone()]))?;
-    let line = text[..new.start].matches('\n').count() + 1;
-    Some(Withheld::Credential { line })
+    Some(text[..new.start].matches('\n').count() + 1)
 }
 
 /// `local` as it may be shown. Text keeps its number of lines; a binary file is hidden whole.
@@ -60,9 +87,40 @@ pub fn redact_tree(local: &Tree, public: &[&Tree]) -> Tree {
         .collect()
 }
 
-/// The text of the file at `path`, or a part of that text, as it may be shown.
+/// The text of the file at `path` as it may be shown. A part of that text needs [`LocalSecrets`].
 pub fn redact_text<'a>(path: &str, text: &'a str, public: &[&Tree]) -> Cow<'a, str> {
     Public::new(public).redact_text(path, text)
+}
+
+/// The credentials of whole local files. A passage alone may lack the label that gives one away.
+pub struct LocalSecrets {
+    /// Longest first, since one may hold another.
+    values: Vec<String>,
+}
+
+impl LocalSecrets {
+    pub fn of<'a>(files: impl IntoIterator<Item = &'a File>, public: &[&Tree]) -> Self {
+        let public = Public::new(public);
+        let mut values = Vec::from_iter(credentials_of(files));
+        values.retain(|value| !public.has_credential(value));
+        values.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        Self { values }
+    }
+
+    /// A passage of the file at `path`, as it may be shown.
+    pub fn redact(&self, path: &str, passage: &str, public: &[&Tree]) -> String {
+        let mut passage = passage.to_owned();
+        for value in &self.values {
+            passage = passage.replace(value, MARKER);
+        }
+        redact_text(path, &passage, public).into_owned()
+    }
+
+    /// Whether `text` holds one of the credentials, or is a piece of one.
+    pub fn overlap(&self, text: &str) -> bool {
+        let overlaps = |value: &String| text.contains(value) || value.contains(text);
+        !text.is_empty() && self.values.iter().any(overlaps)
+    }
 }
 
 /// Trees that anyone may read, such as upstream's. What they hold is no secret.

@@ -106,7 +106,7 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Resu
             attempt.replan(workspace, &sources)?;
         }
         Move::Prefer(side) => {
-            while attempt.choose(side) {
+            while attempt.choose(workspace, side)? {
                 attempt.replan(workspace, &sources)?;
             }
         }
@@ -255,28 +255,55 @@ impl Attempt {
         Ok(())
     }
 
-    /// Chooses a side in the conflicts that remain, and says whether there were any to choose in.
+    /// Chooses a side in the hunks that are still open, and says whether there were any to choose in.
     /// Upstream's side discards the user's text, so it is taken only in hunks that they were told of.
-    fn choose(&mut self, side: Side) -> bool {
-        let conflicts = self.conflicts().to_vec();
+    fn choose(&mut self, workspace: &Workspace, side: Side) -> Result<bool> {
+        let sheets = self.sheets(workspace)?;
         let all_hunks = || {
-            conflicts
+            sheets
                 .iter()
-                .flat_map(|conflict| hunks::keys(&conflict.sides))
+                .flat_map(|sheet| hunks::keys(&sheet.conflict.sides))
                 .collect()
         };
         let shown = self.record.shown.get_or_insert_with(all_hunks).clone();
+        // Otherwise a work folder is left over from a conflict that is past.
+        let was_opened = !self.record.open.is_empty();
         let mut has_chosen = false;
-        for conflict in &conflicts {
-            let was_shown = hunks::keys(&conflict.sides)
+        for mut sheet in sheets {
+            let was_shown = hunks::keys(&sheet.conflict.sides)
                 .iter()
                 .all(|hunk| shown.contains(hunk));
-            if (side == Side::Ours || was_shown) && self.record.choice(conflict) != Some(side) {
-                self.record.choose(&conflict.sides, side);
+            if side == Side::Theirs && !was_shown {
+                continue;
+            }
+            if was_opened && sheet.has_progress() {
+                sheet.take_rest(side);
+                self.accept(workspace, &sheet.conflict, sheet.content)?;
+                has_chosen = true;
+            } else if self.record.choice(&sheet.conflict) != Some(side) {
+                self.record.choose(&sheet.conflict.sides, side);
                 has_chosen = true;
             }
         }
-        has_chosen
+        Ok(has_chosen)
+    }
+
+    /// Takes a whole file as the answer to a conflict. `None` deletes the file.
+    fn accept(
+        &mut self,
+        workspace: &Workspace,
+        conflict: &EditConflict,
+        answer: Option<File>,
+    ) -> Result<()> {
+        let key = conflict.sides.key();
+        if let Some(file) = &answer {
+            WorkFolder::of(workspace, &self.name).check_answer(conflict, file)?;
+            self.new_answers.insert(key, file.with_mode(Mode::Plain));
+        }
+        self.record
+            .answers
+            .insert(key, answer.map(|file| file.mode));
+        Ok(())
     }
 
     fn read_answers(&mut self, workspace: &Workspace) -> Result<()> {
@@ -286,7 +313,7 @@ impl Attempt {
         if conflicts.is_empty() {
             return work.check_for_strays();
         }
-        if !work.path.join("merged").is_dir() {
+        if !work.is_laid_out() {
             return Err(if self.record.open.is_empty() {
                 Error::new(
                     ErrorKind::Conflict,
@@ -300,17 +327,9 @@ impl Attempt {
         }
         work.check_for_strays()?;
         for conflict in &conflicts {
-            let Some(answer) = work.answer(&conflict.sides)? else {
-                continue;
-            };
-            if let Some(file) = &answer {
-                work.check_answer(conflict, file)?;
-                self.new_answers
-                    .insert(conflict.sides.key(), file.with_mode(Mode::Plain));
+            if let Some(answer) = work.answer(&conflict.sides)? {
+                self.accept(workspace, conflict, answer)?;
             }
-            self.record
-                .answers
-                .insert(conflict.sides.key(), answer.map(|file| file.mode));
         }
         Ok(())
     }
@@ -325,9 +344,15 @@ impl Attempt {
     /// Each conflict that remains, with the progress made on it.
     pub fn sheets(&self, workspace: &Workspace) -> Result<Vec<Sheet>> {
         let work = WorkFolder::of(workspace, &self.name);
+        let build = self.plan.item(&self.name).and_then(|it| it.build.as_ref());
+        let public: Vec<Tree> = build
+            .iter()
+            .flat_map(|build| build.old.iter().chain([&build.new]))
+            .map(|version| version.upstream.clone())
+            .collect();
         self.conflicts()
             .iter()
-            .map(|conflict| Sheet::open(&work, conflict))
+            .map(|conflict| Sheet::open(&work, conflict, &public))
             .collect()
     }
 
@@ -381,7 +406,7 @@ impl Attempt {
         record.shown.get_or_insert_default().extend(hunks);
 
         let work = WorkFolder::of(workspace, &self.name);
-        let is_laid_out = record.open == self.record.open && work.path.join("merged").is_dir();
+        let is_laid_out = record.open == self.record.open && work.is_laid_out();
         let layout = if is_laid_out {
             Tree::default()
         } else {

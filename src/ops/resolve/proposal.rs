@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::Sheet;
 use crate::base::text;
 use crate::content::hunks::{self, Hunk};
-use crate::content::markdown;
 use crate::content::tree::{File, Tree};
+use crate::content::{markdown, secrets};
 use crate::review::risk::{self, Risk};
 
 const CONTEXT_LINES: usize = 25;
@@ -39,7 +39,7 @@ pub fn context(sheet: &Sheet, hunk: &Hunk) -> [String; 2] {
 }
 
 pub fn prompt(skill: &str, sheet: &Sheet, hunk: &Hunk) -> Result<String, Refusal> {
-    if [&hunk.ours, &hunk.base]
+    if [&hunk.ours, &hunk.base, &hunk.theirs]
         .into_iter()
         .any(|side| sheet.redacted(side) != **side)
     {
@@ -60,6 +60,7 @@ pub fn prompt(skill: &str, sheet: &Sheet, hunk: &Hunk) -> Result<String, Refusal
         .patch
         .as_ref()
         .map_or("None was given.", |patch| patch.reason());
+    let reason = secrets::redact_text("", reason, &[]);
     let [original, edited] = [&hunk.base, &hunk.ours].map(|side| text::to_lf(side));
     let change = similar::TextDiff::from_lines(&*original, &*edited);
     let change = change.unified_diff().context_radius(0).to_string();

@@ -7,9 +7,9 @@ use crate::Result;
 use crate::base::{path, text};
 use crate::content::frontmatter::Document;
 use crate::content::hunks::{self, Hunk};
-use crate::content::merge::{ConflictKind, Side};
+use crate::content::merge::{Conflict, ConflictKind, Side};
 use crate::content::rules::{self, Extracted};
-use crate::content::secrets;
+use crate::content::secrets::LocalSecrets;
 use crate::content::stack::EditConflict;
 use crate::content::tree::{File, SKILL_FILE, Tree};
 use crate::harness::live;
@@ -20,21 +20,32 @@ pub struct Sheet {
     pub conflict: EditConflict,
     /// The file in `merged/`.
     pub path: PathBuf,
-    content: Option<File>,
+    pub(super) content: Option<File>,
+    /// Upstream's trees. The other side of a conflict may hold the user's patches too.
+    public: Vec<Tree>,
+    secrets: LocalSecrets,
+}
+
+fn untouched(sides: &Conflict) -> File {
+    sides
+        .marked
+        .clone()
+        .unwrap_or_else(|| File::plain(PLACEHOLDER))
+}
+
+fn secrets_of(sides: &Conflict, content: &Option<File>, public: &[Tree]) -> LocalSecrets {
+    let files = [&sides.base, &sides.ours, &sides.theirs, content];
+    LocalSecrets::of(files.into_iter().flatten(), &Vec::from_iter(public))
 }
 
 impl Sheet {
-    pub(super) fn open(work: &WorkFolder, conflict: &EditConflict) -> Result<Self> {
+    pub(super) fn open(
+        work: &WorkFolder,
+        conflict: &EditConflict,
+        public: &[Tree],
+    ) -> Result<Self> {
         let sides = &conflict.sides;
-        let untouched = || {
-            Some(
-                sides
-                    .marked
-                    .clone()
-                    .unwrap_or_else(|| File::plain(PLACEHOLDER)),
-            )
-        };
-        let typed = if work.path.is_dir() {
+        let typed = if work.is_laid_out() {
             work.answer(sides)?
         } else {
             None
@@ -43,11 +54,30 @@ impl Sheet {
             .path
             .split('/')
             .fold(work.path.join("merged"), |path, name| path.join(name));
+        let content = typed.unwrap_or_else(|| Some(untouched(sides)));
         Ok(Self {
             conflict: conflict.clone(),
             path,
-            content: typed.unwrap_or_else(untouched),
+            secrets: secrets_of(sides, &content, public),
+            public: public.to_vec(),
+            content,
         })
+    }
+
+    /// Whether a hunk was answered, or the file was edited by hand.
+    pub(super) fn has_progress(&self) -> bool {
+        let untouched = untouched(&self.conflict.sides);
+        self.content
+            .as_ref()
+            .is_none_or(|file| !file.same_bytes(&untouched))
+    }
+
+    /// Takes a side in each hunk that is still open.
+    pub(super) fn take_rest(&mut self, side: Side) {
+        // From the end, so that the earlier hunks keep their places.
+        for hunk in self.hunks().iter().rev() {
+            self.take(hunk, side);
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -104,10 +134,9 @@ impl Sheet {
 
     /// Local text as it may be shown.
     pub fn redacted(&self, passage: &str) -> String {
-        let sides = &self.conflict.sides;
-        let upstream =
-            Tree::from_iter(sides.theirs.clone().map(|file| (sides.path.as_str(), file)));
-        secrets::redact_text(&sides.path, passage, &[&upstream]).into_owned()
+        let public = Vec::from_iter(&self.public);
+        self.secrets
+            .redact(&self.conflict.sides.path, passage, &public)
     }
 
     /// The rules that would keep the user's side of this hunk through every update, if rules can say it.
@@ -154,6 +183,7 @@ impl Sheet {
     /// After an editor has had the file.
     pub fn reload(&mut self, workspace: &Workspace) -> Result<()> {
         self.content = live::read_file(&self.path, workspace.harness().platform())?;
+        self.secrets = secrets_of(&self.conflict.sides, &self.content, &self.public);
         Ok(())
     }
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use crate::base::error::ErrorKind;
 use crate::base::{fs, path};
 use crate::content::merge::{self, Conflict, Settlement};
-use crate::content::secrets::{self, Withheld};
+use crate::content::secrets;
 use crate::content::stack::EditConflict;
-use crate::content::tree::{File, FileChange, Tree};
+use crate::content::tree::{File, Tree};
 use crate::harness::live::{self, Tracked};
 use crate::harness::workspace::Workspace;
 use crate::plan::conflicts::part;
@@ -30,6 +30,10 @@ impl<'a> WorkFolder<'a> {
             name,
             path: part(workspace, name, "work"),
         }
+    }
+
+    pub fn is_laid_out(&self) -> bool {
+        self.path.join("merged").is_dir()
     }
 
     pub fn read(&self, side: &str, file: &str) -> Result<Option<File>> {
@@ -111,18 +115,12 @@ impl<'a> WorkFolder<'a> {
                 "goes on once you have edited it",
             );
         }
-        // Only the text that was typed is new to the patch, whatever the file is called.
+        // Only the text that was typed is new to the patch.
         let known = [&sides.base, &sides.ours, &sides.theirs]
             .into_iter()
             .flatten();
-        let known = File::plain(known.map(File::bytes).collect::<Vec<_>>().join(&b'\n'));
-        let typed = FileChange {
-            path: "answer",
-            before: Some(&known),
-            after: Some(answer),
-        };
-        match secrets::withheld(&typed) {
-            Some(Withheld::Credential { line }) if conflict.patch.is_some() => refuse(
+        match secrets::new_secret(&sides.path, answer, &Vec::from_iter(known)) {
+            Some(line) if conflict.patch.is_some() => refuse(
                 format!("{shown}:{line} looks like a credential, and would go into a patch"),
                 "goes on once you have taken it out; then type it into the live skill",
             ),

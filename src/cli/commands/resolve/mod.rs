@@ -42,10 +42,10 @@ pub struct Resolve {
     /// Give up for now; the skill stays as it is
     #[arg(long, group = "step")]
     abort: bool,
-    /// Keep your side of each conflicting hunk, and take the rest of the update
+    /// Keep your side of each hunk that is still open, and take the rest of the update
     #[arg(long, group = "step")]
     keep_local: bool,
-    /// Take upstream's side of each conflict that was shown, and keep the rest of your edits
+    /// Take upstream's side of each open hunk that was shown, and keep the rest of your edits
     #[arg(long, group = "step")]
     take_upstream: bool,
     /// Ask this program for each hunk: it gets a prompt on standard input, and prints the new text
@@ -258,10 +258,7 @@ impl Resolver<'_> {
                 attempt = resolve::attempt(self.workspace, self.git, name, Move::Continue)?;
                 continue;
             }
-            let is_unasked = !self.session.global.yes
-                && !self.session.ui.can_ask()
-                && !self.session.is_dry_run();
-            let error = if is_unasked {
+            let error = if walked == Walked::Unasked {
                 Error::usage("there is no terminal to ask on, so no proposal was taken")
                     .hint("pass --yes to take them")
             } else {

@@ -11,6 +11,7 @@ use skillsync::{Error, Result};
 const OUTPUT_BYTES: u64 = 1024 * 1024;
 
 /// The program starts in an empty folder, so that it picks up no project's files or settings.
+/// One that cannot be started is a usage error.
 pub fn ask(command: &[String], prompt: String, timeout: Duration) -> Result<String> {
     let Some((program, arguments)) = command.split_first() else {
         return Err(Error::usage("--with needs a command"));
@@ -32,8 +33,10 @@ pub fn ask(command: &[String], prompt: String, timeout: Duration) -> Result<Stri
         process::detach(&mut command);
         command.spawn()
     };
-    let mut child = super::editor::by_either_name(&program, start)
-        .map_err(|error| Error::failed(format!("cannot start {program}: {error}")))?;
+    let mut child = super::editor::by_either_name(&program, start).map_err(|error| {
+        Error::usage(format!("cannot start {program}: {error}"))
+            .hint("--with takes a program that is on the PATH, or the path to one")
+    })?;
     let deadline = Instant::now() + timeout;
     if let Some(mut input) = child.stdin.take() {
         // A program that does not read its input breaks the pipe, and its output says what it makes of that.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use skillsync::Result;
+use skillsync::base::error::ErrorKind;
 use skillsync::base::parallel;
 use skillsync::content::hunks::Hunk;
 use skillsync::content::merge::Side;
@@ -28,6 +29,8 @@ pub enum Walked {
     Settled,
     /// Some hunks are left.
     Partly,
+    /// There are proposals, and nobody to accept them.
+    Unasked,
     Quit,
 }
 
@@ -43,14 +46,14 @@ pub struct Walk<'a> {
 impl Walk<'_> {
     pub fn run(&mut self) -> Result<Walked> {
         let mut sheets = self.attempt.sheets(self.workspace)?;
-        let mut proposals = self.proposals(&sheets).into_iter();
+        let mut proposals = self.proposals(&sheets)?.into_iter();
         let total: usize = sheets.iter().map(|sheet| sheet.hunks().len()).sum();
         let mut number = 0;
         let mut walked = Walked::Settled;
         for sheet in &mut sheets {
             for first_seen in sheet.hunks() {
                 number += 1;
-                let proposal = proposals.next().flatten();
+                let proposal = proposals.next();
                 // Settling a hunk shifts the later ones, and an editor may have settled them too.
                 let is_same = |hunk: &Hunk| {
                     [&hunk.ours, &hunk.base, &hunk.theirs]
@@ -66,7 +69,8 @@ impl Walk<'_> {
                 self.show(sheet, &hunk, &title)?;
                 match self.settle(sheet, &hunk, proposal, &title)? {
                     Walked::Settled => {}
-                    Walked::Partly => walked = Walked::Partly,
+                    Walked::Partly if walked == Walked::Unasked => {}
+                    left @ (Walked::Partly | Walked::Unasked) => walked = left,
                     Walked::Quit => return Ok(Walked::Quit),
                 }
             }
@@ -74,24 +78,26 @@ impl Walk<'_> {
         Ok(walked)
     }
 
-    /// For each hunk in order: the program's text or why there is none, if it was asked.
-    fn proposals(&self, sheets: &[Sheet]) -> Vec<Option<Result<String, String>>> {
+    /// For each hunk in order: the program's text or why there is none. Empty without a program.
+    fn proposals(&self, sheets: &[Sheet]) -> Result<Vec<Result<String, String>>> {
         let Some(command) = self.command else {
-            return Vec::new();
+            return Ok(Vec::new());
         };
         let timeout = Duration::from_secs(self.session.global.timeout);
         let name = self.name;
         let propose = |(sheet, hunk): &(&Sheet, Hunk)| {
             if sheet.is_whole_file() {
-                return Some(Err("it is about the whole file".to_owned()));
+                return Ok(Err("it is about the whole file".to_owned()));
             }
-            let ask = || {
-                let prompt = proposal::prompt(name, sheet, hunk).map_err(refusal)?;
-                let output =
-                    program::ask(command, prompt, timeout).map_err(|error| error.to_string())?;
-                proposal::check(sheet, hunk, &output).map_err(refusal)
+            let prompt = match proposal::prompt(name, sheet, hunk) {
+                Ok(prompt) => prompt,
+                Err(why) => return Ok(Err(refusal(why))),
             };
-            Some(ask())
+            match program::ask(command, prompt, timeout) {
+                Ok(output) => Ok(proposal::check(sheet, hunk, &output).map_err(refusal)),
+                Err(error) if error.kind == ErrorKind::Usage => Err(error),
+                Err(error) => Ok(Err(error.to_string())),
+            }
         };
         let hunks: Vec<_> = sheets
             .iter()
@@ -183,6 +189,8 @@ impl Walk<'_> {
             if proposal.is_some() { 'y' } else { 's' }
         } else if self.session.ui.can_ask() {
             self.ask(sheet, proposal.is_some(), rules.as_ref())
+        } else if proposal.is_some() {
+            return Ok(Walked::Unasked);
         } else {
             's'
         };
