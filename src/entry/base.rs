@@ -3,6 +3,7 @@
 //! The files were last written either by us, as the install record says, or by git.
 
 use super::committed::Committed;
+use super::ignored::Ignored;
 use super::{Base, Edits, EntryState, LiveFiles, LiveState};
 use crate::Result;
 use crate::content::merge::by_git::Versions;
@@ -25,7 +26,7 @@ pub(super) fn find(state: &EntryState, files: &LiveFiles) -> Result<LiveState> {
         });
     };
     if let Some(versions) = state.contest().and_then(|it| it.committed.as_ref()) {
-        return known(as_git_merged(locked, files, versions)?);
+        return known(as_git_merged(state, locked, files, versions)?);
     }
     if let Some(base) = recognise(locked, files) {
         return known(Edits::new(files.clone(), base)?);
@@ -42,7 +43,12 @@ pub(super) fn find(state: &EntryState, files: &LiveFiles) -> Result<LiveState> {
         return Ok(LiveState::Missing(Some(files)));
     }
     let committed = Committed::of(state, &files);
-    match choose(locked, &files, installed, committed) {
+    let mut base = choose(locked, &files, installed.clone(), committed.as_ref());
+    if let (Some(base), Some(committed)) = (&mut base, committed) {
+        let installed = installed.as_ref().map(|it| &it.tree);
+        committed.ignored.correct(base, &files, installed)?;
+    }
+    match base {
         Some(base) => known(catch_up(state, locked, Edits::new(files, base)?)?),
         None => {
             files.check_shape(locked)?;
@@ -62,15 +68,27 @@ pub(super) fn find(state: &EntryState, files: &LiveFiles) -> Result<LiveState> {
 }
 
 /// Committed files in the middle of a merge. Whatever git made of them, markers included, is no edit.
-fn as_git_merged(locked: &Locked, files: &LiveFiles, versions: &Versions) -> Result<Edits> {
+fn as_git_merged(
+    state: &EntryState,
+    locked: &Locked,
+    files: &LiveFiles,
+    versions: &Versions,
+) -> Result<Edits> {
     let files = files.including(versions.mine.paths().chain(versions.incoming.paths()))?;
     let written = versions
         .before_edits(&files.content.to_tree(""))
         .map_err(|error| error.about(&files.location))?;
-    let base = Base {
+    let mut base = Base {
         tree: Content::from_tree(written).to_tree(locked.file_name()),
         locked: locked.clone(),
     };
+    if let Some(ignored) = Ignored::of(&files) {
+        let store = &state.workspace().store;
+        let installed = state
+            .installed
+            .and_then(|it| store.get(it.locked.installed));
+        ignored.correct(&mut base, &files, installed.as_ref())?;
+    }
     Edits::new(files, base)
 }
 
@@ -87,7 +105,7 @@ fn choose(
     locked: &Locked,
     files: &LiveFiles,
     installed: Option<Base>,
-    committed: Option<Committed>,
+    committed: Option<&Committed>,
 ) -> Option<Base> {
     let Some(committed) = committed else {
         return installed;
@@ -107,7 +125,8 @@ fn choose(
     }
     let distance = |base: &Base| -> usize {
         let edited = as_edited(&files.tree(&base.locked), &base.tree, files.platform);
-        let stats = patch::stats(&base.tree, &edited);
+        let [built, edited] = [&base.tree, &edited].map(|tree| committed.ignored.without(tree));
+        let stats = patch::stats(&built, &edited);
         stats.iter().map(|file| 1 + file.added + file.removed).sum()
     };
     [installed, from_git]

@@ -8,6 +8,7 @@
 mod base;
 mod committed;
 mod files;
+mod ignored;
 mod locked;
 mod past;
 

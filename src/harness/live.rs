@@ -225,7 +225,17 @@ fn walk(
         let file = fs_err::File::open(path)?;
         let metadata = file.metadata()?;
         let size = metadata.len();
-        budget.spend(&path.to_string_lossy(), size)?;
+        budget
+            .spend(&path.to_string_lossy(), size)
+            .map_err(|error| {
+                let what = match size > limits::FILE_BYTES {
+                    true => "that file",
+                    false => "the files that you added",
+                };
+                error.hint(format!(
+                    "move {what} out of the folder, then run the command again"
+                ))
+            })?;
         Ok(visit(
             name,
             platform.mode_of(&metadata),

@@ -286,3 +286,76 @@ fn verbose_logs_to_standard_error_only() {
     assert!(run.stderr.contains("planned tidy"), "{}", run.stderr);
     assert_eq!(run.json()["changes"], 0);
 }
+
+const BUNDLE: &str = "skills/tidy/build/x.js";
+
+/// A committed harness whose skill has a file that the ignore file at `ignore_file` keeps out of git.
+fn with_ignored_file(ignore_file: &str) -> (World, Upstream) {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    upstream.write(BUNDLE, "one\n");
+    match ignore_file {
+        ".gitignore" => world.write(ignore_file, "build/\n"),
+        _ => upstream.write(ignore_file, "*.js\n"),
+    }
+    upstream.commit("Build");
+    world.run("sync --yes").ok();
+    commit(&world);
+    (world, upstream)
+}
+
+#[test]
+fn a_file_that_git_ignores_is_missing_from_a_clone_and_not_deleted() {
+    for ignore_file in [".gitignore", "skills/tidy/.gitignore"] {
+        for command in ["install --locked", "patch save --all", "sync --yes"] {
+            let (mut world, _upstream) = with_ignored_file(ignore_file);
+            let manifest = world.read("skills.toml");
+            clone_to(&mut world, "second", &[]);
+            world.run(command).ok();
+            world.run("install --locked").ok();
+            assert_eq!(world.read(BUNDLE), "one\n", "{command}");
+            assert_eq!(world.read("skills.toml"), manifest);
+            world.run("status --check").ok();
+        }
+    }
+}
+
+#[test]
+fn a_file_that_git_ignores_follows_a_pull_and_keeps_its_edits() {
+    let (mut world, upstream) = with_ignored_file(".gitignore");
+    clone_to(&mut world, "second", &[]);
+    world.run("install --locked").ok();
+    let mut pull = |text: &str, change: Option<(&str, &str)>| {
+        world.move_to_new_home("home");
+        upstream.write(BUNDLE, text);
+        match change {
+            Some((from, to)) => upstream.change("tidy", from, to),
+            None => upstream.commit("Build again"),
+        };
+        world.run("sync --yes").ok();
+        commit(&world);
+        world.move_to_new_home("second");
+        dotfiles(&world, "pull -q");
+        world.run("install --locked").ok();
+        let found = world.read(BUNDLE);
+        world.write(BUNDLE, found.replace("two", "mine"));
+        found
+    };
+    assert_eq!(pull("1\n", Some(("a plan", "a list"))), "1\n");
+    assert_eq!(pull("two\n\n\nend\n", None), "two\n\n\nend\n");
+    let found = pull("two\n\n\nfin\n", Some(("a list", "a map")));
+    assert_eq!(found, "mine\n\n\nfin\n");
+    assert!(world.read(TIDY).contains("a map"));
+
+    std::fs::remove_file(world.path(BUNDLE)).unwrap();
+    world.run("patch save tidy").ok().says("exclude build/x.js");
+}
+
+#[test]
+fn a_file_past_the_limit_is_to_be_moved() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    let file = std::fs::File::create(world.path("skills/tidy/big.db")).unwrap();
+    file.set_len(70 << 20).unwrap();
+    upstream.change("tidy", "a plan", "a list");
+    let run = world.run("sync --yes").exits(1);
+    run.says("big.db").says("move that file out");
+}

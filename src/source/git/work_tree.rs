@@ -56,6 +56,14 @@ impl WorkTree {
             .unwrap_or(true)
     }
 
+    /// Whether an ignore pattern matches `file` in `folder`, whether or not it is there.
+    pub fn ignores(&self, folder: &Path, file: &str) -> bool {
+        self.inside(folder).is_some_and(|inside| {
+            let file = path::join(&inside, file);
+            self.repository.is_path_ignored(file).unwrap_or(false)
+        })
+    }
+
     pub(super) fn inside(&self, path: &Path) -> Option<String> {
         Some(fs::slashed(
             fs::real_path(path).ok()?.strip_prefix(&self.root).ok()?,
