@@ -9,12 +9,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use crate::base::{fs, path};
-use crate::content::rules::{Replace, Rules};
+use crate::content::rules::{Prefix, Replace, Rules};
 use crate::content::tree::Tree;
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{self, Include, Manifest, ManifestText};
 use crate::plan::{Operation, Pin, Plan, Request, Target};
-use crate::review::lint::{EntryFiles, Finding, FindingKind, Linter, Remedy};
+use crate::review::lint::{EntryFiles, Finding, FindingKind, Linter, Remedy, share_prefixes};
 use crate::review::surroundings::HarnessView;
 use crate::source::git::Git;
 use crate::source::{Selection, Sources, Upstream};
@@ -139,7 +139,8 @@ impl MendedFiles {
 /// Paths come first, then new names, which may be in those paths or after a prefix, and then
 /// prefixes. Within each, a rule comes before any that matches a part of its text.
 fn rule_order(rule: &Replace) -> (bool, bool, Reverse<usize>) {
-    (rule.regex, rule.with.is_empty(), Reverse(rule.find.len()))
+    let is_prefix = Prefix::of_rule(rule).is_some();
+    (rule.regex, is_prefix, Reverse(rule.find.len()))
 }
 
 struct Fixer<'a> {
@@ -382,15 +383,18 @@ impl Fixer<'_> {
     }
 
     fn finish(mut self) -> Result<Fixes> {
-        let mut users: BTreeMap<&Remedy, Vec<&str>> = BTreeMap::new();
+        let mut remedies = Vec::new();
         for (name, draft) in &self.drafts {
-            for remedy in &draft.remedies {
-                users.entry(remedy).or_default().push(name);
-            }
+            remedies.extend(draft.remedies.iter().map(|it| (it.clone(), name.as_str())));
+        }
+        share_prefixes(remedies.iter_mut().map(|(remedy, _)| remedy));
+        let mut users: BTreeMap<Remedy, BTreeSet<&str>> = BTreeMap::new();
+        for (remedy, name) in remedies {
+            users.entry(remedy).or_default().insert(name);
         }
         let mut rules: Vec<_> = users
             .into_iter()
-            .filter_map(|(it, names)| Some((it.rule()?, names)))
+            .filter_map(|(it, names)| Some((it.rule()?, Vec::from_iter(names))))
             .collect();
         rules.sort_by_key(|(rule, _)| rule_order(rule));
         for (rule, names) in rules {

@@ -6,11 +6,12 @@ use super::{Notice, Version};
 use crate::base::{fs, path};
 use crate::content::merge::{self, Settlement};
 use crate::content::plugin;
-use crate::content::rules::{Replace, Rules};
+use crate::content::rules::{self, Replace, Rules};
 use crate::content::stack::Replay;
 use crate::content::tree::Tree;
 use crate::entry::{Edits, EntryState, LiveFiles, shaped};
 use crate::harness::Harness;
+use crate::harness::branches::{BranchEntry, Contest};
 use crate::harness::live::{self, Content, Tracked};
 use crate::harness::transaction::Step;
 use crate::model::lock::Locked;
@@ -67,7 +68,16 @@ impl Adaptation {
     /// A patch yields to a new frontmatter rule. An unsaved edit does not, since no file would keep its value.
     pub fn with_new_frontmatter(mut self, state: &EntryState, from: &Locked) -> Self {
         for (key, value) in &state.rules.frontmatter {
-            if from.rules.frontmatter.get(key) != Some(value) {
+            let has_rule = |locked: &Locked| locked.rules.frontmatter.get(key) == Some(value);
+            // A rule that some other lock has was made on a branch that never saw this series.
+            let is_rival = || match state.contest() {
+                Some(contest) => {
+                    contest.sides().any(|side| has_rule(&side.locked))
+                        && has_own_value(state, contest, from, key)
+                }
+                None => state.locked.is_some_and(has_rule),
+            };
+            if !has_rule(from) && !is_rival() {
                 self.rules.frontmatter.insert(key.clone(), value.clone());
             }
         }
@@ -121,6 +131,16 @@ impl Adaptation {
         }
         tree
     }
+}
+
+/// Whether the branch with this lock has changed a frontmatter key since the branches parted.
+fn has_own_value(state: &EntryState, contest: &Contest, locked: &Locked, key: &str) -> bool {
+    let value = |side: &BranchEntry| {
+        let stack = state.stack_of(&side.locked, side.series.patches().ok()?);
+        Some(rules::value_of(stack.ok()?.top(), key))
+    };
+    let side = contest.sides().find(|side| side.locked == *locked);
+    side.is_some_and(|side| value(side) != contest.base.as_ref().and_then(value))
 }
 
 pub(super) struct Carried {

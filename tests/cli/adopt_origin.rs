@@ -270,6 +270,7 @@ fn mechanical_edits_become_rules_unless_they_are_to_stay_in_the_patch() {
     let (world, kit, _) = kit();
     kit.write(".claude-plugin/plugin.json", r#"{"name": "kit"}"#);
     kit.write("skills/tidy/extra.md", "Extra.\n");
+    kit.write("skills/steep/SKILL.md", prose("steep", "steeping"));
     kit.change(
         "tidy",
         "Finish.",

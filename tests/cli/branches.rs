@@ -610,3 +610,39 @@ fn a_local_source_that_both_branches_changed_is_taken_as_git_merged_it() {
     team.join("fresh", "ann", false);
     team.run("status --check").ok();
 }
+
+#[test]
+fn a_rule_of_one_branch_conflicts_with_a_patch_of_the_other_for_the_same_key() {
+    let rule: Work = &|team| drop(team.run("set tidy description=Short").ok());
+    let patch: Work = &|team| {
+        team.edit("Use to tidy.", "Careful words.");
+        team.run("patch save tidy --no-rules -m Mine").ok();
+    };
+    for setup in [PLAIN, COMMITTED] {
+        for (bob, ann) in [(rule, patch), (patch, rule)] {
+            let team = Team::merging(setup, bob, ann);
+            team.run("install").exits(3).never_says("retired");
+        }
+    }
+}
+
+#[test]
+fn a_rule_of_one_branch_wins_over_a_patch_that_both_had() {
+    let mut team = Team::new(PLAIN);
+    team.edit("Use to tidy.", "Careful words.");
+    team.run("patch save tidy --no-rules -m Mine").ok();
+    team.commit();
+    let ann = team.top().display().to_string();
+    team.be("bob");
+    git(&team.top(), &team.world.home, &["pull", "-q", &ann, "main"]);
+    team.run("install").ok();
+    team.diverge(
+        &|team| drop(team.run("set tidy description=Short").ok()),
+        &|team| team.save("report back", "report at once", "Soon"),
+    );
+    team.commit();
+    team.try_git("merge bob");
+    team.run("install").ok();
+    let text = String::from_utf8(team.live()["tidy/SKILL.md"].clone()).unwrap();
+    assert!(text.contains("description: Short") && text.contains("at once"));
+}

@@ -273,3 +273,21 @@ fn a_plan_says_what_an_update_or_a_command_newly_needs() {
         .ok()
         .says("flows/go.md` does not exist");
 }
+
+#[test]
+fn one_rule_takes_the_prefix_off_the_plugins_names_and_nothing_else() {
+    let (world, upstream) = World::with_skills(&["brew", "mop", "sweep", "tidy"]);
+    let others = "run `npm run kit:build`, run kit:test and pull acme/kit:brew";
+    upstream.change("tidy", "read the task", "use the kit:brew skill");
+    upstream.change("tidy", "make a plan", others);
+    upstream.change("brew", "read the task", "use the kit:sweep skill");
+    world.run("sync --yes").ok();
+    world.run("lint --fix").ok();
+    assert_eq!(world.read("skills.toml").matches("[[replace]]").count(), 1);
+    upstream.change("tidy", "report back", "run /kit:mop on kit:latest");
+    world.run("sync --yes").ok();
+    let text = world.read("skills/tidy/SKILL.md");
+    for part in ["use the brew skill", others, "run /mop on kit:latest"] {
+        assert!(text.contains(part), "{text}");
+    }
+}

@@ -291,3 +291,54 @@ fn a_stray_line_in_frontmatter_is_not_taken_for_a_value() {
     world.run("patch save tidy").ok().never_says("as rules");
     assert!(!world.read("skills.toml").contains("frontmatter"));
 }
+
+#[test]
+fn a_stripped_prefix_comes_off_the_plugins_names_only() {
+    let (world, upstream) = World::with_skills(&["brew", "sweep", "tidy"]);
+    upstream.change("tidy", "the task", "kit:brew");
+    world.run("sync --yes").ok();
+    world.edit(TIDY, "kit:brew", "brew");
+    world.run("patch save tidy").ok().says("replace kit:");
+    let others = "`npm run kit:build`, acme/kit:latest, acme/kit:brew";
+    upstream.change("tidy", "the result", &format!("{others}, /kit:sweep"));
+    world.run("sync --yes").ok();
+    assert!(world.read(TIDY).contains(&format!("{others}, /sweep")));
+}
+
+#[test]
+fn undoing_a_frontmatter_edit_takes_its_rule_away() {
+    let edits = [
+        ("model: big", "model: small"),
+        ("model: big\n", "model: big\neffort: low\n"),
+        ("model: big\nname", "name"),
+    ];
+    for (from, to) in edits {
+        let (world, upstream) = World::with_skills(&["tidy"]);
+        upstream.change("tidy", "name:", "model: big\nname:");
+        world.run("sync --yes").ok();
+        let (manifest, text) = (world.read("skills.toml"), world.read(TIDY));
+        world.edit(TIDY, from, to);
+        world.run("patch save tidy -m 'It is cheaper'").ok();
+        assert!(
+            world
+                .read("skills.toml")
+                .contains("# It is cheaper\nfrontmatter")
+        );
+        world.write(TIDY, &text);
+        world.run("patch save tidy").ok();
+        assert_eq!(world.read("skills.toml"), manifest);
+        upstream.change("tidy", "model: big", "model: new");
+        world.run("sync --yes").ok();
+        assert_eq!(world.read(TIDY), text.replace("big", "new"));
+    }
+}
+
+#[test]
+fn a_broken_patch_gets_one_hint_to_mend_it() {
+    let (world, _upstream) = with_two_patches();
+    let file = "patches/tidy/0002-aim-higher.patch";
+    let text = world.read(file);
+    world.write(file, &text[..text.len() - 30]);
+    let said = world.run("sync --yes").exits(1).to_string();
+    assert_eq!(said.matches("version control").count(), 1, "{said}");
+}

@@ -69,7 +69,6 @@ impl<'a> Iterator for Reader<'a> {
 
 pub fn broken(line: usize, what: impl Display) -> Error {
     Error::failed(format!("line {line}: {what}"))
-        .hint("repair the patch file, or restore it from version control")
 }
 
 pub fn is_conflict_marker(line: &[u8]) -> bool {

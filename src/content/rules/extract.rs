@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::{Replace, Rules, fields, frontmatter_file, globs, keys, yaml};
+use super::{Prefix, Replace, Rules, fields, frontmatter_file, globs, keys, yaml};
 use crate::Result;
 use crate::base::{path, text};
 use crate::content::frontmatter::{DEPTH, Document};
@@ -13,6 +13,8 @@ use crate::content::{merge, secrets};
 
 /// Each rule is tried on the file, so frontmatter with more changed keys than this stays in the patch.
 const KEYS: usize = 64;
+/// Nobody could read a rule with more names than this.
+const LISTED_NAMES: usize = 48;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Extracted {
@@ -25,6 +27,19 @@ pub struct Extracted {
 impl Extracted {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// Has a stripped prefix come off all the plugin's own `names`, which are asked for only then.
+    pub fn cover(&mut self, names: impl Fn() -> Vec<String>) {
+        for rule in &mut self.rules.replace {
+            if let Some(mut prefix) = Prefix::of_rule(rule) {
+                let names = names();
+                if names.len() <= LISTED_NAMES {
+                    prefix.add(names.iter().map(String::as_str));
+                }
+                *rule = in_markdown(&prefix);
+            }
+        }
     }
 
     /// `built` with these rules too. What still differs from the edited tree belongs in a patch.
@@ -89,22 +104,36 @@ pub(super) fn excludes(built: &Tree, edited: &Tree) -> Vec<String> {
 }
 
 /// Covers Markdown only, since a script may use such a name for something else.
+fn in_markdown(prefix: &Prefix) -> Replace {
+    Replace {
+        files: vec!["*.md".to_owned()],
+        ..prefix.rule()
+    }
+}
+
+/// The rule for the names that lost the prefix, if no name has kept it.
 fn stripped_prefix(built: &Tree, edited: &Tree, plugin_name: &str) -> Option<Replace> {
     let prefix = format!("{plugin_name}:");
-    let rule = Replace {
-        files: vec!["*.md".to_owned()],
-        ..Replace::of_word(&prefix, "")
+    let texts: Vec<(&str, &str)> = built
+        .iter()
+        .filter(|(path, _)| path::is_markdown(path))
+        .filter_map(|(path, file)| file.text().zip(edited.text(path)))
+        .collect();
+    let mut seen = Prefix::new(&prefix, []);
+    for text in texts.iter().flat_map(|(old, new)| [old, new]) {
+        seen.names.extend(Prefix::in_text(&prefix, text).names);
+    }
+    if seen.names.is_empty() {
+        return None;
+    }
+    let rule = seen.rule();
+    let stripped = |line: &str| {
+        let new = line.contains(&prefix).then(|| rule.on_line(line))?;
+        new.filter(|new| new != line)
     };
-    let stripped = |text: &str| -> Vec<String> {
-        let lines = text.lines().filter(|line| line.contains(&prefix));
-        lines.filter_map(|line| rule.on_line(line)).collect()
-    };
-    let mut is_seen = false;
-    for (path, file) in built.iter().filter(|(path, _)| path::is_markdown(path)) {
-        let (Some(old), Some(new)) = (file.text(), edited.text(path)) else {
-            continue;
-        };
-        if !stripped(new).is_empty() {
+    let mut found = Prefix::new(&prefix, []);
+    for (old, new) in texts {
+        if new.lines().any(|line| stripped(line).is_some()) {
             return None;
         }
         let old_lines: HashSet<&str> = old.lines().collect();
@@ -114,11 +143,15 @@ fn stripped_prefix(built: &Tree, edited: &Tree, plugin_name: &str) -> Option<Rep
             .filter(|line| !old_lines.contains(line))
             .map(bare_words)
             .collect();
-        is_seen |= stripped(old)
-            .iter()
-            .any(|line| written.contains(&bare_words(line)));
+        for line in old.lines() {
+            if let Some(new) = stripped(line).filter(|it| written.contains(&bare_words(it))) {
+                let kept = Prefix::in_text(&prefix, &new).names;
+                let names = Prefix::in_text(&prefix, line).names;
+                found.names.extend(&names - &kept);
+            }
+        }
     }
-    is_seen.then_some(rule)
+    (!found.names.is_empty()).then(|| in_markdown(&found))
 }
 
 fn bare_words(line: &str) -> Vec<&str> {

@@ -5,6 +5,7 @@ mod fields;
 mod globs;
 mod keys;
 mod overridden;
+mod prefix;
 mod replace;
 mod suggest;
 #[cfg(test)]
@@ -19,10 +20,12 @@ pub use self::extract::{Extracted, extract};
 pub use self::globs::{Globs, globs};
 pub use self::keys::{check_key, for_part, is_removal, part_of, removal, supersedes, target};
 pub use self::overridden::{Overridden, overridden, overridden_files};
+pub use self::prefix::Prefix;
 pub use self::replace::Replace;
 pub use self::suggest::{Suggestion, suggest};
 pub use self::yaml::parse_assignment;
 use crate::base::path;
+use crate::content::frontmatter::Document;
 use crate::content::plugin::{self, Plugin};
 use crate::content::tree::{File, SKILL_FILE, Tree};
 use crate::{Error, Result};
@@ -108,6 +111,12 @@ fn with_fields(file: &File, fields: &Fields) -> Result<File> {
             .hint("remove the rule, and make the edit as a patch")
     })?;
     Ok(file.with_bytes(fields::apply(text, fields)?))
+}
+
+/// The value in `tree` of the frontmatter key that a rule's key names.
+pub fn value_of(tree: &Tree, key: &str) -> Option<Value> {
+    let (_, file) = files_of(tree, part_of(key)).pop()?;
+    fields::value_at(&Document::parse(file.text()?)?, &keys::path(key))
 }
 
 /// The files whose frontmatter the rules for `part`, or for the entry itself, act on.

@@ -4,9 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Rules, fields, files_of, globs, keys};
+use super::{Rules, globs, keys, value_of};
 use crate::Result;
-use crate::content::frontmatter::Document;
 use crate::content::tree::Tree;
 
 /// A change of upstream's to a frontmatter key that a rule sets or removes.
@@ -26,10 +25,7 @@ pub struct Overridden {
 pub fn overridden(rules: &Rules, old_upstream: &Tree, new_upstream: &Tree) -> Vec<Overridden> {
     let mut found = Vec::new();
     for (key, value) in &rules.frontmatter {
-        let [old, new] = [old_upstream, new_upstream].map(|tree| {
-            let (_, file) = files_of(tree, keys::part_of(key)).pop()?;
-            fields::value_at(&Document::parse(file.text()?)?, &keys::path(key))
-        });
+        let [old, new] = [old_upstream, new_upstream].map(|tree| value_of(tree, key));
         let yours = (!keys::is_removal(key)).then(|| value.clone());
         if new != old && new != yours {
             found.push(Overridden {

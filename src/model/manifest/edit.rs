@@ -161,16 +161,42 @@ impl ManifestText {
             }
             None => {
                 table.insert(key, Item::Value(value));
-                if tables.len() > 2
-                    && table
-                        .iter()
-                        .all(|(_, item)| item.as_value().is_some_and(has_no_comment))
-                {
+                let is_bare = |(key, item): (&str, &Item)| {
+                    let above = table
+                        .key(key)
+                        .and_then(|it| it.leaf_decor().prefix()?.as_str());
+                    !above.is_some_and(|it| it.contains('#'))
+                        && item.as_value().is_some_and(has_no_comment)
+                };
+                if tables.len() > 2 && table.iter().all(is_bare) {
                     table.fmt();
                 }
             }
         }
         Ok(())
+    }
+
+    /// Adds a comment above the line that holds the key at the end of `keys`.
+    pub fn comment(&mut self, keys: &[&str], comment: &str) {
+        let words = comment.split(|c: char| c.is_whitespace() || c.is_control());
+        let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+        let line = format!("# {}\n", words.join(" "));
+        let mut table = self.document.as_table_mut();
+        for name in keys {
+            let Some((mut key, item)) = table.get_key_value_mut(name) else {
+                return;
+            };
+            if let Item::Table(inner) = item {
+                table = inner;
+                continue;
+            }
+            let above = key.leaf_decor().prefix().and_then(|it| it.as_str());
+            let above = above.unwrap_or_default().to_owned();
+            if !words.is_empty() && !above.contains(&line) {
+                key.leaf_decor_mut().set_prefix(above + &line);
+            }
+            return;
+        }
     }
 
     pub fn unset(&mut self, keys: &[&str]) -> Result<()> {

@@ -16,6 +16,7 @@ use crate::content::tree::{Mode, Tree};
 use crate::harness::live::as_edited;
 use crate::harness::workspace::Workspace;
 use crate::plan::{Exclusion, Notice};
+use crate::review::lint::PartIndex;
 use crate::source::{Selection, Sources};
 use crate::{Error, Result};
 
@@ -190,7 +191,7 @@ pub fn save(
             edited = merged.tree;
         }
     }
-    let extracted = match hints {
+    let mut extracted = match hints {
         Some(hints) => rules::extract(
             built,
             &aligned(&edited, built),
@@ -198,6 +199,7 @@ pub fn save(
         ),
         None => Extracted::default(),
     };
+    extracted.cover(|| PartIndex::names_beside(sources, &takeover.pin.origin, &takeover.pin.path));
     let stack = beneath(&stack, |tree| extracted.apply(tree))?;
     let entry = &mut takeover.entry;
     for (key, value) in extracted.rules.frontmatter {

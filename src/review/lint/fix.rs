@@ -1,12 +1,14 @@
 //! What puts a finding right: in words, and as changes to the manifest where it is mechanical.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Subject;
 use super::listing::OfferedPart;
 use crate::base::text::shell_word;
-use crate::content::rules::Replace;
+use crate::content::rules::{Prefix, Replace};
 
 /// Stands in a fix for the source that the skill came from; see [`super::Finding::with_source`].
 pub const ADD: &str = "skills add SOURCE";
@@ -94,6 +96,17 @@ impl Remedy {
     /// Whether this is a rule that puts the name given by `--as` in place of upstream's.
     pub fn follows_rename(&self) -> bool {
         matches!(self, Self::Replace { regex: true, with, .. } if !with.is_empty())
+            && self.prefix().is_none()
+    }
+
+    pub fn strip(prefix: &Prefix) -> Self {
+        let Replace { find, with, .. } = prefix.rule();
+        Self::replace_matches(find, with)
+    }
+
+    /// What this takes off names, if it is such a rule.
+    pub fn prefix(&self) -> Option<Prefix> {
+        Prefix::of_rule(&self.rule()?)
     }
 
     pub fn rule(&self) -> Option<Replace> {
@@ -166,6 +179,21 @@ impl Remedy {
                 )
             }
         }
+    }
+}
+
+/// Gives each remedy that strips a prefix the names of all that strip it, so that one rule does for a plugin.
+pub fn share_prefixes<'a>(remedies: impl IntoIterator<Item = &'a mut Remedy>) {
+    let with_prefix = |remedy: &'a mut Remedy| Some((remedy.prefix()?, remedy));
+    let found: Vec<_> = remedies.into_iter().filter_map(with_prefix).collect();
+    let mut shared: BTreeMap<String, Prefix> = BTreeMap::new();
+    for (prefix, _) in &found {
+        let all = shared.entry(prefix.text.clone());
+        let all = all.or_insert_with(|| prefix.clone());
+        all.names.extend(prefix.names.iter().cloned());
+    }
+    for (prefix, remedy) in found {
+        *remedy = Remedy::strip(&shared[&prefix.text]);
     }
 }
 

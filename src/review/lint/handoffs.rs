@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::fix::{Fix, Remedy};
+use super::fix::{Fix, Remedy, share_prefixes};
 use super::listing::{OfferedPart, PartIndex};
 use super::sentence::{ANY_KIND, Certainty, ProseLine, Word};
 use super::{
@@ -11,6 +11,7 @@ use super::{
 };
 use crate::base::{path, text};
 use crate::content::frontmatter::{Document, MANUAL_ONLY};
+use crate::content::rules::Prefix;
 use crate::source::Component;
 
 /// Claude Code's own agents, commands and skills.
@@ -68,9 +69,12 @@ pub fn check(subject: &Subject, around: &dyn Surroundings) -> Vec<Finding> {
     for mention in &mentions {
         checker.learn_plugin(mention);
     }
-    let found = mentions
-        .iter()
-        .flat_map(|it| [checker.prefix(it), checker.absence(it)]);
+    let mut remedies: Vec<_> = mentions.iter().map(|it| checker.unprefix(it)).collect();
+    share_prefixes(remedies.iter_mut().flatten());
+    let found = mentions.iter().zip(remedies).flat_map(|(it, remedy)| {
+        let prefix = remedy.map(|remedy| checker.prefix(it, remedy));
+        [prefix, checker.absence(it)]
+    });
     found.flatten().collect()
 }
 
@@ -201,30 +205,39 @@ impl<'a> Checker<'a> {
         self.is_installed(name) || self.offered(name, ANY_KIND).is_some()
     }
 
-    fn prefix(&self, mention: &Mention<'a>) -> Option<Finding> {
-        let text = mention.word.text;
-        let (prefix, name) = self.split(text);
+    /// The rule that takes the prefix off, if the word is a plugin's name for one of its parts.
+    fn unprefix(&self, mention: &Mention<'a>) -> Option<Remedy> {
+        let (prefix, name) = self.split(mention.word.text);
         let (plugin, _) = prefix.split_once(':')?;
         if !self.plugins.contains(plugin) || self.is_live(plugin) {
             return None;
         }
-        let is_namespace = self
-            .subject
-            .listing()
-            .is_some_and(|it| it.is_namespace(plugin));
-        let remedy = match is_namespace {
-            // The names of commands start the same way, and have to stay.
-            true if self.is_known(name) => Remedy::replace(text, name),
-            true => return None,
-            // Word boundaries spare "toolkit:" and "kit: a set of tools".
-            false => Remedy::replace_matches(format!(r"\b{prefix}\b"), String::new()),
+        let is_called = mention.wording != Certainty::Word;
+        let is_part = match self.subject.listing() {
+            None => is_called || self.is_installed(name),
+            Some(listing) => {
+                // Some other plugin of a large source has a part for almost every plain word.
+                let is_own = |part: &OfferedPart| {
+                    listing.plugin_root(&part.path) == self.subject.plugin_root()
+                        || part.path.split('/').any(|it| it == plugin)
+                };
+                let is_alias = || {
+                    let mut parts = listing.names().flat_map(|it| listing.parts(it));
+                    parts.any(|part| self.alias(Some(part)).as_deref() == Some(name))
+                };
+                listing.parts(name).iter().any(is_own)
+                    || (self.is_known(name) && (is_called || name.contains('-') || is_alias()))
+            }
         };
+        is_part.then(|| Remedy::strip(&Prefix::new(prefix, [name])))
+    }
+
+    fn prefix(&self, mention: &Mention<'a>, remedy: Remedy) -> Finding {
+        let text = mention.word.text;
         let message = format!("`{text}` keeps its plugin's prefix");
         let fix = self.subject.fix([remedy]);
-        Some(
-            self.subject
-                .finding(mention.place, FindingKind::PluginPrefix, text, message, fix),
-        )
+        self.subject
+            .finding(mention.place, FindingKind::PluginPrefix, text, message, fix)
     }
 
     fn absence(&self, mention: &Mention<'a>) -> Option<Finding> {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::PLUGIN_MANIFEST;
 use crate::base::path;
 use crate::content::tree::SKILL_FILE;
-use crate::source::Component;
+use crate::source::{Component, Origin, Sources};
 
 /// Folders whose skills and agents are samples, which nothing is meant to call.
 const SAMPLE_FOLDERS: [&str; 4] = ["tests", "fixtures", "examples", "node_modules"];
@@ -30,8 +30,6 @@ pub struct PartIndex {
     plugin_roots: HashSet<String>,
     /// The paths that files have within their skills.
     skill_files: HashSet<String>,
-    /// Subfolders of `commands`, whose names start the names of their commands.
-    namespaces: HashSet<String>,
     /// By each name that calls the part.
     parts: HashMap<String, Vec<OfferedPart>>,
 }
@@ -103,10 +101,7 @@ impl PartIndex {
                 let plugin = path::file_name(path::parent(folder));
                 vec![name.to_owned(), format!("{plugin}-{name}")]
             }
-            (_, Some((namespace, _))) => {
-                self.namespaces.insert(namespace.to_owned());
-                vec![stem.replace('/', ":"), part.name.clone()]
-            }
+            (_, Some(_)) => vec![stem.replace('/', ":"), part.name.clone()],
             _ => vec![part.name.clone()],
         };
         for name in names {
@@ -127,12 +122,22 @@ impl PartIndex {
         self.skill_files.contains(path)
     }
 
-    pub fn is_namespace(&self, name: &str) -> bool {
-        self.namespaces.contains(name)
-    }
-
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.parts.keys().map(String::as_str)
+    }
+
+    /// The names of the skills, agents and commands of the plugin that holds `path`, if its source can be listed.
+    pub fn names_beside(sources: &Sources, origin: &Origin, path: &str) -> Vec<String> {
+        let files = sources.files(origin).unwrap_or_default();
+        let listing = Self::new(files.iter().map(String::as_str));
+        let root = listing.plugin_root(path);
+        let is_own = |name: &str, part: &OfferedPart| {
+            let is_guess = part.kind == Component::Agent && name.len() > part.name.len();
+            !is_guess && listing.plugin_root(&part.path) == root
+        };
+        let names = listing.names();
+        let own = names.filter(|name| listing.parts(name).iter().any(|it| is_own(name, it)));
+        own.map(str::to_owned).collect()
     }
 
     pub fn parts(&self, name: &str) -> &[OfferedPart] {

@@ -15,8 +15,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::fix::Remedy;
 use self::fix::{ADD, Fix};
+pub use self::fix::{Remedy, share_prefixes};
 pub use self::linter::{EntryFiles, Linter};
 pub use self::listing::PartIndex;
 use crate::base::{path, text};
