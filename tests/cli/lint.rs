@@ -280,9 +280,10 @@ fn one_rule_takes_the_prefix_off_the_plugins_names_and_nothing_else() {
     let others = "run `npm run kit:build`, run kit:test and pull acme/kit:brew";
     upstream.change("tidy", "read the task", "use the kit:brew skill");
     upstream.change("tidy", "make a plan", others);
-    upstream.change("brew", "read the task", "use the kit:sweep skill");
+    upstream.change("brew", "read the task", "see `kit:sweep`'s notes");
     world.run("sync --yes").ok();
     world.run("lint --fix").ok();
+    assert!(!world.read("skills/brew/SKILL.md").contains("kit:"));
     assert_eq!(world.read("skills.toml").matches("[[replace]]").count(), 1);
     upstream.change("tidy", "report back", "run /kit:mop on kit:latest");
     world.run("sync --yes").ok();

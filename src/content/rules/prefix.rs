@@ -8,8 +8,10 @@ use super::replace::is_word;
 /// Keeps what only looks like the prefix: the end of a path or of a longer name. Regular
 /// expressions here cannot look behind, so that is matched first and written back.
 const SPARED: &str = r"((?:[\w.~}/]/|-)";
+/// `@agent-kit:scout` calls an agent.
+const NAME_START: &str = r")|(@agent-|\b)";
 const NAME_END: &str = r")($|[^\w:-]|:\B)";
-const WITH: &str = "${1}${2}${3}";
+const WITH: &str = "${1}${2}${3}${4}";
 
 /// Such as `kit:` before `brew` and `tidy`. The names are listed because the same word and colon
 /// also start other things, as in `npm run kit:build`.
@@ -52,7 +54,7 @@ impl Prefix {
         let text = regex::escape(&self.text).replace(r"\-", "-");
         let names = Vec::from_iter(self.names.iter().map(String::as_str)).join("|");
         Replace {
-            find: format!(r"{SPARED}{text})|\b{text}({names}{NAME_END}"),
+            find: format!("{SPARED}{text}{NAME_START}{text}({names}{NAME_END}"),
             with: WITH.to_owned(),
             regex: true,
             files: Vec::new(),
@@ -62,7 +64,7 @@ impl Prefix {
     /// The inverse of [`Self::rule`].
     pub fn of_rule(rule: &Replace) -> Option<Self> {
         let inner = rule.find.strip_prefix(SPARED)?.strip_suffix(NAME_END)?;
-        let (text, names) = inner.split_once(r")|\b")?.1.split_once('(')?;
+        let (text, names) = inner.split_once(NAME_START)?.1.split_once('(')?;
         let prefix = Self::new(&text.replace('\\', ""), names.split('|'));
         (rule.regex && rule.with == WITH).then_some(prefix)
     }

@@ -180,7 +180,9 @@ impl<'a> Checker<'a> {
         let is_source_name = || {
             let part = self.offered(name, ANY_KIND);
             part.is_some_and(|part| {
-                name.contains('-') || part.path.split('/').any(|it| it == plugin)
+                name.contains('-')
+                    || self.subject.source_name == Some(plugin)
+                    || part.path.split('/').any(|it| it == plugin)
             })
         };
         if (is_telling && self.is_known(name)) || is_guessed() || is_source_name() {

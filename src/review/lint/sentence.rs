@@ -46,6 +46,11 @@ impl<'a> Word<'a> {
         };
         let lead = &raw[..raw.len() - rest.len()];
         let text = rest.trim_end_matches(|c: char| !c.is_alphanumeric());
+        // A name with a prefix ends at a closing mark, whatever follows: `kit:brew`'s, [kit:brew](x).
+        let text = match text.split_once(['`', '\'', '’', '*', ']', '|', ',']) {
+            Some((name, _)) if name.contains(':') && !name.ends_with(':') => name,
+            _ => text,
+        };
         let start = rest.as_ptr().addr() - line.as_ptr().addr();
         let (before, after) = (&line[..start], &line[start + text.len()..]);
         // `<name>`, `$name`, `--name`, `</name>`, `./name`, `name/` and `name-*` are not names of skills.
