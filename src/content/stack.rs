@@ -4,6 +4,7 @@ use super::merge::{self, Conflict, Note, Settlement};
 use super::patch::Patch;
 use super::tree::Tree;
 use crate::Result;
+use crate::base::text;
 
 #[derive(Clone)]
 pub struct Stack {
@@ -41,7 +42,7 @@ pub struct PatchFate {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
     Replayed,
-    /// The new base has every line that the patch added.
+    /// The new base has every line or sentence that the patch added, whole.
     Absorbed,
     /// A rule, or other text in the new base, leaves the patch nothing to change.
     Needless,
@@ -290,14 +291,13 @@ pub(super) fn words_of(patch: &Patch) -> &str {
 
 /// Why the change from `before` to `after` has nothing left to do on `base`.
 fn retirement(before: &Tree, after: &Tree, base: &Tree) -> Fate {
-    let unwrapped = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let is_in_base = |change: &super::tree::FileChange| {
-        let old = before.text(change.path).unwrap_or_default();
-        let old: std::collections::HashSet<&str> = old.lines().collect();
-        let new = after.text(change.path).unwrap_or_default();
-        let whole = unwrapped(base.text(change.path).unwrap_or_default());
-        new.lines()
-            .all(|line| old.contains(line) || whole.contains(&unwrapped(line)))
+        let [old, new, upstream] = [before, after, base].map(|tree| {
+            let content = text::without_bom(tree.text(change.path).unwrap_or_default());
+            merge::sentences_of(change.path, &text::to_lf(content))
+        });
+        new.difference(&old)
+            .all(|added| added.is_empty() || upstream.contains(added))
     };
     if before.changes(after).iter().all(is_in_base) {
         Fate::Absorbed

@@ -2,31 +2,34 @@
 
 use std::collections::HashMap;
 
+use super::endings::Conversions;
 use crate::base::{path, text};
 use crate::content::frontmatter::Document;
-use crate::content::tree::{File, Mode, Tree};
+use crate::content::tree::{File, Tree};
 
 /// `live` with the line endings and frontmatter key order of `reference`, and without a byte-order
-/// mark added to Markdown. A script that was [converted to LF](is_converted_to_lf) stays so. A file that then equals the reference's shares its bytes.
+/// mark added to Markdown. A script that the user [converted](Conversions) stays so.
+/// A file that then equals the reference's shares its bytes.
 pub fn align(live: &Tree, reference: &Tree) -> Tree {
+    let conversions = Conversions::between(reference, live);
     let aligned = |path, file: &File| {
         reference
             .get(path)
-            .map_or_else(|| file.clone(), |r| align_file(path, file, r))
+            .map_or_else(|| file.clone(), |r| align_file(path, file, r, conversions))
     };
     live.iter()
         .map(|(path, file)| (path, aligned(path, file)))
         .collect()
 }
 
-fn align_file(path: &str, live: &File, reference: &File) -> File {
+fn align_file(path: &str, live: &File, reference: &File, conversions: Conversions) -> File {
     if live.same_bytes(reference) {
         return reference.with_mode(live.mode);
     }
     let (Some(mut content), Some(model)) = (live.text(), reference.text()) else {
         return live.clone();
     };
-    if is_converted_to_lf(path, live, reference) {
+    if conversions.deliberate(path, reference, live).is_some() {
         return live.clone();
     }
     let mut reordered = None;
@@ -42,35 +45,6 @@ fn align_file(path: &str, live: &File, reference: &File) -> File {
     } else {
         live.with_bytes(aligned.into_owned())
     }
-}
-
-/// Whether `edited` is a script rid of the CRLF that `original` has, which would keep it from running.
-///
-/// Only this way round can a conversion be told from an accident: checkouts and editors on Windows
-/// turn LF into CRLF unasked.
-pub(super) fn is_converted_to_lf(path: &str, edited: &File, original: &File) -> bool {
-    let (Some(new), Some(old)) = (edited.text(), original.text()) else {
-        return false;
-    };
-    old.contains("\r\n") && new.contains('\n') && !new.contains("\r\n") && needs_lf(path, edited)
-}
-
-/// Whether a Unix program would take a CR in this file for a part of its line.
-pub fn needs_lf(path: &str, file: &File) -> bool {
-    const SCRIPTS: [&str; 11] = [
-        "sh", "bash", "zsh", "ksh", "fish", "bats", "awk", "sed", "mk", "makefile", "env",
-    ];
-    const WINDOWS_SCRIPTS: [&str; 3] = ["bat", "cmd", "ps1"];
-    let name = path::file_name(path).to_ascii_lowercase();
-    let ending = name.rsplit('.').next().unwrap_or_default();
-    let may_run = file.mode == Mode::Executable
-        && !path::is_markdown(path)
-        && !WINDOWS_SCRIPTS.contains(&ending);
-    may_run
-        || SCRIPTS.contains(&ending)
-        || file
-            .text()
-            .is_some_and(|text| text::without_bom(text).starts_with("#!"))
 }
 
 /// `content` with its frontmatter keys in the model's order, if they are not. A key that the model

@@ -27,7 +27,22 @@ impl Hash for Block<'_> {
     }
 }
 
-impl Block<'_> {
+impl<'a> Block<'a> {
+    /// The text without the indentation and quotation marks before it, and the line ending.
+    pub fn content(&self) -> &'a str {
+        self.text.trim_start_matches([' ', '\t', '>']).trim_end()
+    }
+
+    /// The title and the level, if the last line is a row of `=` or `-` under other text.
+    pub fn underlined(&self) -> Option<(&'a str, usize)> {
+        let (title, line) = self.text.trim_end().rsplit_once('\n')?;
+        let line = line.trim_start_matches([' ', '>']);
+        let level = ['=', '-']
+            .iter()
+            .position(|sign| line.chars().all(|c| c == *sign))?;
+        (line.len() > 1).then_some((title, level + 1))
+    }
+
     pub fn is_blank(&self) -> bool {
         self.text.trim().is_empty()
     }
@@ -70,12 +85,9 @@ impl Block<'_> {
     }
 
     pub fn heading_level(&self) -> Option<usize> {
-        (self.kind == LineKind::Heading).then(|| {
-            self.text
-                .trim_start()
-                .bytes()
-                .take_while(|&b| b == b'#')
-                .count()
+        (self.kind == LineKind::Heading).then(|| match self.underlined() {
+            Some((_, level)) => level,
+            None => self.content().bytes().take_while(|&b| b == b'#').count(),
         })
     }
 }

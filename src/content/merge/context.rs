@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::blocks::LineKind;
 use super::check::Doubts;
-use super::outline::{self, Label, Statement, TextHash};
-use super::{Reason, Three, references};
+use super::outline::{self, Cover, Label, Statement, TextHash};
+use super::{MergedHunk, Reason, Three, references};
 use crate::content::similarity::words;
 
 /// The lines that `merged` has in code, in a comment or under a label that their author never saw.
@@ -106,6 +106,50 @@ pub(super) fn misread<'a>(texts: Three<&'a str>, merged: &'a str) -> Doubts<'a> 
     found.into_iter().collect()
 }
 
+/// The headings and lead-ins that our new or changed text stands under in `merged`, and did not before.
+pub(super) fn changed_covers(texts: Three<&str>, merged: &str) -> Vec<MergedHunk> {
+    let Three { base, ours, theirs } = texts.map(outline::statements);
+    let [in_ours, in_theirs] = [&ours, &theirs].map(|all| ContextIndex::of(all));
+    let edits = outline::diff(&base, &ours);
+    let edited = edits.into_iter().flat_map(|edit| &ours[edit.new]);
+    let edited: HashMap<TextHash, &Statement> = edited.map(|it| (it.wording, it)).collect();
+    let mut shown = HashSet::new();
+    let mut hunks = Vec::new();
+    for it in outline::statements(merged) {
+        let is_as_written = in_ours.has_in_context(&it) || in_theirs.has_in_context(&it);
+        let Some(original) = edited.get(&it.wording).filter(|_| !is_as_written) else {
+            continue;
+        };
+        let mut new = covers_only_of(&it, original);
+        new.retain(|cover| shown.insert(cover.wording));
+        let Some(first) = new.first() else {
+            continue;
+        };
+        let before = &merged[..merged.find(first.text).unwrap_or(0)];
+        let [old, new] = [covers_only_of(original, &it), new].map(|covers| {
+            covers
+                .iter()
+                .flat_map(|cover| [cover.text, "\n"])
+                .collect::<String>()
+        });
+        hunks.push(MergedHunk {
+            line: before.matches('\n').count() + 1,
+            base: old.clone(),
+            ours: old,
+            theirs: new.clone(),
+            merged: new,
+        });
+    }
+    hunks
+}
+
+/// The covers of `statement` that `other` lacks, each once.
+fn covers_only_of<'a>(statement: &Statement<'a>, other: &Statement) -> Vec<Cover<'a>> {
+    let mut known: HashSet<TextHash> = other.covers.iter().map(|cover| cover.wording).collect();
+    let covers = statement.covers.iter().copied();
+    covers.filter(|cover| known.insert(cover.wording)).collect()
+}
+
 struct ContextIndex {
     wordings: HashSet<TextHash>,
     contexts: HashSet<u64>,
@@ -159,7 +203,7 @@ fn added<'a>(base: &[Statement], side: &[Statement<'a>]) -> HashMap<TextHash, St
         for it in &side[edit.new] {
             let kept = words(it.text).filter(|word| known.contains(word)).count();
             if 2 * kept < words(it.text).count() {
-                added.insert(it.wording, *it);
+                added.insert(it.wording, it.clone());
             }
         }
     }

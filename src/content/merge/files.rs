@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::endings::Conversions;
 use super::{
     Answer, Conflict, ConflictKind, MergeOutcome, MergeStep, MergedHunk, Note, Settlement, Side,
-    Three, align, formatting, ladder, markers, renames,
+    Three, context, formatting, ladder, markers, renames,
 };
+use crate::base::text::Ending;
 use crate::base::{limits, path, text};
 use crate::content::tree::{File, Mode, Tree};
 
@@ -17,6 +19,7 @@ pub fn trees(base: &Tree, ours: &Tree, theirs: &Tree, settlement: &Settlement) -
     let trees = Three { base, ours, theirs };
     let mut merger = Merger {
         settlement,
+        conversions: Conversions::between(base, ours),
         outcome: MergeOutcome::default(),
     };
     let mut unmoved: BTreeMap<&str, Files> = trees
@@ -68,6 +71,7 @@ pub fn trees_taking(base: &Tree, ours: &Tree, theirs: &Tree, side: Side) -> Merg
 
 struct Merger<'a> {
     settlement: &'a Settlement,
+    conversions: Conversions,
     outcome: MergeOutcome,
 }
 
@@ -106,21 +110,24 @@ impl Merger<'_> {
             };
         };
         let mode = merged_mode(files, ours);
+        let converted = files
+            .base
+            .and_then(|base| self.conversions.deliberate(path, base, ours));
+        let dress = |merged: &str| dress(path, merged, files, theirs, converted).with_mode(mode);
         if let Some(edited) = ours
             .text()
             .filter(|_| files.base.is_some_and(|base| base.same_bytes(theirs)))
         {
-            return self.outcome.tree.insert(
-                path,
-                dress(path, text::without_bom(edited), files, theirs).with_mode(mode),
-            );
+            return self
+                .outcome
+                .tree
+                .insert(path, dress(text::without_bom(edited)));
         }
         let merged = ladder::merge(texts, path::is_markdown(path));
-        let write = |prefer| dress(path, &merged.text(prefer), files, theirs).with_mode(mode);
+        let write = |prefer| dress(&merged.text(prefer));
         if !merged.is_clean() && only_formatted(path, files) {
             self.note_formatting(path);
-            let file = dress(path, texts.theirs, files, theirs);
-            return self.outcome.tree.insert(path, file.with_mode(mode));
+            return self.outcome.tree.insert(path, dress(texts.theirs));
         }
         let mut prefer = chosen;
         if !merged.is_clean() && chosen.is_none() {
@@ -140,12 +147,18 @@ impl Merger<'_> {
             }
         }
         self.outcome.tree.insert(path, write(prefer));
-        let notes = merged.notes(prefer).into_iter();
-        self.outcome.notes.extend(notes.map(|(step, hunks)| Note {
-            path: path.into(),
-            step,
-            hunks,
-        }));
+        let mut notes = merged.notes(prefer);
+        if path::is_markdown(path) && texts.winner().is_none() {
+            let hunks = context::changed_covers(texts, &merged.text(prefer));
+            notes.extend((!hunks.is_empty()).then_some((MergeStep::Context, hunks)));
+        }
+        self.outcome
+            .notes
+            .extend(notes.into_iter().map(|(step, hunks)| Note {
+                path: path.into(),
+                step,
+                hunks,
+            }));
     }
 
     /// A side that deleted the file has the base's path in `paths`.
@@ -261,7 +274,8 @@ fn only_formatted(path: &str, files: Files) -> bool {
 fn whole_file(path: &str, kind: ConflictKind, files: Files) -> Conflict {
     let contents = files.map(|file| file.map(ComparedFile::of));
     let marked = texts(&contents).zip(files.theirs.or(files.ours));
-    let marked = marked.map(|(texts, model)| dress(path, &markers::around(texts), files, model));
+    let marked =
+        marked.map(|(texts, model)| dress(path, &markers::around(texts), files, model, None));
     conflict(path, kind, files, marked)
 }
 
@@ -320,21 +334,16 @@ fn merged_mode(files: Files, file: &File) -> Mode {
 /// Gives merged text the line endings of `model`, unless the user converted the file, and a
 /// byte-order mark if it should have one.
 /// As in [`super::align`], only a mark that the user's editor added to Markdown is ignored.
-fn dress(path: &str, merged: &str, files: Files, model: &File) -> File {
+fn dress(path: &str, merged: &str, files: Files, model: &File, converted: Option<Ending>) -> File {
     let mut marks = files.map(|file| {
         file.and_then(File::text)
             .is_some_and(|text| text.starts_with(text::BOM))
     });
     marks.ours &= marks.base || !path::is_markdown(path);
     let mut out = String::from_iter((marks.agreed() == Some(true)).then_some(text::BOM));
-    let stays_lf = files
-        .base
-        .zip(files.ours)
-        .is_some_and(|(base, ours)| align::is_converted_to_lf(path, ours, base));
-    let endings = if stays_lf {
-        "\n"
-    } else {
-        text::without_bom(model.text().unwrap_or_default())
+    let endings = match converted {
+        Some(ending) => ending.as_str(),
+        None => text::without_bom(model.text().unwrap_or_default()),
     };
     out.push_str(&text::with_endings_of(merged, endings));
     if out.as_bytes() == model.bytes() {

@@ -3,22 +3,29 @@
 //! Code spans, the nesting of lists, emphasis that was added or removed, and code in any language
 //! but those of [`free_form`] are never mere formatting.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::blocks::{self, Block, LineKind};
 use super::edits::{self, Edit};
 use super::piece::Piece;
-use super::tokens::{self, TokenKind};
+use super::tokens::{self, Token, TokenKind};
 use super::{MergeStep, Three, free_form};
 use crate::base::path;
 use crate::content::frontmatter::Document;
 use crate::content::markdown::{self, FencePart};
 
+/// The signs that a formatter escapes. Before any other, such as `$` or `!`, a backslash has a meaning.
+const ESCAPED: [&str; 7] = ["*", "_", "[", "]", "<", ">", "#"];
+/// Stands for either sign of emphasis.
+const EMPHASIS: char = '\u{1}';
+
 /// Whether two versions of a whole file differ only as a formatter would make them.
 pub(super) fn is_only_formatting(path: &str, old: &str, new: &str) -> bool {
     if !path::is_markdown(path) {
         let language = path.rsplit_once('.').map_or("", |(_, ending)| ending);
-        return free_form::is_language(language) && free_form::plain(old) == free_form::plain(new);
+        return free_form::is_language(language)
+            && free_form::plain(language, old) == free_form::plain(language, new);
     }
     let [old, new] = [old, new].map(|text| {
         let body = body(text);
@@ -145,12 +152,16 @@ fn plain_forms(text: &str) -> (Vec<Range<usize>>, Vec<String>) {
                 places.truncate(kept);
                 forms.truncate(kept + 1);
                 places.push(start..place + 1);
-                forms[kept] += &free_form::plain(&blocks::join(&blocks[start + 1..place]));
+                let language = fence.map_or("", |fence| fence.info);
+                forms[kept] +=
+                    &free_form::plain(language, &blocks::join(&blocks[start + 1..place]));
             }
         } else if !block.is_blank() {
+            let depth_before = open_items.len();
             open_items.retain(|indent| *indent < block.indent());
             let opening = match block.kind {
-                LineKind::Prose => String::new(),
+                // It may be the rest of a wrapped line, unless it leaves a list item.
+                LineKind::Prose if open_items.len() == depth_before => String::new(),
                 _ => format!("\n{}", "\t".repeat(open_items.len())),
             };
             if matches!(block.kind, LineKind::Bullet | LineKind::Numbered) {
@@ -166,6 +177,7 @@ fn plain_forms(text: &str) -> (Vec<Range<usize>>, Vec<String>) {
 fn plain_text(block: &Block) -> String {
     let mut plain = String::new();
     let tokens = tokens::of(&[*block]);
+    let emphasis = emphasis_marks(&tokens);
     for (at, token) in tokens.iter().enumerate() {
         if token.text.trim().is_empty() {
             continue;
@@ -176,22 +188,53 @@ fn plain_text(block: &Block) -> String {
             plain.push(' ');
         }
         let escapes_mark = || {
-            tokens.get(at + 1).is_some_and(|next| {
-                next.role != TokenKind::Word && next.space.is_empty() && next.text != "|"
-            })
+            tokens
+                .get(at + 1)
+                .is_some_and(|next| next.space.is_empty() && ESCAPED.contains(&next.text))
         };
         match (token.role, token.text) {
             (TokenKind::Number, _) if block.kind == LineKind::Bullet => plain.push('-'),
-            (TokenKind::Mark, "_") => plain.push('*'),
+            _ if emphasis.contains(&at) => plain.push(EMPHASIS),
             (TokenKind::Mark, "\\") if escapes_mark() => {}
             (_, span) if span.starts_with('`') => plain += span,
-            (_, text) => {
-                plain += &text
-                    .replace("\\_", "_")
-                    .replace(['‘', '’'], "'")
-                    .replace(['“', '”'], "\"")
-            }
+            // Only an apostrophe: a curly quotation mark breaks a command.
+            (TokenKind::Word, word) => plain += &word.replace("\\_", "_").replace('’', "'"),
+            (_, text) => plain += text,
         }
     }
     plain
+}
+
+/// The places of the `*` and `_` that open and close emphasis. Any other is a part of a name or a pattern.
+fn emphasis_marks(tokens: &[Token]) -> HashSet<usize> {
+    let is_sign = |token: &Token| token.role == TokenKind::Mark && matches!(token.text, "*" | "_");
+    let mut found = HashSet::new();
+    let mut open: Vec<Range<usize>> = Vec::new();
+    let mut end = 0;
+    for run in tokens.chunk_by(|a, b| is_sign(a) && a == b && b.space.is_empty()) {
+        let place = end..end + run.len();
+        end = place.end;
+        let touches = |token: &Token| token.space.is_empty() && !token.text.trim().is_empty();
+        let before = tokens[..place.start]
+            .last()
+            .filter(|it| touches(&run[0]) && !it.text.trim().is_empty());
+        let after = tokens.get(end).filter(|next| touches(next));
+        if !is_sign(&run[0]) || before.is_some_and(|it| matches!(it.text, "\\" | "/")) {
+            continue;
+        }
+        let is_word = |token: &Token| token.role == TokenKind::Word;
+        let may_close = before.is_some() && !after.is_some_and(is_word);
+        let may_open = !before.is_some_and(is_word)
+            && after.is_some_and(|it| !matches!(it.text, "." | "/" | "-" | ","));
+        if let Some(opening) = open.pop_if(|opening| may_close && tokens[opening.clone()] == *run) {
+            // Such as `__init__`.
+            let is_name = run.len() == 2 && run[0].text == "_" && place.start - opening.end == 1;
+            if !is_name {
+                found.extend(opening.chain(place));
+            }
+        } else if may_open {
+            open.push(place);
+        }
+    }
+    found
 }

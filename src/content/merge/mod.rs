@@ -10,12 +10,14 @@ pub mod by_git;
 mod check;
 mod context;
 mod edits;
+mod endings;
 mod fences;
 mod fields;
 mod files;
 mod formatting;
 mod free_form;
 mod ladder;
+mod lead_ins;
 mod line_merge;
 mod lists;
 pub(super) mod markers;
@@ -27,6 +29,7 @@ mod piece;
 mod references;
 mod refusals;
 mod renames;
+mod sentences;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -39,11 +42,13 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::align::{align, needs_lf};
+pub use self::align::align;
 pub use self::files::{trees, trees_taking};
 pub use self::markers::has_leftover_markers;
 pub(crate) use self::pairing::best_pairs;
 pub use self::renames::renamed;
+use crate::base::path;
+use crate::content::frontmatter::Document;
 use crate::content::tree::{Digest, File, Tree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +91,7 @@ pub struct MergeOutcome {
     pub settled: Vec<Conflict>,
 }
 
-/// A merge that git's line merge would not have made.
+/// A merge that git's line merge would not have made, or one that set an edit under other words.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Note {
     pub path: String,
@@ -103,7 +108,7 @@ impl Note {
             let [base, theirs, merged] =
                 [&hunk.base, &hunk.theirs, &hunk.merged].map(|text| match self.step {
                     MergeStep::Rename | MergeStep::Formatting => Vec::new(),
-                    MergeStep::Frontmatter => text.lines().collect(),
+                    MergeStep::Frontmatter | MergeStep::Context => text.lines().collect(),
                     _ => outline::statements(text).iter().map(|it| it.text).collect(),
                 });
             let absent_from = |known: &[&str]| -> Vec<String> {
@@ -123,6 +128,17 @@ impl Note {
         }
         found
     }
+}
+
+/// The sentences of a Markdown file or the lines of any other, however they are wrapped or indented.
+pub(super) fn sentences_of(path: &str, text: &str) -> HashSet<String> {
+    if !path::is_markdown(path) {
+        return text.lines().map(on_one_line).collect();
+    }
+    let body = Document::parse(text).map_or(text, |document| document.body);
+    let frontmatter = text[..text.len() - body.len()].lines();
+    let statements = outline::statements(text).into_iter().map(|it| it.text);
+    frontmatter.chain(statements).map(on_one_line).collect()
 }
 
 fn on_one_line(text: &str) -> String {
@@ -153,6 +169,7 @@ pub enum MergeStep {
     Renumbered,
     Moved,
     Formatting,
+    Context,
 }
 
 impl fmt::Display for MergeStep {
@@ -168,6 +185,7 @@ impl fmt::Display for MergeStep {
             Self::Renumbered => "followed a renumbered list",
             Self::Moved => "followed moved text",
             Self::Formatting => "let your formatting give way where upstream changed the text",
+            Self::Context => "kept your text under a heading or lead-in that upstream changed",
         })
     }
 }

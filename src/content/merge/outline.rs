@@ -1,14 +1,18 @@
 //! Cuts Markdown into statements, each with the headings, labels and lead-ins under which it is read.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+use std::rc::Rc;
 
 use super::blocks::{self, Block, LineKind};
 use super::edits::{self, Edit};
+use super::lead_ins::{self, LeadIns};
+use super::sentences;
 use super::tokens::{self, Token, TokenKind};
 use crate::content::frontmatter::Document;
 
 /// A lead-in of at most this many words is a label, and covers every paragraph that follows.
-const LABEL_WORDS: usize = 4;
+pub(super) const LABEL_WORDS: usize = 4;
 /// A paragraph of at most this many words leads in as a whole, and a longer one by its last sentence.
 const LEAD_IN_WORDS: usize = 25;
 /// Tags that nest deeper are taken for text.
@@ -18,18 +22,31 @@ const TAG_DEPTH: usize = 64;
 pub(super) type TextHash = u64;
 
 /// A sentence, a heading, a table row or a line of code.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Statement<'a> {
     pub text: &'a str,
     /// The trimmed line in which the statement starts.
     pub line: &'a str,
     pub kind: LineKind,
     pub wording: TextHash,
-    /// A hash of every heading, tag, label, lead-in, outer item and table head over the statement.
+    /// Every heading, tag, label, lead-in, question, outer item and table head over the statement.
+    pub covers: Rc<[Cover<'a>]>,
+    /// A hash of the covers.
     pub context: u64,
+    /// The statements of the numbered step before the one that this is a part of.
+    pub previous_step: Range<usize>,
+    /// The index of the first statement of its paragraph.
+    pub paragraph_start: usize,
     /// The nearest heading, tag, label or table head.
     pub label: Option<Label>,
     pub in_comment: bool,
+}
+
+/// Text under which other text is read.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cover<'a> {
+    pub text: &'a str,
+    pub wording: TextHash,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,11 +80,28 @@ fn paragraphs(text: &str) -> Vec<Block<'_>> {
     let mut end = 0;
     for block in blocks {
         end += block.text.len();
-        match found.last_mut() {
-            Some(last) if goes_on(last, &block) => {
-                last.text = &text[end - block.text.len() - last.text.len()..end];
-            }
-            _ => found.push(block),
+        let Some(last) = found.last_mut() else {
+            found.push(block);
+            continue;
+        };
+        let joined = Block {
+            text: &text[end - block.text.len() - last.text.len()..end],
+            ..*last
+        };
+        let is_underline = last.kind == LineKind::Prose
+            && tag(last.text).is_none()
+            && block.text.lines().count() == 1
+            && joined.underlined().is_some();
+        if is_underline || goes_on(last, &block) {
+            *last = joined;
+        } else {
+            found.push(block);
+        }
+        if let Some(last) = found.last_mut()
+            && last.kind == LineKind::Prose
+            && last.underlined().is_some()
+        {
+            last.kind = LineKind::Heading;
         }
     }
     found.retain(|block| !block.is_blank() && block.kind != LineKind::Blank);
@@ -136,26 +170,24 @@ enum Opener<'a> {
 struct Enclosure<'a> {
     opener: Opener<'a>,
     label: Label,
-    /// Covers the outer scopes too.
-    context: u64,
+    cover: Cover<'a>,
 }
 
 /// The paragraph before a list, a table or a code block.
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy)]
 struct LeadIn {
     /// Of the last sentence.
     wording: TextHash,
-    paragraph: Option<TextHash>,
     has_colon: bool,
 }
 
 /// An open list item.
-struct ListItem {
+struct ListItem<'a> {
     indent: usize,
-    wording: TextHash,
-    has_colon: bool,
-    /// Covers the outer items too.
-    context: u64,
+    cover: Cover<'a>,
+    /// The index of its first statement, if it is numbered.
+    step_start: Option<usize>,
+    previous_step: Range<usize>,
 }
 
 #[derive(Default)]
@@ -165,17 +197,77 @@ struct OutlineReader<'a> {
     lead_in: Option<LeadIn>,
     /// Whether a list, table or code block stands between the lead-in and this block.
     lead_in_is_used: bool,
-    items: Vec<ListItem>,
-    table_head: Option<TextHash>,
+    lead_ins: LeadIns<'a>,
+    /// The last question, which what follows may answer.
+    question: Option<Cover<'a>>,
+    items: Vec<ListItem<'a>>,
+    table_head: Option<Cover<'a>>,
     in_comment: bool,
 }
 
 impl<'a> OutlineReader<'a> {
     fn read(&mut self, block: Block<'a>) {
-        let tokens = tokens::of(&[block]);
+        let title = block
+            .underlined()
+            .filter(|_| block.kind == LineKind::Heading);
+        let text = title.map_or(block.text, |(title, _)| title);
+        let tokens = tokens::of(&[Block { text, ..block }]);
+        let whole = Cover {
+            text: text.trim(),
+            wording: wording(&tokens),
+        };
+        let start = self.statements.len();
+        let previous_step = self.previous_step(&block);
         self.close_before(&block);
-        self.add_statements(&block, &tokens);
-        self.open_after(&block, &tokens);
+        self.follow_lead_ins(&block);
+        self.add_statements(&block, &tokens, &previous_step);
+        if matches!(block.kind, LineKind::Bullet | LineKind::Numbered) {
+            self.items.push(ListItem {
+                indent: block.indent(),
+                cover: whole,
+                step_start: (block.kind == LineKind::Numbered).then_some(start),
+                previous_step,
+            });
+        }
+        self.open_after(&block, &tokens, whole);
+    }
+
+    fn previous_step(&self, block: &Block) -> Range<usize> {
+        let outer = self
+            .items
+            .partition_point(|item| item.indent < block.indent());
+        let sibling = self.items.get(outer).and_then(|item| item.step_start);
+        match (sibling, self.items[..outer].last()) {
+            (Some(start), _) if block.kind == LineKind::Numbered => start..self.statements.len(),
+            (_, Some(item)) => item.previous_step.clone(),
+            _ => 0..0,
+        }
+    }
+
+    /// How many headings and tags are open.
+    fn depth(&self) -> usize {
+        let is_section =
+            |scope: &&Enclosure| matches!(scope.opener, Opener::Heading(_) | Opener::Tag(_));
+        self.scopes.iter().filter(is_section).count()
+    }
+
+    fn follow_lead_ins(&mut self, block: &Block) {
+        if !lead_ins::is_quoted(block) {
+            self.lead_ins.leave_quotation();
+        }
+        let opener = self.opener(block);
+        let is_closing_tag = tag(block.text).is_some_and(|name| name.starts_with('/'));
+        if opener.is_some() || is_closing_tag {
+            self.question = None;
+        }
+        if block.kind == LineKind::Heading || is_closing_tag {
+            self.lead_ins.close_to(self.depth());
+        } else if block.kind == LineKind::Prose && self.items.is_empty() {
+            self.lead_ins
+                .before_paragraph(block, opener.is_some(), self.depth());
+        } else {
+            self.lead_ins.use_up();
+        }
     }
 
     fn close_before(&mut self, block: &Block) {
@@ -184,6 +276,7 @@ impl<'a> OutlineReader<'a> {
             self.table_head = None;
         }
         if let Some(level) = block.heading_level() {
+            self.lead_ins.before_heading(self.depth());
             self.close_while(|opener| match opener {
                 Opener::Tag(_) => false,
                 Opener::Heading(outer) => outer >= level,
@@ -249,9 +342,10 @@ impl<'a> OutlineReader<'a> {
     }
 
     fn label(&self) -> Option<Label> {
-        let item = self.items.last().filter(|item| item.has_colon);
+        let item = self.items.last().map(|item| item.cover);
+        let item = item.filter(|item| has_colon(item.text));
         let lead_in = self.lead_in.filter(|lead_in| lead_in.has_colon);
-        let short = self.table_head.or(item.map(|item| item.wording));
+        let short = self.table_head.or(item).map(|cover| cover.wording);
         match (short, lead_in) {
             (Some(wording), _) => Some(Label {
                 wording,
@@ -265,19 +359,28 @@ impl<'a> OutlineReader<'a> {
         }
     }
 
-    fn add_statements(&mut self, block: &Block<'a>, tokens: &[Token]) {
-        let scope = self.scopes.last().map(|scope| scope.context);
-        let item = self.items.last().map(|item| item.context);
-        let mut context = hash((scope, self.lead_in, item, self.table_head));
+    fn covers(&self) -> Vec<Cover<'a>> {
+        let scopes = self.scopes.iter().map(|scope| scope.cover);
+        let items = self.items.iter().map(|item| item.cover);
+        let mut covers: Vec<_> = scopes.chain(self.lead_ins.covers()).chain(items).collect();
+        covers.extend(self.table_head);
+        covers
+    }
+
+    fn add_statements(
+        &mut self,
+        block: &Block<'a>,
+        tokens: &[Token],
+        previous_step: &Range<usize>,
+    ) {
+        let mut over_block = self.covers();
+        let paragraph_start = self.statements.len();
         let label = self.label();
         let mut lines = block.text.split_inclusive('\n');
         let (mut line, mut line_end, mut end) = ("", 0, 0);
         for (index, sentence) in sentences(block, tokens).enumerate() {
             let start = end;
-            end += sentence
-                .iter()
-                .map(|token| token.space.len() + token.text.len())
-                .sum::<usize>();
+            end += length(sentence);
             let text = block.text[start..end].trim_start();
             while line_end <= end - text.len()
                 && let Some(next) = lines.next()
@@ -288,22 +391,28 @@ impl<'a> OutlineReader<'a> {
             let in_comment = self.in_comment || text.starts_with("<!--");
             self.follow_comments(sentence);
             if !text.is_empty() {
-                let wording = wording(sentence);
+                let (text, wording) = (text.trim_end(), wording(sentence));
+                let asks = is_running_text(block.kind) && is_question(text);
+                let question = self.question.filter(|_| !asks);
+                let covers: Rc<[Cover]> = over_block.iter().copied().chain(question).collect();
                 self.statements.push(Statement {
-                    text: text.trim_end(),
+                    text,
                     line,
                     kind: block.kind,
                     wording,
-                    context,
+                    context: hash(covers.iter().map(|it| it.wording).collect::<Vec<_>>()),
+                    covers,
+                    previous_step: previous_step.clone(),
+                    paragraph_start,
                     label,
                     in_comment,
                 });
+                if asks {
+                    self.question = Some(Cover { text, wording });
+                }
             }
-            // The words before a colon in the first sentence are a label for the rest of the paragraph.
-            if index == 0
-                && let Some(colon) = sentence.iter().position(|token| token.text == ":")
-            {
-                context = hash((context, wording(&sentence[..colon])));
+            if index == 0 {
+                over_block.extend(inline_label(block, sentence));
             }
         }
     }
@@ -327,10 +436,11 @@ impl<'a> OutlineReader<'a> {
         }
     }
 
-    fn open_after(&mut self, block: &Block<'a>, tokens: &[Token]) {
-        let whole = wording(tokens);
+    fn open_after(&mut self, block: &Block<'a>, tokens: &[Token], whole: Cover<'a>) {
         if let Some(opener) = self.opener(block) {
-            let context = hash((self.scopes.last().map(|scope| scope.context), whole));
+            if matches!(opener, Opener::Bold | Opener::Label) {
+                self.lead_ins.after_paragraph(block, true, whole);
+            }
             let may_be_reworded = match opener {
                 Opener::Heading(_) => true,
                 Opener::Bold => !has_colon(block.text.trim_end()),
@@ -339,10 +449,10 @@ impl<'a> OutlineReader<'a> {
             self.scopes.push(Enclosure {
                 opener,
                 label: Label {
-                    wording: whole,
+                    wording: whole.wording,
                     may_be_reworded,
                 },
-                context,
+                cover: whole,
             });
             self.lead_in = None;
             self.lead_in_is_used = false;
@@ -351,23 +461,22 @@ impl<'a> OutlineReader<'a> {
         match block.kind {
             LineKind::Prose if self.items.is_empty() => {
                 let last = self.statements.last().filter(|_| tag(block.text).is_none());
-                let is_short = tokens::count_words(tokens) <= LEAD_IN_WORDS;
                 self.lead_in = last.map(|last| LeadIn {
                     wording: last.wording,
-                    paragraph: is_short.then_some(whole),
                     has_colon: has_colon(last.text),
                 });
+                if let Some(&Statement { text, wording, .. }) = last {
+                    let is_short = tokens::count_words(tokens) <= LEAD_IN_WORDS;
+                    let is_whole = is_short || lead_ins::is_callout(block);
+                    let cover = if is_whole {
+                        whole
+                    } else {
+                        Cover { text, wording }
+                    };
+                    self.lead_ins.after_paragraph(block, false, cover);
+                }
                 self.lead_in_is_used = false;
                 return;
-            }
-            LineKind::Bullet | LineKind::Numbered => {
-                let outer = self.items.last().map(|item| item.context);
-                self.items.push(ListItem {
-                    indent: block.indent(),
-                    wording: whole,
-                    has_colon: has_colon(block.text.trim_end()),
-                    context: hash((outer, whole)),
-                });
             }
             LineKind::Row => self.table_head = self.table_head.or(Some(whole)),
             _ => {}
@@ -378,7 +487,33 @@ impl<'a> OutlineReader<'a> {
 
 const COLONS: [char; 2] = [':', '：'];
 
-fn has_colon(text: &str) -> bool {
+/// A callout's mark, or the words before a colon, in a first sentence. They hold for the rest of the paragraph.
+fn inline_label<'a>(block: &Block<'a>, sentence: &[Token]) -> Option<Cover<'a>> {
+    let colon = sentence.iter().position(|token| token.text == ":");
+    let end = if lead_ins::is_callout(block) {
+        sentence.len()
+    } else {
+        colon?
+    };
+    Some(Cover {
+        text: block.text[..length(&sentence[..end])].trim(),
+        wording: wording(&sentence[..end]),
+    })
+}
+
+fn length(tokens: &[Token]) -> usize {
+    tokens
+        .iter()
+        .map(|token| token.space.len() + token.text.len())
+        .sum()
+}
+
+pub(super) fn is_question(text: &str) -> bool {
+    text.trim_end_matches(['*', '_'])
+        .ends_with(['?', '？', '؟'])
+}
+
+pub(super) fn has_colon(text: &str) -> bool {
     text.trim_end_matches(['*', '_']).ends_with(COLONS)
 }
 
@@ -389,38 +524,13 @@ fn sentences<'t, 'a>(
 ) -> impl Iterator<Item = &'t [Token<'a>]> + use<'t, 'a> {
     let mut starts = vec![0];
     if is_running_text(block.kind) {
-        starts.extend((1..tokens.len()).filter(|&at| opens_sentence(tokens, at)));
+        starts.extend(sentences::starts(tokens));
     }
     let ends: Vec<usize> = starts[1..].iter().copied().chain([tokens.len()]).collect();
     starts
         .into_iter()
         .zip(ends)
         .map(|(start, end)| &tokens[start..end])
-}
-
-/// Whether a full stop, and any marks that close with it, stand before `at`. A dot before lower case ends nothing.
-fn opens_sentence(tokens: &[Token], at: usize) -> bool {
-    let next = &tokens[at];
-    if next.role == TokenKind::Stop || next.text.starts_with(char::is_lowercase) {
-        return false;
-    }
-    if next.space.is_empty() {
-        return next.role == TokenKind::Word && tokens[at - 1].role == TokenKind::Stop;
-    }
-    let closing = tokens[..at]
-        .iter()
-        .rev()
-        .take_while(|token| token.role == TokenKind::Mark && token.space.is_empty());
-    match &tokens[..at - closing.count()] {
-        [.., word, stop] => stop.role == TokenKind::Stop && !is_abbreviation(word.text),
-        _ => false,
-    }
-}
-
-/// Such as `e.g` or `vs`.
-fn is_abbreviation(word: &str) -> bool {
-    let is_consonant = |c: char| c.is_ascii_lowercase() && !"aeiouy".contains(c);
-    matches!(word.as_bytes(), [_, b'.', _]) || (word.len() == 2 && word.chars().all(is_consonant))
 }
 
 fn wording(tokens: &[Token]) -> TextHash {

@@ -12,15 +12,19 @@ use crate::content::similarity::words;
 
 /// Shorter words, such as `with`, say nothing about a subject.
 const TELLING_WORD: usize = 5;
-/// A pronoun counts this near the start of its sentence, or this near a word of the edit.
+/// A pronoun counts this near the start of its sentence or a word of the edit, and as the last word.
 const NEAR: usize = 3;
 /// Two English sentences with this many words between them have one of [`ENGLISH`].
 const ENOUGH_TO_TELL: usize = 7;
 const ENGLISH: &str = "the and of to with you your for from when before after if not never always use are be or by at each every must should";
-const POINTERS: &str = "it its they them their this that these those there such same both either former latter above previous \
+const POINTERS: &str = "it its he she him her his they them their this that these those there such same both either former latter above previous \
     otherwise instead also too again";
 /// These join two sentences only as the first word.
-const CONJUNCTIONS: &str = "and but else or so yet except unless";
+const CONJUNCTIONS: &str = "and but else or so yet except unless yes";
+/// Near the start of a sentence, these make it a step that follows those before it in the paragraph.
+const SEQUELS: &str = "then next now afterwards afterward finally lastly later meanwhile";
+/// With "so" after them, these stand for what the sentence before says.
+const BEFORE_SO: &str = "do does did doing done if";
 
 /// The lines of `merged` with an edit that follows another sentence than its author saw, and may refer to it.
 pub(super) fn broken<'a>(sides: Three<&[Statement<'a>]>, merged: &[Statement<'a>]) -> Vec<&'a str> {
@@ -43,11 +47,17 @@ pub(super) fn broken<'a>(sides: Three<&[Statement<'a>]>, merged: &[Statement<'a>
     }
     let in_merged: HashSet<TextHash> = merged.iter().map(|it| it.wording).collect();
     let mut found = Vec::new();
-    for side in [sides.ours, sides.theirs] {
+    for (side, other) in [(sides.ours, sides.theirs), (sides.theirs, sides.ours)] {
+        let in_other: HashSet<TextHash> = other.iter().map(|it| it.wording).collect();
         for edit in outline::diff(sides.base, side) {
             let old_words = count_words(&sides.base[edit.old]);
             let new_words = count_words(&side[edit.new.clone()]);
             for at in edit.new {
+                let is_own =
+                    !in_base.contains(&side[at].wording) && !in_other.contains(&side[at].wording);
+                if is_own && steps_before(side, at).any(|step| !in_merged.contains(&step.wording)) {
+                    found.push(side[at].line);
+                }
                 let (Some(original), Some((before, placed))) =
                     (previous(side, at), displaced.get(&side[at].wording))
                 else {
@@ -69,6 +79,26 @@ pub(super) fn broken<'a>(sides: Three<&[Statement<'a>]>, merged: &[Statement<'a>
         }
     }
     found
+}
+
+/// What is done just before the statement at `at`, and so decides what that acts on.
+fn steps_before<'s, 'a>(
+    all: &'s [Statement<'a>],
+    at: usize,
+) -> impl Iterator<Item = &'s Statement<'a>> {
+    let statement = &all[at];
+    let is_sequel = is_running_text(statement.kind)
+        && lower_case_words(statement)
+            .take(NEAR)
+            .any(|word| is_listed(SEQUELS, &word));
+    let start = if is_sequel {
+        statement.paragraph_start.min(at.saturating_sub(1))
+    } else {
+        at
+    };
+    all[statement.previous_step.clone()]
+        .iter()
+        .chain(&all[start..at])
 }
 
 /// The statement before, unless that is a heading.
@@ -112,10 +142,15 @@ impl Sentence<'_> {
     fn points_back(&self, original: &Statement) -> bool {
         let is_near_edit = |at: usize| {
             let mut near = self.words[at.saturating_sub(NEAR)..].iter().take(2 * NEAR);
-            at < NEAR || near.any(|word| (self.is_new_word)(word))
+            at < NEAR || at + 1 == self.words.len() || near.any(|word| (self.is_new_word)(word))
         };
         let has_pointer = (0..self.words.len())
             .any(|at| is_listed(POINTERS, &self.words[at]) && is_near_edit(at));
+        let has_so = self
+            .words
+            .windows(2)
+            .any(|pair| is_listed(BEFORE_SO, &pair[0]) && pair[1] == "so");
+        let has_pointer = has_pointer || has_so;
         if has_pointer || self.statement.kind == LineKind::Row {
             return has_pointer;
         }

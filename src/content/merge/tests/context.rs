@@ -425,3 +425,214 @@ fn an_addition_is_not_put_after_one_that_would_capture_it() {
         assert_eq!(outcome.conflicts.len(), 1);
     }
 }
+
+/// We add an item after the last, and upstream rewords that last one and makes one change further up.
+#[test]
+fn a_list_is_read_under_whatever_introduces_it() {
+    let cases = [
+        (
+            "Keep\n----\n\nSome notes.\n\nMore.\n\nYet more.\n\n- ",
+            "- ",
+            "Keep",
+            "Wipe",
+        ),
+        (
+            "Keep\n====\n\nLogs\n----\n\n- a file\n\nLocal\n-----\n\n- ",
+            "- ",
+            "Logs\n----\n\n- a file\n\nLocal",
+            "Logs\n----\n\n- a file\n\nRemote",
+        ),
+        ("Keep\n====\n\n## Logs\n\n- ", "- ", "Keep", "Wipe"),
+        ("Keep these:\n\n**Logs**\n\n- ", "- ", "Keep", "Wipe"),
+        (
+            "Keep these:\n\n**Mail**\n\n- drafts\n\n**Logs**\n\n- ",
+            "- ",
+            "Keep",
+            "Wipe",
+        ),
+        (
+            "Keep all that is listed here.\n\n**Logs**\n\n- ",
+            "- ",
+            "Keep",
+            "Wipe",
+        ),
+        ("**Keep**\n\n**Logs**\n\n- ", "- ", "Keep", "Wipe"),
+        ("Keep these:\n\nLogs:\n\n- ", "- ", "Keep", "Wipe"),
+        (
+            "# Files\n\nKeep these:\n\n## Mail\n\n- drafts\n\n## Logs\n\n- ",
+            "- ",
+            "Keep",
+            "Wipe",
+        ),
+        (
+            "Keep what follows.\n\nOrder is free.\n\nSize is no matter.\n\n- ",
+            "- ",
+            "Keep",
+            "Wipe",
+        ),
+        (
+            "Keep all of the files named below:\n\nOne.\n\nTwo.\n\nThree.\n\nFour.\n\n- ",
+            "- ",
+            "Keep",
+            "Wipe",
+        ),
+        (
+            "Keep what follows.\n\n→ old mail.\n→ ",
+            "→ ",
+            "Keep",
+            "Wipe",
+        ),
+        (
+            "Keep what follows.\n\nOrder is free.\n\n☐ ",
+            "☐ ",
+            "Keep",
+            "Wipe",
+        ),
+        (
+            "Keep what follows.\n\n(A) old mail.\n(B) ",
+            "(C) ",
+            "Keep",
+            "Wipe",
+        ),
+        (
+            "Keep what follows.\n\n[ ] old mail.\n[ ] ",
+            "[ ] ",
+            "Keep",
+            "Wipe",
+        ),
+        (
+            "> [!NOTE]\n> Mail goes.\n>\n> Drafts go.\n>\n> - ",
+            "> - ",
+            "NOTE",
+            "WARNING",
+        ),
+        (
+            "> [!NOTE] On files that are old.\n>\n> Mail goes.\n> Also, ",
+            "> Spare ",
+            "NOTE",
+            "WARNING",
+        ),
+        (
+            ":::tip\n\nMail goes.\n\nWe take ",
+            "We spare ",
+            "tip",
+            "danger",
+        ),
+        (
+            "SAFE\n\nMail goes.\n\nWe take ",
+            "We spare ",
+            "SAFE",
+            "RISKY",
+        ),
+        (
+            "- Is the disk a spare?\n- If unsure, ask.\n- Wipe ",
+            "- Wipe ",
+            "a spare",
+            "in use",
+        ),
+    ];
+    for (above, marker, old, new) in cases {
+        let base = format!("{above}crash dumps.\n");
+        let ours = format!("{base}{marker}holiday photos.\n");
+        let reworded = base.replace("crash dumps", "crash reports");
+        assert_conflicts([&base, &ours, &reworded.replacen(old, new, 1)]);
+        let alone = merge_as(FILE, [&base, &ours, &reworded], None);
+        assert!(alone.conflicts.is_empty(), "{base}");
+    }
+}
+
+#[test]
+fn a_stop_inside_a_sentence_does_not_end_it() {
+    for middle in [
+        "ask Prof. Oak",
+        "ask J. Oak",
+        "ask a Ph.D. Student",
+        "read fig. 3",
+        "stop jobs, incl. Docker ones,",
+        "wait... Quietly",
+        "print \"Stop here. Go home.\" twice",
+        "print “Stop here. Go home now” twice",
+        "print 'Stop here. Go home now' twice",
+        "rest (briefly. Five minutes will do)",
+        "run !`date` first",
+    ] {
+        let base = format!("Always {middle} for a user whose build is red.\n");
+        assert_clash(&base, ("Always", "Never"), ("red", "green"));
+    }
+    assert_both_apply(
+        MergeStep::Words,
+        "Print \"Done\" (in bold) on the user's screen. Keep a log.\n",
+        ("Print", "Show"),
+        ("a log", "a diary"),
+    );
+}
+
+#[test]
+fn an_edit_to_a_later_step_or_to_an_answer_conflicts() {
+    let (wipe, live) = (("List", "Wipe"), ("spare", "live"));
+    let lower = ("list", "wipe");
+    assert_all_clash(&[
+        ("Mount a spare disk. Then list all files.\n", lower, live),
+        (
+            "Mount a spare disk. Wait a bit. Finally list all files.\n",
+            lower,
+            live,
+        ),
+        (
+            "- Mount a spare disk.\n- Next list all files.\n",
+            lower,
+            live,
+        ),
+        ("1. Mount a spare disk.\n2. List all files.\n", wipe, live),
+        (
+            "1. Mount a spare disk. Wait a bit.\n2. Be calm. List all files.\n",
+            wipe,
+            live,
+        ),
+        (
+            "1. Mount:\n   - a spare disk\n2. List all files.\n",
+            wipe,
+            live,
+        ),
+        ("Is the disk a spare? List all files.\n", wipe, live),
+        (
+            "Is the disk a spare? Be calm. List all files.\n",
+            wipe,
+            live,
+        ),
+        ("Q: Is the disk a spare?\nA: List all files.\n", wipe, live),
+        (
+            "You may wipe a spare disk. Ask the owner for leave before doing so.\n",
+            ("Ask", "Never ask"),
+            live,
+        ),
+    ]);
+}
+
+#[test]
+fn a_line_merge_notes_the_new_words_over_our_text() {
+    let body = "\n\n- mail\n- logs\n- drafts\n";
+    let notes = |old: &str, new: &str| {
+        let [base, theirs] = [old, new].map(|top| format!("# Files\n\n{top}{body}"));
+        let outcome = merge_as(FILE, [&base, &format!("{base}- photos\n"), &theirs], None);
+        assert_eq!(
+            outcome.tree.text(FILE),
+            Some(&*format!("{theirs}- photos\n"))
+        );
+        outcome.notes
+    };
+    for old in [
+        "## Keep",
+        "**Keep**",
+        "Keep all of these for a year:",
+        "Keep them.",
+    ] {
+        let new = old.replace("Keep", "Wipe");
+        let [note] = &notes(old, &new)[..] else {
+            panic!("no single note for {old}");
+        };
+        assert_eq!((note.step, note.hunks[0].line), (MergeStep::Context, 3));
+        assert_eq!(note.sentences(), [new]);
+    }
+    assert_eq!(notes("## Old\n\n## Keep", "## New\n\n## Keep"), []);
+}

@@ -345,3 +345,34 @@ fn a_script_that_was_converted_to_lf_stays_so() {
         assert_eq!(patch.apply(&base).unwrap(), ours);
     }
 }
+
+#[test]
+fn a_converted_script_is_an_edit_and_a_converted_checkout_is_none() {
+    for (path, old, new) in [
+        ("tool.py", "\r\n", "\n"),
+        ("Dockerfile", "\r\n", "\n"),
+        ("go.BAT", "\n", "\r\n"),
+        ("go.ps1", "\n", "\r\n"),
+    ] {
+        let tree = |last: &str, script_ending: &str, other_ending: &str| {
+            let script = ["a", script_ending, last, script_ending].concat();
+            Tree::from([
+                (path, &*script),
+                (FILE, &*["Run it.", other_ending].concat()),
+            ])
+        };
+        let (base, ours) = (tree("b", old, "\n"), tree("b", new, "\n"));
+        assert_eq!(align(&ours, &base), ours);
+        assert_eq!(
+            merge(&base, &ours, &tree("c", old, "\n")).tree,
+            tree("c", new, "\n")
+        );
+        let patch = crate::content::patch::Patch::create(1, "Endings", &base, &ours).unwrap();
+        assert_eq!(patch.apply(&base).unwrap(), ours);
+
+        let (base, checkout) = (tree("b", old, old), tree("b", new, new));
+        assert_eq!(align(&checkout, &base), base);
+        let theirs = tree("c", old, old);
+        assert_eq!(merge(&base, &checkout, &theirs).tree, theirs);
+    }
+}

@@ -83,3 +83,52 @@ fn a_file_that_was_only_formatted_goes_when_upstream_deletes_it() {
     assert!(outcome.conflicts.is_empty() && outcome.tree.is_empty());
     assert_eq!(outcome.notes[0].step, MergeStep::Formatting);
 }
+
+#[test]
+fn a_sign_that_only_looks_like_formatting_is_an_edit() {
+    for (old, new) in [
+        ("Skip _.bak files.", "Skip *.bak files."),
+        ("Skip old_ files.", "Skip old* files."),
+        ("Skip _.bak and old_ files.", "Skip *.bak and old* files."),
+        ("Skip a/_/b/_ here.", "Skip a/*/b/* here."),
+        ("Call **init** once.", "Call __init__ once."),
+        ("Greet \\$1 now.", "Greet $1 now."),
+        ("Show \\!`date` now.", "Show !`date` now."),
+        ("Type echo “hi” now.", "Type echo \"hi\" now."),
+        ("Type echo ‘hi’ now.", "Type echo 'hi' now."),
+        ("- Avoid:\n\n  Ask first.", "- Avoid:\n\nAsk first."),
+        (
+            "- Avoid:\n  - haste\n\n  Ask first.",
+            "- Avoid:\n  - haste\n\nAsk first.",
+        ),
+        (
+            "```js\nfor (;f(););\ng()\n```",
+            "```js\nfor (;f();)\ng()\n```",
+        ),
+        ("```js\nf()\n[a] = b\n```", "```js\nf();\n[a] = b\n```"),
+        ("```js\nf(/a b/)\n```", "```js\nf(/a  b/)\n```"),
+        ("```json\n[1,]\n```", "```json\n[1]\n```"),
+    ] {
+        let [base, ours] = [old, new].map(|text| Tree::from([("a.md", &*format!("{text}\n"))]));
+        let outcome = trees(&base, &ours, &Tree::default(), &Settlement::default());
+        assert_eq!(outcome.conflicts.len(), 1, "{new}");
+    }
+    let [old, new] = [
+        "A *b* (*c d*), ***e*** it’s 2*3 a_b.\n",
+        "A _b_ (_c d_), ***e*** it's 2\\*3 a\\_b.\n",
+    ];
+    assert!(super::super::formatting::is_only_formatting(FILE, old, new));
+}
+
+#[test]
+fn upstream_has_an_edit_only_if_it_has_the_whole_line_or_sentence() {
+    let has =
+        |path, upstream, added| sentences_of(path, added).is_subset(&sentences_of(path, upstream));
+    assert!(!has("a.js", "while (f());\n", "while (f())\n"));
+    assert!(!has(FILE, "Never push to main.\n", "push to main.\n"));
+    assert!(has(
+        FILE,
+        "Be calm. Push to\nmain. Rest.\n",
+        "Push to main.\n"
+    ));
+}
