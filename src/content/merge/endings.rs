@@ -38,16 +38,16 @@ impl Conversions {
 
     /// The ending to which the user converted this file, if it is a script.
     ///
-    /// Only a Windows script gains by CRLF. Editors and `git pull` give it to single other files unasked.
+    /// Only the way that suits the script counts, CRLF for Windows and LF for the rest: git and editors
+    /// convert single files the other way unasked.
     pub fn deliberate(self, path: &str, original: &File, edited: &File) -> Option<Ending> {
         let new = ending(edited)?;
         if ending(original)? == new {
             return None;
         }
         let is_meant = match new {
-            Ending::Lf => {
-                needs_lf(path, edited) || (is_script(path, edited) && !self.some_became_lf)
-            }
+            Ending::Lf if needs_lf(path, edited) => true,
+            Ending::Lf => is_named(OTHER_SCRIPTS, path) && !self.some_became_lf,
             Ending::Crlf => {
                 let is_whole = Ending::usual(edited.bytes()) == new;
                 let is_alone = self.some_stayed_lf && !self.some_became_crlf;
