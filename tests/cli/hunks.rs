@@ -249,3 +249,18 @@ fn a_credential_whose_label_is_outside_the_hunk_is_neither_shown_nor_sent() {
         assert!(!prompt.exists());
     }
 }
+
+#[test]
+fn a_side_does_not_overrule_answers_that_a_later_edit_clashes_with() {
+    for (keys, code) in [("u", 3), ("", 0)] {
+        let (world, upstream) = World::with_skills(&["tidy"]);
+        for [old, mine, theirs] in TWO {
+            world.edit(TIDY, old, mine);
+            upstream.change("tidy", old, theirs);
+        }
+        assert_eq!(typing(&world, "resolve tidy", keys).0, 3);
+        world.edit(TIDY, "wave", "bow");
+        let run = world.run("resolve tidy --keep-local").exits(code);
+        assert_eq!(run.stdout.contains("tidy.earlier"), code == 3);
+    }
+}

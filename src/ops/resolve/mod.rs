@@ -268,12 +268,18 @@ impl Attempt {
         let shown = self.record.shown.get_or_insert_with(all_hunks).clone();
         // Otherwise a work folder is left over from a conflict that is past.
         let was_opened = !self.record.open.is_empty();
+        let name = self.name.clone();
+        let work = WorkFolder::of(workspace, &name);
         let mut has_chosen = false;
         for mut sheet in sheets {
             let was_shown = hunks::keys(&sheet.conflict.sides)
                 .iter()
                 .all(|hunk| shown.contains(hunk));
             if side == Side::Theirs && !was_shown {
+                continue;
+            }
+            // The conflict is laid out again first, which says where those answers went.
+            if was_opened && work.has_stranded_answers(&sheet.conflict.sides)? {
                 continue;
             }
             if was_opened && sheet.has_progress() {

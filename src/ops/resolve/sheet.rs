@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::work::{PLACEHOLDER, WorkFolder};
+use super::work::{PLACEHOLDER, WorkFolder, untouched};
 use crate::Result;
 use crate::base::{path, text};
 use crate::content::frontmatter::Document;
@@ -24,13 +24,6 @@ pub struct Sheet {
     /// Upstream's trees. The other side of a conflict may hold the user's patches too.
     public: Vec<Tree>,
     secrets: LocalSecrets,
-}
-
-fn untouched(sides: &Conflict) -> File {
-    sides
-        .marked
-        .clone()
-        .unwrap_or_else(|| File::plain(PLACEHOLDER))
 }
 
 fn secrets_of(sides: &Conflict, content: &Option<File>, public: &[Tree]) -> LocalSecrets {

@@ -16,6 +16,22 @@ use crate::{Error, Result};
 pub(super) const PLACEHOLDER: &str = "<<<<<<< This file cannot be merged as text.\n\
     Copy the one in ours/ or upstream/ over it, or delete it.\n>>>>>>>\n";
 
+/// The file in `merged/` before any answer.
+pub(super) fn untouched(conflict: &Conflict) -> File {
+    conflict
+        .marked
+        .clone()
+        .unwrap_or_else(|| File::plain(PLACEHOLDER))
+}
+
+fn is_same(a: &Option<File>, b: &Option<File>) -> bool {
+    a.as_ref().map(File::bytes) == b.as_ref().map(File::bytes)
+}
+
+fn tree_of(file: &str, content: &Option<File>) -> Tree {
+    Tree::from_iter(content.clone().map(|content| (file, content)))
+}
+
 /// Each conflicting file's three sides, and the `merged` file that the user edits.
 pub(super) struct WorkFolder<'a> {
     workspace: &'a Workspace,
@@ -47,9 +63,7 @@ impl<'a> WorkFolder<'a> {
         let mut tree = Tree::default();
         for EditConflict { sides, .. } in conflicts {
             let typed = self.answer(sides).unwrap_or_default().flatten();
-            let merged = typed
-                .or(sides.marked.clone())
-                .unwrap_or_else(|| File::plain(PLACEHOLDER));
+            let merged = typed.unwrap_or_else(|| untouched(sides));
             tree.insert(path::join("merged", &sides.path), merged);
             for (side, file) in [
                 ("base", &sides.base),
@@ -62,21 +76,33 @@ impl<'a> WorkFolder<'a> {
         Ok(tree)
     }
 
+    /// Whether the conflict is laid out, if perhaps with an earlier version of the user's side.
+    fn holds(&self, conflict: &Conflict) -> Result<bool> {
+        Ok(is_same(&self.read("base", &conflict.path)?, &conflict.base)
+            && is_same(&self.read("upstream", &conflict.path)?, &conflict.theirs))
+    }
+
+    /// Whether `merged/` holds answers that a later edit to the live file clashes with.
+    pub fn has_stranded_answers(&self, conflict: &Conflict) -> Result<bool> {
+        if !self.holds(conflict)? || self.answer(conflict)?.is_some() {
+            return Ok(false);
+        }
+        let file = conflict.path.as_str();
+        let [base, ours, theirs] = [&conflict.base, &self.read("ours", file)?, &conflict.theirs]
+            .map(|content| tree_of(file, content));
+        let then = merge::trees(&base, &ours, &theirs, &Settlement::default());
+        let laid_out = then.conflicts.first().map(untouched);
+        Ok(!is_same(&self.read("merged", file)?, &laid_out))
+    }
+
     /// What `merged/` holds for the conflict, with any edits made to the live file since it was
     /// laid out. `None` if it is not laid out, or those edits clash with what was typed.
     pub fn answer(&self, conflict: &Conflict) -> Result<Option<Option<File>>> {
         let file = conflict.path.as_str();
-        let is_same = |a: &Option<File>, b: &Option<File>| {
-            a.as_ref().map(File::bytes) == b.as_ref().map(File::bytes)
-        };
-        if !is_same(&self.read("base", file)?, &conflict.base)
-            || !is_same(&self.read("upstream", file)?, &conflict.theirs)
-        {
+        if !self.holds(conflict)? {
             return Ok(None);
         }
-        let tree = |content: &Option<File>| {
-            Tree::from_iter(content.clone().map(|content| (file, content)))
-        };
+        let tree = |content: &Option<File>| tree_of(file, content);
         // An editor may have changed the line endings, and Windows drops the mode.
         let platform = self.workspace.harness().platform();
         let reference = tree(&conflict.marked.clone().or(conflict.theirs.clone()));
