@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Base, LiveFiles};
+use super::{Base, EntryState, LiveFiles};
 use crate::Result;
 use crate::content::tree::Tree;
 use crate::source::git::work_tree::{Checkpoint, WorkTree};
@@ -56,5 +56,20 @@ impl Ignored {
             base.locked.installed = base.tree.digest();
         }
         Ok(())
+    }
+}
+
+impl EntryState<'_> {
+    /// `committed` with the files of `built` that it lacks only because git ignores them.
+    pub fn with_ignored_files(&self, committed: &Tree, built: &Tree) -> Tree {
+        let mut tree = committed.clone();
+        if let Some(ignored) = self.files().ok().flatten().and_then(Ignored::of) {
+            for (path, file) in built.iter() {
+                if !committed.contains(path) && ignored.covers(path) {
+                    tree.insert(path, file.clone());
+                }
+            }
+        }
+        tree
     }
 }

@@ -107,6 +107,14 @@ fn with_rules(
         let Some(change) = rules.get(&item.name) else {
             continue;
         };
+        if !change.undone.is_empty() {
+            let keys = change
+                .undone
+                .iter()
+                .map(|key| rules::target(key).to_owned());
+            let keys = keys.collect();
+            item.notices.push(Notice::RulesRemoved { keys });
+        }
         if !change.new.is_empty() {
             let prefixes = change.new.rules.replace.iter().filter_map(Prefix::of_rule);
             item.notices.push(Notice::RulesSaved {

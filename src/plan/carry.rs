@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use super::{Notice, Version};
 use crate::base::{fs, path};
 use crate::content::merge::{self, Settlement};
-use crate::content::plugin;
-use crate::content::rules::{self, Replace, Rules};
+use crate::content::rules::{self, Overridden, Replace, Rules};
 use crate::content::stack::Replay;
-use crate::content::tree::Tree;
+use crate::content::tree::{SKILL_FILE, Tree};
+use crate::content::{plugin, secrets};
 use crate::entry::{Edits, EntryState, LiveFiles, shaped};
 use crate::harness::Harness;
 use crate::harness::branches::{BranchEntry, Contest};
@@ -202,6 +202,7 @@ pub(super) fn carry(
     let merged = if edited == *base {
         built.clone()
     } else {
+        notices.extend(replaced_values(&adaptation.rules, base, &edited));
         let base = adaptation.apply(base)?;
         // A new key may stand elsewhere in the edited file than where its rule puts it.
         let edited = merge::align(&adaptation.apply(&edited)?, &base);
@@ -233,15 +234,28 @@ pub(super) fn carry(
     })
 }
 
-/// Litter that a program makes again. An editor's settings and a backup may be someone's work.
+/// The unsaved frontmatter values that `rules` overwrite.
+fn replaced_values(rules: &Rules, base: &Tree, edited: &Tree) -> Vec<Notice> {
+    let notice = |Overridden { key, new, .. }| {
+        let value = new.map(|value| {
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
+            // The key may be what marks the value as a secret.
+            let label = format!("{key}: ");
+            let line = format!("{label}{text}");
+            let shown = secrets::redact_text(SKILL_FILE, &line, &[base]);
+            shown.strip_prefix(&label).unwrap_or(&shown).to_owned()
+        });
+        Notice::EditReplaced { key, value }
+    };
+    let replaced = rules::overridden(rules, base, edited);
+    replaced.into_iter().map(notice).collect()
+}
+
+/// Litter that a program makes again.
 pub(super) fn is_generated(files: &LiveFiles, file: &str) -> bool {
-    let is_settings = file
-        .split('/')
-        .any(|part| matches!(part, ".vscode" | ".idea"));
-    let is_backup = [".bak", ".orig"]
-        .iter()
-        .any(|ending| file.ends_with(ending));
-    fs::is_litter(&files.path, file) && !is_settings && !is_backup
+    fs::is_litter(&files.path, file) && !path::is_handmade_litter(file)
 }
 
 pub(super) fn is_named(names: &[String], file: &str) -> bool {

@@ -21,7 +21,8 @@ pub struct Upstream {
     pub tree: Tree,
     pub is_file: bool,
     pub idle_rules: Vec<IdleRule>,
-    /// The files of a local folder that were not taken, since their names suggest secrets.
+    /// The files of a local folder that were not taken, since their names suggest secrets,
+    /// backups or an editor's settings.
     pub left_out: Vec<String>,
 }
 
@@ -113,6 +114,12 @@ impl<'a> Picked<'a> {
     fn take(&mut self, from: &str, nodes: Vec<Node>, to: &str, is_linked: bool) -> Result<()> {
         let links = nodes.iter().filter(|node| node.kind == NodeKind::Symlink);
         self.snapshot.fetch(links)?;
+        for file in self.snapshot.handmade_litter(from)? {
+            let place = path::join(to, path::strip(&file, from).unwrap_or_default());
+            if !self.exclude.matches(&place) {
+                self.left_out.push(place);
+            }
+        }
         for node in nodes {
             let place = path::join(to, path::strip(&node.path, from).unwrap_or_default());
             if self.exclude.matches(&place) {

@@ -65,11 +65,33 @@ impl Snapshot {
             Self::Folder(root, platform) => {
                 let mut nodes = Vec::new();
                 if !path::ancestors(under).any(|folder| root.join(folder).is_symlink()) {
-                    walk(root, under, *platform, &mut nodes)?;
+                    walk(root, under, *platform, &mut nodes, &mut Vec::new())?;
                 }
                 Ok(nodes)
             }
         }
+    }
+
+    /// The files below `under` that [`Self::list`] passes over, and that may be someone's work.
+    pub(super) fn handmade_litter(&self, under: &str) -> Result<Vec<String>> {
+        let Self::Folder(root, platform) = self else {
+            return Ok(Vec::new());
+        };
+        let (mut litter, mut nodes) = (Vec::new(), Vec::new());
+        walk(root, under, *platform, &mut Vec::new(), &mut litter)?;
+        let mut files = Vec::new();
+        for place in litter {
+            let name = path::file_name(&place);
+            if !path::is_handmade_litter(name) {
+                continue;
+            }
+            // What cannot be listed is named as a whole.
+            if walk(root, &place, *platform, &mut nodes, &mut Vec::new()).is_err() {
+                files.push(place);
+            }
+        }
+        files.extend(nodes.into_iter().map(|node| node.path));
+        Ok(files)
     }
 
     /// The files directly in a folder whose names are wanted, without a walk of all below it.
@@ -248,7 +270,13 @@ pub(super) fn refusal(path: &str, why: &str) -> Error {
 }
 
 /// A working folder's litter is not part of what it offers.
-fn walk(root: &Path, under: &str, platform: Platform, nodes: &mut Vec<Node>) -> Result<()> {
+fn walk(
+    root: &Path,
+    under: &str,
+    platform: Platform,
+    nodes: &mut Vec<Node>,
+    litter: &mut Vec<String>,
+) -> Result<()> {
     if !under.is_empty() && fs::is_venv(&root.join(under)) {
         return Ok(());
     }
@@ -258,9 +286,11 @@ fn walk(root: &Path, under: &str, platform: Platform, nodes: &mut Vec<Node>) -> 
     if metadata.is_dir() {
         for (name, _) in fs::children(&root.join(under))? {
             let child = path::join(under, &name);
-            if !path::is_litter(&name) && name != crate::model::STATE_FOLDER {
+            if path::is_litter(&name) {
+                litter.push(child);
+            } else if name != crate::model::STATE_FOLDER {
                 path::check(&child)?;
-                walk(root, &child, platform, nodes)?;
+                walk(root, &child, platform, nodes, litter)?;
             }
         }
         return Ok(());

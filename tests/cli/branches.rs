@@ -646,3 +646,23 @@ fn a_rule_of_one_branch_wins_over_a_patch_that_both_had() {
     let text = String::from_utf8(team.live()["tidy/SKILL.md"].clone()).unwrap();
     assert!(text.contains("description: Short") && text.contains("at once"));
 }
+
+#[test]
+fn a_file_that_git_ignores_is_no_deletion_of_either_branch() {
+    let mut team = Team::new(COMMITTED);
+    team.upstream.write("skills/tidy/run.log", "one\n");
+    team.upstream.write("skills/tidy/.gitignore", "*.log\n");
+    team.diverge(
+        &|team| {
+            team.sync("a plan", "a list");
+            team.upstream.write("skills/tidy/run.log", "two\n");
+            team.sync("a list", "a map");
+        },
+        &|team| team.save("report back", "report at once", "Soon"),
+    );
+    team.commit();
+    team.try_git("merge bob");
+    team.run("install").ok();
+    assert_eq!(team.live()["tidy/run.log"], b"two\n");
+    team.run("status --check").ok();
+}

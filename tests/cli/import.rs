@@ -308,3 +308,18 @@ fn a_lock_in_a_fresh_project_stays_out_of_the_users_harness() {
     world.run("import skills-lock.json").ok();
     assert!(world.cwd.join(".claude/skills.toml").exists() && !world.path("skills.toml").exists());
 }
+
+#[test]
+fn a_withheld_file_of_another_agents_copy_is_said_to_stay_there() {
+    let (world, ..) = kit();
+    user_lock(&world, json!({"tidy": project_row()}));
+    let mine = edited() + "token: ghp_" + "q7Zk2Vw9Xb4Nc8Rt5Lm3Hy6Pd1Fg0Js5Kd8W\n";
+    write(&world.home.join(".agents/skills/tidy/SKILL.md"), &mine);
+    let run = world.run("import ../home").ok();
+    run.says("stay only in ~/.agents/skills/tidy");
+    world.run("install").ok();
+    world.write("skills/tidy/SKILL.md", &mine);
+    world.run("patch save tidy SKILL.md").ok();
+    world.run("status --check").ok();
+    assert_eq!(world.read("skills/tidy/SKILL.md"), mine);
+}

@@ -303,6 +303,11 @@ fn a_stripped_prefix_comes_off_the_plugins_names_only() {
     upstream.change("tidy", "the result", &format!("{others}, /kit:sweep"));
     world.run("sync --yes").ok();
     assert!(world.read(TIDY).contains(&format!("{others}, /sweep")));
+
+    upstream.write("skills/mop/SKILL.md", skill("mop"));
+    upstream.change("tidy", "report back", "use the kit:mop skill");
+    world.run("sync --yes").ok();
+    assert!(world.read(TIDY).contains("use the mop skill"));
 }
 
 #[test]
@@ -325,7 +330,7 @@ fn undoing_a_frontmatter_edit_takes_its_rule_away() {
                 .contains("# It is cheaper\nfrontmatter")
         );
         world.write(TIDY, &text);
-        world.run("patch save tidy").ok();
+        world.run("patch save tidy").ok().says("no longer a rule");
         assert_eq!(world.read("skills.toml"), manifest);
         upstream.change("tidy", "model: big", "model: new");
         world.run("sync --yes").ok();

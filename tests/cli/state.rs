@@ -359,3 +359,45 @@ fn a_file_past_the_limit_is_to_be_moved() {
     let run = world.run("sync --yes").exits(1);
     run.says("big.db").says("move that file out");
 }
+
+#[test]
+fn set_names_the_unsaved_value_that_it_replaces_but_shows_no_secret() {
+    let (world, _upstream) = World::with_skills(&["tidy"]);
+    let token = ["ghp_", "q7Zk2Vw9Xb4Nc8Rt5Lm3Hy6Pd1Fg0Js5Kd8W"].concat();
+    world.edit(
+        TIDY,
+        "Use to tidy.",
+        &format!("Careful words.\ntoken: {token}"),
+    );
+    world
+        .run("set tidy description=Short token=none model=small --quiet")
+        .ok()
+        .says("unsaved description \"Careful words.\"")
+        .says("unsaved token")
+        .never_says("unsaved model")
+        .never_says(&token);
+    world.run("undo").ok();
+    assert!(world.read(TIDY).contains("Careful words."));
+}
+
+#[test]
+fn a_local_folders_backups_and_settings_are_named_as_left_out() {
+    let world = World::new();
+    let folder = world.cwd.join("src/tidy");
+    crate::world::write(&folder.join("SKILL.md"), crate::world::skill("tidy"));
+    for file in [
+        ".vscode/tasks.json",
+        "a/b.bak",
+        ".DS_Store",
+        "node_modules/c.bak",
+    ] {
+        crate::world::write(&folder.join(file), "x");
+    }
+    world
+        .run("add ./src tidy")
+        .ok()
+        .says(".vscode/tasks.json looks like litter")
+        .says("a/b.bak looks like litter")
+        .never_says(".DS_Store")
+        .never_says("node_modules");
+}

@@ -252,9 +252,10 @@ fn admitted(
         copy.files.platform,
     );
     let mut leave_out = |file: &str, why| {
-        notices.push(Notice::LeftOut {
-            file: file.to_owned(),
-            why,
+        let file = file.to_owned();
+        notices.push(match folder.clone() {
+            Some(folder) => Notice::LeftInCopy { file, why, folder },
+            None => Notice::LeftOut { file, why },
         })
     };
     let mut admitted = live.clone();
