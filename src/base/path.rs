@@ -171,6 +171,14 @@ pub fn is_litter(path: &str) -> bool {
         || name.starts_with("._")
 }
 
+/// Litter that no program makes again: an editor's settings and a backup may be someone's work.
+pub fn is_handmade_litter(path: &str) -> bool {
+    let is_settings = path
+        .split('/')
+        .any(|part| matches!(part, ".vscode" | ".idea"));
+    is_settings || path.ends_with(".bak") || path.ends_with(".orig")
+}
+
 /// Files whose name suggests a credential. They enter a patch only when named.
 pub fn is_secret_like(path: &str) -> bool {
     const NAMES: [&str; 13] = [

@@ -115,6 +115,14 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
             let rules: Vec<String> = lists.map(|(kind, list)| format!("{kind} {}", list.join(", "))).collect();
             format!("saved as rules in the manifest: {}", rules.join("; "))
         }
+        Notice::RulesRemoved { keys } => format!("upstream's again, so no longer a rule: {}", keys.join(", ")),
+        Notice::EditReplaced { key, value } => {
+            let edit = match value {
+                Some(value) => format!("{key} \"{}\"", shorten(value, 300)),
+                None => format!("removal of {key}"),
+            };
+            format!("this replaces your unsaved {edit}; {} brings it back", ui.command(&["undo"]))
+        }
         Notice::ResolutionFlawed { file, flaw } => match flaw {
             Flaw::Misnumbered { line } => format!("{file}:{line} is out of sequence in its numbered list"),
             Flaw::Repeated { line } => format!("{file}:{line} now stands twice"),
@@ -147,6 +155,13 @@ pub fn notice(ui: &Ui, name: &str, notice: &Notice) -> String {
             "files that you added stay unsaved edits until {}: {}",
             ui.command(&["patch", "save", name]),
             files.join(", ")
+        ),
+        Notice::LeftInCopy { file, why: Exclusion::Symlink, folder } => format!("{file} is a symlink, so it stays only in {folder}"),
+        Notice::LeftInCopy { file, why, folder } => format!(
+            "{file} looks like {}, so all your edits to it stay only in {folder}; to keep them, copy it over after {}, then run {}",
+            if *why == Exclusion::Litter { "litter" } else { "a secret" },
+            ui.command(&["install"]),
+            ui.command(&["patch", "save", name, file]),
         ),
         Notice::EditsLeft { files, folder: Some(folder) } => {
             format!("its differences stay in {folder}, out of any patch: {}", files.join(", "))
@@ -303,6 +318,9 @@ fn left_out(ui: &Ui, name: &str, file: &str, why: Exclusion) -> String {
             format!("{file} looks like litter, so it is left out of the patch; {save} takes it")
         }
         Exclusion::Symlink => format!("{file} is a symlink, which no patch can hold"),
+        Exclusion::LitterInSource => {
+            format!("{file} looks like litter, so it is not copied from the source")
+        }
         Exclusion::SecretInSource => {
             format!("{file} looks like a secret, so it is not copied from the source")
         }

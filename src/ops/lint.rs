@@ -99,6 +99,8 @@ pub fn lint(workspace: &Workspace, git: &Git, words: &[String]) -> Result<Lint> 
         };
         report.add(name, folder, false, findings, &manifest.accept);
     }
+    let remedies = report.findings.iter_mut().flat_map(|it| &mut it.remedies);
+    crate::review::lint::share_prefixes(remedies);
     if words.is_empty() && report.errors.is_empty() {
         let mut idle = manifest.accept.clone();
         idle.retain(|table| !report.accepted.iter().any(|finding| table.covers(finding)));

@@ -657,8 +657,11 @@ impl<'a> Draft<'a> {
         let left_out = self.fetched.upstream.left_out.iter().cloned();
         let mut notices: Vec<_> = left_out
             .map(|file| Notice::LeftOut {
+                why: match path::is_litter(&file) {
+                    true => Exclusion::LitterInSource,
+                    false => Exclusion::SecretInSource,
+                },
                 file,
-                why: Exclusion::SecretInSource,
             })
             .collect();
         let problem = |version: &Version| frontmatter::problem(version.built.text(SKILL_FILE)?);

@@ -170,6 +170,15 @@ pub enum Notice {
         excluded: Vec<String>,
         prefixes: Vec<String>,
     },
+    /// The values are upstream's again, so their rules are gone.
+    RulesRemoved {
+        keys: Vec<String>,
+    },
+    /// A new rule took the place of an unsaved value, or of the key's removal.
+    EditReplaced {
+        key: String,
+        value: Option<String>,
+    },
     /// A settled conflict has a fault that neither side had.
     ResolutionFlawed {
         file: String,
@@ -209,6 +218,12 @@ pub enum Notice {
     EditsLeft {
         files: Vec<String>,
         folder: Option<String>,
+    },
+    /// The edits to a file of another agent's copy are in no patch, and stay only in `folder`.
+    LeftInCopy {
+        file: String,
+        why: Exclusion,
+        folder: String,
     },
     /// No upstream version has the hash that an installer recorded.
     HashUnmatched,
@@ -305,6 +320,8 @@ pub enum Exclusion {
     Symlink,
     /// A local folder's file whose name suggests a secret.
     SecretInSource,
+    /// A local folder's backup or editor's settings.
+    LitterInSource,
 }
 
 impl From<Withheld> for Exclusion {
@@ -334,6 +351,8 @@ impl Notice {
         matches!(
             self,
             Self::LeftOut { .. }
+                | Self::LeftInCopy { .. }
+                | Self::EditReplaced { .. }
                 | Self::LitterReplaced { .. }
                 | Self::FolderTooLarge
                 | Self::ResolutionFlawed { .. }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::Result;
 use crate::base::fs;
-use crate::content::rules::Replace;
+use crate::content::rules::{Prefix, Replace};
 use crate::harness::workspace::Workspace;
 use crate::model::manifest::{Entry, MEND_REASON, ReplaceRule};
 use crate::plan::{Amendment, Amendments, Item, Pin, Plan};
@@ -104,11 +104,14 @@ fn amend(
 }
 
 /// A sync rewrites no text unasked. It goes on with a rule that another entry of the source has,
-/// and with any mend once `--fix` has mended that source.
+/// with a prefix that one has stripped, and with any mend once `--fix` has mended that source.
 fn is_wanted(workspace: &Workspace, entry: &Entry, rule: &Replace) -> bool {
     let manifest = &workspace.manifest;
+    let prefix = |rule: &Replace| Some(Prefix::of_rule(rule)?.text);
     let is_precedent = |table: &&ReplaceRule| {
-        table.reason.as_deref() == Some(MEND_REASON) || table.rule() == *rule
+        table.reason.as_deref() == Some(MEND_REASON)
+            || table.rule() == *rule
+            || prefix(rule).is_some_and(|it| Some(it) == prefix(&table.rule()))
     };
     let tables = manifest.replace.iter().filter(is_precedent);
     let mut users = tables.flat_map(|table| table.skills.iter().flatten());

@@ -112,7 +112,8 @@ impl Draft<'_> {
                 continue;
             }
             let built = self.stack_of(side)?.top().clone();
-            let edited = as_edited(&side.files, &built, platform);
+            let files = self.state.with_ignored_files(&side.files, &built);
+            let edited = as_edited(&files, &built, platform);
             let adaptation = self.adaptation(&side.locked).fit_for(&built, &edited);
             let built = adaptation.apply(&built)?;
             let edited = merge::align(&adaptation.apply(&edited)?, &built);
