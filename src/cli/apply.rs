@@ -3,6 +3,7 @@
 use skillsync::base::error::ErrorKind;
 use skillsync::base::text::count;
 use skillsync::harness::workspace::Workspace;
+use skillsync::plan::conflicts::previews;
 use skillsync::plan::{Action, ApplyOptions, Item, LinkChange, Operation, Plan};
 use skillsync::review::assess::{self, Assessment};
 use skillsync::source::git::Git;
@@ -132,6 +133,9 @@ impl Session {
         keep_going: bool,
     ) -> Ending {
         let dry_run = self.is_dry_run();
+        if let Ok(git) = self.git() {
+            previews::update(workspace, &git, plan, dry_run);
+        }
         let options = ApplyOptions {
             command: &self.command,
             keep_going,
@@ -230,7 +234,7 @@ impl Session {
             _ => format!("conflicts in {}", names(&items)),
         };
         let error = Error::new(ErrorKind::Conflict, cause);
-        // `resolve` finds an update again by itself, but learns of any other command only from its real run.
+        // `resolve` learns of an update from its preview too, but of any other command only from its real run.
         Some(
             if self.is_dry_run() && !matches!(first.operation, Operation::Update) {
                 error.hint("run this without --dry-run to be able to resolve it")

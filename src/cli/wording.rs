@@ -311,8 +311,13 @@ fn also_offered(counts: &[(Component, usize)]) -> String {
 fn left_out(ui: &Ui, name: &str, file: &str, why: Exclusion) -> String {
     let save = ui.command(&["patch", "save", name, file]);
     match why {
-        Exclusion::Secret => {
-            format!("{file} looks like a secret, so it is left out of the patch; {save} takes it")
+        Exclusion::Secret { line } => {
+            let place = line
+                .map(|line| format!(" at line {line}"))
+                .unwrap_or_default();
+            format!(
+                "{file} looks like a secret{place}, so it is left out of the patch; {save} takes it"
+            )
         }
         Exclusion::Litter => {
             format!("{file} looks like litter, so it is left out of the patch; {save} takes it")

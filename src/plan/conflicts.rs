@@ -3,8 +3,10 @@
 //! A conflict is replayed, not paused. `resolve` plans the recorded operation again, with each
 //! answer standing in for the merge that it settles.
 
+pub mod previews;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -106,8 +108,11 @@ impl ConflictRecord {
 
     /// `None` if there is no record, or it is obsolete or damaged: the conflict can be found again.
     pub fn load(workspace: &Workspace, name: &str) -> Result<Option<Self>> {
-        let path = part(workspace, name, "json");
-        let Ok(Some(text)) = document::read_text(&path) else {
+        Self::read(workspace, name, &part(workspace, name, "json"))
+    }
+
+    fn read(workspace: &Workspace, name: &str, path: &Path) -> Result<Option<Self>> {
+        let Ok(Some(text)) = document::read_text(path) else {
             return Ok(None);
         };
         if let Ok(versioned) = document::parse_json::<Versioned>(&text, path.display()) {

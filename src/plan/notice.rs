@@ -159,6 +159,7 @@ pub enum Notice {
     /// The file is not in the patch, or not vendored from a local folder.
     LeftOut {
         file: String,
+        #[serde(flatten)]
         why: Exclusion,
     },
     PatchAdds {
@@ -313,9 +314,13 @@ pub enum Notice {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
+#[serde(tag = "why", rename_all = "kebab-case")]
 pub enum Exclusion {
-    Secret,
+    Secret {
+        /// Of the first credential, counted from 1. Absent where the file's name is the reason.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        line: Option<usize>,
+    },
     Litter,
     Symlink,
     /// A local folder's file whose name suggests a secret.
@@ -328,7 +333,8 @@ impl From<Withheld> for Exclusion {
     fn from(withheld: Withheld) -> Self {
         match withheld {
             Withheld::Litter => Self::Litter,
-            Withheld::SecretName | Withheld::Credential { .. } => Self::Secret,
+            Withheld::SecretName => Self::Secret { line: None },
+            Withheld::Credential { line } => Self::Secret { line: Some(line) },
         }
     }
 }

@@ -82,7 +82,7 @@ fn admitted(built: &Tree, carried: &Carried, named: &[String]) -> Result<(Tree, 
     {
         let on_disk = files.path.join(extra);
         if path::is_secret_like(extra) {
-            leave_out(extra, Exclusion::Secret);
+            leave_out(extra, Exclusion::Secret { line: None });
         } else if on_disk.is_symlink() {
             leave_out(extra, Exclusion::Symlink);
         } else if !fs::is_empty_folder(&on_disk) {

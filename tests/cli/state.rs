@@ -200,6 +200,9 @@ fn a_damaged_conflict_record_is_found_again_or_cleared() {
         upstream.change("tidy", "a plan", "a sketch");
         world.run("sync --yes").exits(3);
         world.write(".skills/conflicts/tidy.json", "{");
+        if line.ends_with("--keep-local") {
+            world.run(line).exits(3).says("not shown before");
+        }
         world.run(line).ok();
         assert!(!world.path(".skills/conflicts/tidy.json").exists());
     }

@@ -284,7 +284,7 @@ fn admitted(
         .filter(|extra| !live.contains(extra) && !live.has_folder(extra))
     {
         if path::is_secret_like(extra) {
-            leave_out(extra, Exclusion::Secret);
+            leave_out(extra, Exclusion::Secret { line: None });
         } else if copy.path.join(extra).is_symlink() {
             leave_out(extra, Exclusion::Symlink);
         }

@@ -19,6 +19,7 @@ use crate::content::tree::Tree;
 use crate::entry::{Entries, EntryState};
 use crate::harness::workspace::Workspace;
 use crate::model::origin::Revision;
+use crate::plan::conflicts::previews;
 use crate::plan::{Action, Item, Notice, Operation, Outcome, Plan, Request, Target, Version};
 use crate::review::assess::{self, Assessment};
 use crate::review::cost::Cost;
@@ -41,6 +42,7 @@ pub fn upstream(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Re
     let sources = workspace.sources(git);
     let mut plan = Plan::make(workspace, &sources, None, &requests)?;
     let assessments = super::sync::complete(workspace, &sources, &mut plan, names.is_empty())?;
+    previews::update(workspace, git, &plan, true);
     Ok(of_assessed(workspace, git, &plan, assessments))
 }
 

@@ -21,7 +21,7 @@ use crate::content::tree::{Digest, File, Mode, Tree};
 use crate::harness::live::{self};
 use crate::harness::transaction::scratch;
 use crate::harness::workspace::Workspace;
-use crate::plan::conflicts::{self, ConflictRecord, part};
+use crate::plan::conflicts::{self, ConflictRecord, part, previews};
 use crate::plan::{Action, Item, Operation, Plan, Request, Target};
 use crate::source::Sources;
 use crate::source::git::Git;
@@ -47,6 +47,8 @@ pub struct Round {
 /// A plan for the entry and its group, with the answers so far.
 pub struct Attempt {
     pub plan: Plan,
+    /// No command or preview has shown this conflict, nor the update that it is part of.
+    pub is_unseen: bool,
     name: String,
     record: ConflictRecord,
     new_answers: BTreeMap<Digest, File>,
@@ -64,7 +66,7 @@ pub fn abort(workspace: &mut Workspace, name: &str, dry_run: bool) -> Result<()>
     }
 }
 
-/// The entries with a conflict that a command has met, or a preview has foreseen.
+/// The entries with a conflict that a command has met, or that the last fetch holds.
 pub fn waiting(workspace: &Workspace, git: &Git) -> Result<BTreeSet<String>> {
     let mut names = conflicts::pending(workspace)?;
     let plan = match workspace.merge {
@@ -86,21 +88,32 @@ fn no_conflict(name: &str) -> Error {
 pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Result<Attempt> {
     workspace.require_manifest()?;
     workspace.manifest.entry(name)?;
-    let record = match ConflictRecord::load(workspace, name)? {
-        Some(record) => record,
-        None => foreseen(workspace, git, name, step)?,
-    };
     let sources = workspace.sources(git);
-    let new_answers = BTreeMap::new();
-    let plan = replan(workspace, &sources, name, &record, &new_answers)?;
-    let mut attempt = Attempt {
-        plan,
-        name: name.to_owned(),
-        record,
-        new_answers,
+    let start = |record: ConflictRecord, is_unseen| -> Result<Attempt> {
+        let new_answers = BTreeMap::new();
+        Ok(Attempt {
+            plan: replan(workspace, &sources, name, &record, &new_answers)?,
+            is_unseen,
+            name: name.to_owned(),
+            record,
+            new_answers,
+        })
+    };
+    let mut attempt = match ConflictRecord::load(workspace, name)? {
+        Some(record) => start(record, false)?,
+        None => {
+            let previewed = previews::load(workspace, git, name)
+                .map(|note| start(note, false))
+                .transpose()?;
+            match previewed.filter(|attempt| !attempt.conflicts().is_empty()) {
+                Some(attempt) => attempt,
+                None => start(discover(workspace, git, name, step)?, true)?,
+            }
+        }
     };
     match step {
         Move::Open => {}
+        Move::Prefer(_) if attempt.is_unseen => {}
         Move::Continue => {
             attempt.read_answers(workspace)?;
             attempt.replan(workspace, &sources)?;
@@ -114,9 +127,8 @@ pub fn attempt(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Resu
     Ok(attempt)
 }
 
-/// A dry run or a diff records nothing. What it showed is the lock, or else the last fetch, and
-/// asking upstream again could bring a version that nobody has seen.
-fn foreseen(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Result<ConflictRecord> {
+/// Looks for a conflict that nothing has shown yet: at the lock, at the last fetch, and then upstream.
+fn discover(workspace: &Workspace, git: &Git, name: &str, step: Move) -> Result<ConflictRecord> {
     let names = [name.to_owned()];
     let mut plan = super::install::install(workspace, git, &names, false)?;
     let may_update = workspace.merge.is_none();

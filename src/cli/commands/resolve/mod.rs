@@ -12,6 +12,7 @@ use skillsync::harness::workspace::{Access, Workspace};
 use skillsync::ops::resolve::{self, Attempt, Move};
 use skillsync::ops::{install, save};
 use skillsync::plan::Action;
+use skillsync::plan::conflicts::previews;
 use skillsync::source::git::Git;
 use skillsync::{Error, Hint, Result};
 
@@ -180,13 +181,16 @@ impl Resolver<'_> {
     /// One step without questions.
     fn take(&mut self, step: Move) -> Result<Progress> {
         let attempt = resolve::attempt(self.workspace, self.git, self.name, step)?;
+        self.proceed(&attempt, step != Move::Open)
+    }
+
+    /// Completes the attempt or lays out what remains, which is an error if it `was_to_settle`.
+    fn proceed(&mut self, attempt: &Attempt, was_to_settle: bool) -> Result<Progress> {
         let Some(round) = attempt.round(self.workspace) else {
-            return self.complete(&attempt);
+            return self.complete(attempt);
         };
         let assessments = self.session.show(self.workspace, self.git, &attempt.plan);
-        if !self.session.is_dry_run() {
-            attempt.keep(self.workspace)?;
-        }
+        self.remember(attempt)?;
         let round = RoundDocument::from(round);
         let abbreviate = |folder| self.workspace.harness().machine.abbreviate(folder);
         let mut lines: Vec<Line> = round
@@ -214,12 +218,17 @@ impl Resolver<'_> {
         let error = attempt
             .plan
             .item(self.name)
-            .filter(|_| step != Move::Open)
+            .filter(|_| was_to_settle)
             .map(|item| {
                 let conflict = wording::conflict(&item.conflicts()[0], item.has_update());
+                let what = if attempt.is_unseen {
+                    "a conflict that was not shown before"
+                } else {
+                    "another conflict"
+                };
                 Error::new(
                     ErrorKind::Conflict,
-                    format!("{} has another conflict: {conflict}", self.name),
+                    format!("{} has {what}: {conflict}", self.name),
                 )
                 .hint(how_to_continue(self.name))
             });
@@ -234,17 +243,30 @@ impl Resolver<'_> {
         })
     }
 
+    /// Keeps what was just shown, so that the next step may act on it.
+    fn remember(&mut self, attempt: &Attempt) -> Result<()> {
+        if !self.session.is_dry_run() {
+            return attempt.keep(self.workspace);
+        }
+        if attempt.is_unseen {
+            previews::update(self.workspace, self.git, &attempt.plan, true);
+        }
+        Ok(())
+    }
+
     /// Round after round, hunk by hunk, until all are settled or some are left.
     fn walk(&mut self, command: Option<&[String]>) -> Result<Progress> {
         let name = self.name;
         let mut attempt = resolve::attempt(self.workspace, self.git, name, Move::Open)?;
+        // With --yes, nobody reads the plan before it is applied.
+        if attempt.is_unseen && command.is_some() && self.session.global.yes {
+            return self.proceed(&attempt, true);
+        }
         if attempt.round(self.workspace).is_some() {
             self.session.show(self.workspace, self.git, &attempt.plan);
         }
         while let Some(round) = attempt.round(self.workspace) {
-            if !self.session.is_dry_run() {
-                attempt.keep(self.workspace)?;
-            }
+            self.remember(&attempt)?;
             let walked = Walk {
                 session: self.session,
                 workspace: self.workspace,

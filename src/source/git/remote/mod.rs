@@ -20,7 +20,7 @@ mod transport;
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -131,6 +131,10 @@ impl Git {
             progress: None,
             ..self.shared.settings.clone()
         })
+    }
+
+    pub fn cache_dir(&self) -> &Path {
+        &self.shared.settings.cache_dir
     }
 
     pub fn is_offline(&self) -> bool {
