@@ -8,7 +8,7 @@ use serde_json::Value;
 use similar::{Algorithm, DiffTag};
 
 use super::replace::is_word;
-use super::{Replace, Rules, extract, parse_assignment};
+use super::{Prefix, Replace, Rules, extract, parse_assignment};
 use crate::content::secrets::LocalSecrets;
 use crate::content::tree::Tree;
 
@@ -112,7 +112,13 @@ fn swaps(before: &Tree, after: &Tree) -> Vec<Replace> {
     candidates
         .take(CANDIDATES)
         .filter(|(find, with)| holds_everywhere(find, with, &texts))
-        .map(|(find, with)| Replace::of_word(find, with))
+        .map(|(find, with)| {
+            if !with.is_empty() || !find.ends_with(':') {
+                return Replace::of_word(find, with);
+            }
+            let old_text = Vec::from_iter(texts.iter().map(|(old, _)| *old)).join("\n");
+            Prefix::in_text(find, &old_text).rule()
+        })
         .collect()
 }
 

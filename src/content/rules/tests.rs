@@ -360,8 +360,8 @@ fn mechanical_edits_are_suggested_as_rules() {
                 value: "small".into()
             },
             Suggestion::Replace {
-                find: r"(^|[^\w-])pack:\b".into(),
-                with: "${1}".into(),
+                find: Prefix::new("pack:", ["plan", "run"]).rule().find,
+                with: "${1}${2}${3}${4}".into(),
                 regex: true
             },
             Suggestion::Replace {

@@ -23,6 +23,7 @@ use crate::harness::transaction::scratch;
 use crate::harness::workspace::Workspace;
 use crate::plan::conflicts::{self, ConflictRecord, part, previews};
 use crate::plan::{Action, Item, Operation, Plan, Request, Target};
+use crate::review::assess;
 use crate::source::Sources;
 use crate::source::git::Git;
 use crate::{Error, Result};
@@ -221,9 +222,18 @@ fn replan(
             }
         }
         if !has_new_answer {
-            return Ok(plan);
+            return with_needs(workspace, sources, plan);
         }
     }
+}
+
+/// A settled update brings what it needs, as a sync would, but nothing with a risk flag: nobody has previewed it.
+fn with_needs(workspace: &Workspace, sources: &Sources, mut plan: Plan) -> Result<Plan> {
+    if !plan.is_blocked() && workspace.merge.is_none() && plan.items.iter().any(Item::has_update) {
+        super::sync::bring_needs(workspace, sources, &mut plan)?;
+        plan.select(|item| item.old_pin.is_some() || assess::risks(item).is_empty());
+    }
+    Ok(plan)
 }
 
 fn stored_answers(

@@ -76,7 +76,9 @@ fn amend(
     let location = plan.manifest.location(name, dest.as_deref());
     let new_entries = amendments.values().filter_map(|(it, _)| it.entry.as_ref());
     let mut new_destinations = new_entries.filter_map(|entry| entry.dest.as_ref());
-    if set.is_some_and(|set| set.skips(name, path))
+    // A rule is loaded in every session, whether or not anything calls it.
+    if location.starts_with("rules/")
+        || set.is_some_and(|set| set.skips(name, path))
         || plan.items.iter().filter_map(Item::pin_after).any(is_there)
         || fs::exists(&workspace.harness().path(&location))
         || new_destinations.any(|other| *other == location)

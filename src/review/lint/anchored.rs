@@ -57,7 +57,7 @@ pub fn check(resolver: &Resolver) -> Vec<Finding> {
             continue;
         }
         let is_guide = paths::teaches_skills(source);
-        for (line, number, is_sample) in lines(source) {
+        for (line, number, is_sample) in lines(source).filter(|(line, ..)| line.contains('/')) {
             for anchored in anchored_paths(line) {
                 let is_example =
                     is_sample || is_guide || paths::is_example(file, line, anchored.offset);
@@ -170,13 +170,9 @@ fn from_harness(resolver: &Resolver, anchored: &Anchored, is_example: bool) -> O
     let inner = path::resolve("", anchored.inner)?;
     let (top, below) = inner.split_once('/').unwrap_or((&inner, ""));
     let is_here = (anchored.anchor == Anchor::Project) == subject.is_in_project;
-    let is_users_own = [
-        "CLAUDE.md",
-        "settings.json",
-        "settings.local.json",
-        "plugins",
-    ]
-    .contains(&top)
+    // A rule that is named by its path in the harness is meant to lie there.
+    let is_named_rule = top == "rules" && !below.is_empty();
+    let is_users_own = (paths::is_users_own(&inner) && !is_named_rule)
         || (below.is_empty() && !has_extension(top));
     // Seen from the user's harness, `.claude` is whichever project the agent works in.
     if is_users_own || (anchored.anchor == Anchor::Project && !is_here) {

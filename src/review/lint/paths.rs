@@ -312,7 +312,7 @@ impl Resolver<'_> {
         else {
             return by_hand();
         };
-        if !rest.starts_with("../") {
+        if !rest.starts_with("../") && !is_users_own(rest) {
             // The whole folder, since the files in it tend to refer to each other.
             let is_shared = ["", "agents", "commands", "skills"].contains(&path::parent(rest))
                 || path::parent(&from).is_empty()
@@ -382,4 +382,16 @@ pub fn from_skills_folder(folder: &str, relative: &str) -> String {
         }
     }
     parts.join("/")
+}
+
+/// Whether an agent would take a file at this path of the harness for the user's own word, in every session.
+pub(super) fn is_users_own(place: &str) -> bool {
+    let top = place.split('/').next().unwrap_or_default().to_lowercase();
+    let is_instructions = ["claude.", "agents.", "readme."]
+        .iter()
+        .any(|it| top.starts_with(it));
+    is_instructions
+        || top.starts_with(['.'])
+        || top.starts_with("settings.")
+        || ["plugins", "rules", "output-styles"].contains(&&*top)
 }
