@@ -221,6 +221,15 @@ pub(super) fn carry(
             on_disk.insert(path, file.clone());
         }
     }
+    // Once the files around it are rewritten, a script with a checkout's endings would pass for converted.
+    let seen = merge::align(&on_disk, &merged);
+    for (path, file) in merged.iter() {
+        if untouched.get(path) == Some(file)
+            && seen.get(path).is_some_and(|it| !it.same_bytes(file))
+        {
+            on_disk.insert(path, file.clone());
+        }
+    }
     if replay.conflicts.is_empty() {
         for extra in &edits.files.set_aside {
             live::can_cross(&edits.files.path, extra.as_ref(), &on_disk)?;

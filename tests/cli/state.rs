@@ -404,3 +404,17 @@ fn a_local_folders_backups_and_settings_are_named_as_left_out() {
         .never_says(".DS_Store")
         .never_says("node_modules");
 }
+
+#[test]
+fn a_script_in_a_crlf_checkout_is_no_edit_after_a_sync_either() {
+    let (world, upstream) = World::with_skills(&["tidy"]);
+    upstream.write("skills/tidy/run.cmd", "echo one\necho two\n");
+    upstream.commit("Add a script");
+    world.run("sync --yes").ok();
+    for file in ["skills/tidy/SKILL.md", "skills/tidy/run.cmd"] {
+        world.write(file, world.read(file).replace('\n', "\r\n"));
+    }
+    upstream.change("tidy", "a plan", "a list");
+    world.run("sync --yes").ok();
+    world.run("status --check").ok();
+}
