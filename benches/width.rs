@@ -212,7 +212,7 @@ fn measure(shape: &Shape) -> Vec<Row> {
             "`add --all --follow --fix`",
             &format!("add {source} --all --follow --fix"),
         );
-        time("`resync`", "resync");
+        time("`resync --check`", "resync --check");
         // Upstream adds to the last part of these skills, so deleting that part conflicts.
         for index in (0..shape.skills).step_by(30) {
             let file = harness.join(format!("skills/skill-{index}/SKILL.md"));

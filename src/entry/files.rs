@@ -133,7 +133,11 @@ impl Edits {
         let live = files.tree(&base.locked).sharing(&base.tree);
         // Otherwise the scan's own copy of each unedited file would stay in memory.
         files.content = shaped(&live, base.locked.is_file)?;
-        let edited = as_edited(&live, &base.tree, files.platform);
+        let edited = if live == base.tree {
+            live.clone()
+        } else {
+            as_edited(&live, &base.tree, files.platform)
+        };
         Ok(Self {
             files,
             base,

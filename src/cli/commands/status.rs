@@ -100,6 +100,10 @@ impl From<EntryStatus> for EntryDocument {
 
 impl Status {
     pub fn run(self, session: &mut Session) -> Result<Exit> {
+        // The whole run is so short that handing the work to other threads and waiting would show.
+        let _ = rayon::ThreadPoolBuilder::new()
+            .use_current_thread()
+            .build_global();
         let workspace = session.open(Access::Read)?;
         let status = status::status(&workspace, &session.git()?, &self.names)?;
         if self.check || session.global.manifest.is_some() {

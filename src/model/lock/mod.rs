@@ -192,10 +192,8 @@ impl Locked {
                 } else {
                     "\n"
                 };
-                let mended = file
-                    .text()
-                    .filter(|_| mends_endings)
-                    .map(|text| text::with_endings_of(text, ending));
+                let text = mends_endings.then(|| file.text()).flatten();
+                let mended = text.map(|text| text::with_endings_of(text, ending));
                 let mode = if !platform.has_executable_bit && lists(&self.special_files.executable)
                 {
                     Mode::Executable

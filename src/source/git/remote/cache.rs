@@ -35,7 +35,16 @@ pub(in crate::source) struct Folder {
 /// The right to write to a [`Folder`]. The system releases it when its process dies.
 pub(in crate::source) struct Writer<'a> {
     folder: &'a Folder,
-    _lock: std::fs::File,
+    _lock: LockFile,
+}
+
+struct LockFile(std::fs::File);
+
+/// Closing is not enough: a child that another thread is just starting holds the file too.
+impl Drop for LockFile {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
 }
 
 impl Folder {
@@ -84,7 +93,7 @@ impl Folder {
     pub fn lock(&self) -> io::Result<Writer<'_>> {
         make_folder(&self.path)?;
         let lock = self.open_lock()?;
-        lock.lock()?;
+        lock.0.lock()?;
         // The writer before us may have been `prune`.
         make_folder(&self.path)?;
         let marker = self.path.join(MARKER);
@@ -113,7 +122,7 @@ impl Folder {
     }
 
     /// Windows cannot remove a folder with an open file in it, so `lock` is closed before it goes.
-    fn remove(&self, lock: std::fs::File) -> io::Result<()> {
+    fn remove(&self, lock: LockFile) -> io::Result<()> {
         for entry in fs::read_dir(&self.path)? {
             let entry = entry?;
             if entry.file_type()?.is_dir() {
@@ -131,13 +140,13 @@ impl Folder {
         Ok(())
     }
 
-    fn open_lock(&self) -> io::Result<std::fs::File> {
-        Ok(fs::OpenOptions::new()
+    fn open_lock(&self) -> io::Result<LockFile> {
+        let file = fs::OpenOptions::new()
             .write(true)
             .create(true)
             .truncate(false)
-            .open(self.path.join(LOCK))?
-            .into())
+            .open(self.path.join(LOCK))?;
+        Ok(LockFile(file.into()))
     }
 }
 
@@ -269,7 +278,7 @@ pub(super) fn prune(
             continue;
         }
         let lock = folder.open_lock()?;
-        if lock.try_lock().is_err() {
+        if lock.0.try_lock().is_err() {
             continue;
         }
         let bytes = size_of(&folder.path)?;
