@@ -295,3 +295,17 @@ fn a_settled_update_brings_what_it_needs_unless_that_is_risky() {
         .says("tidy now calls ship");
     assert_eq!(installed(&world), ["brew", "tidy"]);
 }
+
+#[test]
+fn a_sync_passes_over_the_namesakes_that_add_passed_over() {
+    let world = World::new();
+    let upstream = world.upstream("acme/kit");
+    for plugin in ["one", "two"] {
+        upstream.write(&format!("{plugin}/.claude-plugin/plugin.json"), "{}");
+        upstream.write(&format!("{plugin}/agents/scout.md"), skill(plugin));
+        upstream.write(&format!("{plugin}/agents/same.md"), skill("same"));
+    }
+    upstream.commit("Add agents");
+    world.run("add acme/kit --all --follow --with agents").ok();
+    world.run("sync --exit-code").ok().never_says("left out");
+}

@@ -86,22 +86,9 @@ impl OpenedSource<'_> {
         Ok(notices)
     }
 
-    /// The agents or commands by name. Identical copies count once.
     fn documents(&self, kind: Component) -> Result<BTreeMap<String, Vec<Offer>>> {
-        let mut offers = self.contents()?.offers;
-        offers.retain(|offer| offer.kind == kind);
-        offers.sort_by_key(|offer| offer.path.len());
-        let origin = &self.resolved.origin;
-        let mut by_name: BTreeMap<String, Vec<Offer>> = BTreeMap::new();
-        for offer in offers {
-            let namesakes = by_name.entry(offer.name.clone()).or_default();
-            let is_mirror =
-                |other: &Offer| self.sources.are_identical(origin, &other.path, &offer.path);
-            if !namesakes.iter().any(is_mirror) {
-                namesakes.push(offer);
-            }
-        }
-        Ok(by_name)
+        let scope = self.scope.as_deref().unwrap_or_default();
+        self.sources.documents(&self.resolved, scope, kind)
     }
 
     /// A skill comes before an agent or a command of its name. It is added under the name that was typed.

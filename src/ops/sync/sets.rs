@@ -17,7 +17,7 @@ use crate::source::{Component, Offer, Origin, Resolved, Selection, Skip, Source,
 struct Published {
     origin: Origin,
     offers: Vec<Offer>,
-    /// The paths of skills that are published, and not taken since they share a name.
+    /// The paths of what is published, and not taken since it shares a name.
     clashing: BTreeSet<String>,
     /// What it holds in a version that `min-age` keeps back.
     newest: Option<Vec<Offer>>,
@@ -89,36 +89,41 @@ fn published(sources: &Sources, source: &Source, set: &FollowedSet) -> Result<Op
     let Some(resolved) = sources.resolve(source, set.reference.as_deref())? else {
         return Ok(None);
     };
+    let mut published = published_at(sources, &resolved, set)?;
+    if let Some(waiting) = resolved.waiting() {
+        published.newest = Some(published_at(sources, &waiting, set)?.offers);
+    }
+    Ok(Some(published))
+}
+
+fn published_at(sources: &Sources, resolved: &Resolved, set: &FollowedSet) -> Result<Published> {
+    let mut offers = Vec::new();
     let mut clashing = BTreeSet::new();
+    let mut kinds = vec![Component::Agent, Component::Command];
+    kinds.retain(|kind| set.with.contains(&kind.folder()));
     for scope in &set.paths {
-        let skills = sources.skills(&resolved, scope)?;
+        offers.extend(sources.all_skills(resolved, scope)?);
+        let skills = sources.skills(resolved, scope)?;
         let found = skills
             .found
             .iter()
             .filter(|it| it.skip == Some(Skip::Clash));
         clashing.extend(found.map(|skill| skill.offer.path.clone()));
-    }
-    let newest = resolved.waiting().map(|it| offers(sources, &it, set));
-    Ok(Some(Published {
-        origin: resolved.origin.clone(),
-        offers: offers(sources, &resolved, set)?,
-        clashing,
-        newest: newest.transpose()?,
-    }))
-}
-
-fn offers(sources: &Sources, resolved: &Resolved, set: &FollowedSet) -> Result<Vec<Offer>> {
-    let mut offers = Vec::new();
-    for scope in &set.paths {
-        offers.extend(sources.all_skills(resolved, scope)?);
-    }
-    for offer in &sources.contents(resolved)?.offers {
-        let is_within = |scope: &String| path::strip(&offer.path, scope).is_some();
-        if set.with.contains(&offer.kind.folder()) && set.paths.iter().any(is_within) {
-            offers.push(offer.clone());
+        for kind in &kinds {
+            for namesakes in sources.documents(resolved, scope, *kind)?.into_values() {
+                match namesakes.len() {
+                    1 => offers.extend(namesakes),
+                    _ => clashing.extend(namesakes.into_iter().map(|offer| offer.path)),
+                }
+            }
         }
     }
-    Ok(offers)
+    Ok(Published {
+        origin: resolved.origin.clone(),
+        offers,
+        clashing,
+        newest: None,
+    })
 }
 
 /// Without its manifests, a source would seem to publish all that it holds.
@@ -197,6 +202,7 @@ fn withdraw(
     let offers = published.map_or(&[][..], |published| &published.offers);
     let by_path = BTreeMap::from_iter(offers.iter().map(|offer| (offer.path.as_str(), offer)));
     let names = BTreeSet::from_iter(offers.iter().map(|offer| offer.name.as_str()));
+    let destinations = BTreeSet::from_iter(offers.iter().flat_map(|offer| &offer.dest));
     let members = BTreeMap::from_iter(workspace.manifest.members_of(source));
     let entries = Entries::new(workspace, sources, &workspace.manifest);
     for item in &mut plan.items {
@@ -205,7 +211,12 @@ fn withdraw(
         };
         let offer = by_path.get(pin.path.as_str());
         // Another copy of the same skill may have become the one that upstream prefers.
-        let has_namesake = names.contains(item.name.as_str()) && item.action() != Action::Orphaned;
+        let is_offered = names.contains(item.name.as_str())
+            || entry
+                .dest
+                .as_ref()
+                .is_some_and(|it| destinations.contains(it));
+        let has_namesake = is_offered && item.action() != Action::Orphaned;
         let is_clashing = published.is_some_and(|it| it.clashing.contains(&pin.path));
         let is_withdrawn = offer.is_none() && !has_namesake && !is_clashing;
         // Its siblings call it by its new name, under which it is added again.
@@ -263,6 +274,8 @@ fn add(
     let entries = &workspace.manifest.skills;
     let mut taken = BTreeSet::from_iter(entries.keys().map(|name| name.to_lowercase()));
     taken.extend(amendments.keys().map(|name| name.to_lowercase()));
+    let own = entries.values().filter(|entry| entry.source == *source);
+    let own_destinations = BTreeSet::from_iter(own.flat_map(|entry| &entry.dest));
     let mut destinations = BTreeSet::from_iter(entries.values().flat_map(|it| it.dest.clone()));
 
     let names = |offers: &[Offer]| BTreeSet::from_iter(offers.iter().map(|it| it.name.clone()));
@@ -277,6 +290,10 @@ fn add(
     for offer in offers.iter().filter(|offer| newest.contains(&offer.name)) {
         let is_skill = offer.kind == Component::Skill;
         let is_here = vendored.contains(&path::join(&origin.root, &offer.path))
+            || offer
+                .dest
+                .as_ref()
+                .is_some_and(|dest| own_destinations.contains(dest))
             || (is_skill
                 && entries
                     .get(&offer.name)

@@ -347,7 +347,8 @@ impl<'a> Checker<'a> {
         }
         let is_called =
             mention.wording == Certainty::Call || (has_prefix && mention.wording == Certainty::Use);
-        if !is_called || is_built_in || self.may_be_made_up(mention, name) {
+        let is_placeholder = name == "name" || name.ends_with("-name");
+        if !is_called || is_built_in || is_placeholder || self.may_be_made_up(mention, name) {
             return None;
         }
         Some((mention.kinds[0], self.subject.add_unlisted(name)))

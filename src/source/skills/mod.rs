@@ -5,6 +5,7 @@ mod copies;
 mod find;
 mod published;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -137,6 +138,28 @@ impl Sources<'_> {
             return Err(error.clone());
         }
         Ok(skills.taken().map(|skill| skill.offer.clone()).collect())
+    }
+
+    /// The agents or commands in `scope` by name. Identical copies count once.
+    pub fn documents(
+        &self,
+        resolved: &Resolved,
+        scope: &str,
+        kind: Component,
+    ) -> Result<BTreeMap<String, Vec<Offer>>> {
+        let mut offers = self.contents(resolved)?.offers.clone();
+        offers.retain(|offer| offer.kind == kind && path::strip(&offer.path, scope).is_some());
+        offers.sort_by_key(|offer| offer.path.len());
+        let mut by_name: BTreeMap<String, Vec<Offer>> = BTreeMap::new();
+        for offer in offers {
+            let namesakes = by_name.entry(offer.name.clone()).or_default();
+            let is_mirror =
+                |other: &Offer| self.are_identical(&resolved.origin, &other.path, &offer.path);
+            if !namesakes.iter().any(is_mirror) {
+                namesakes.push(offer);
+            }
+        }
+        Ok(by_name)
     }
 
     /// The skills in `scope` that answer to `name`, by their folder or their frontmatter.
