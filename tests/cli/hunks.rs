@@ -29,8 +29,10 @@ const TWO: [[&str; 3]; 2] = [
 
 /// Runs `skills` on a terminal at which `keys` were typed, one a line. Returns its exit code and all that it showed.
 fn typing(world: &World, line: &str, keys: &str) -> (i32, String) {
-    let flags = pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC;
+    let flags = pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY;
     let mut terminal = std::fs::File::from(pty::openpt(flags).unwrap());
+    // macOS has no flag that does this on opening.
+    rustix::io::fcntl_setfd(&terminal, rustix::io::FdFlags::CLOEXEC).unwrap();
     pty::grantpt(&terminal).unwrap();
     pty::unlockpt(&terminal).unwrap();
     let name = pty::ptsname(&terminal, Vec::new())
