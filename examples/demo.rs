@@ -90,7 +90,7 @@ fn main() -> Result {
     )?;
     publish(
         "after",
-        "Add a script, rename triage, and give breaking changes a heading",
+        "Add a script, rename triage, and ask for upgrade steps",
     )?;
     skills("sync --yes")?;
     skills("status")?;
