@@ -133,7 +133,10 @@ pub fn zip(files: &[(&str, &str)]) -> Vec<u8> {
         } else {
             0o644
         };
-        let options = zip::write::SimpleFileOptions::default().unix_permissions(mode);
+        // A zip that is marked as made on Windows has no modes.
+        let options = zip::write::SimpleFileOptions::default()
+            .system(zip::System::Unix)
+            .unix_permissions(mode);
         if let Some(target) = content.strip_prefix("->") {
             writer.add_symlink(name, target, options).unwrap();
             continue;
