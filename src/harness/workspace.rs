@@ -228,6 +228,11 @@ impl Workspace {
         self.manifest_file.is_some() || self.merge.is_some()
     }
 
+    /// The entries that are locked or installed, whether or not the manifest still wants them. A name may come twice.
+    pub fn recorded_names(&self) -> impl Iterator<Item = &String> {
+        self.lock.skills.keys().chain(self.state.installs.keys())
+    }
+
     pub fn require_manifest(&self) -> Result<()> {
         if self.has_manifest() {
             return Ok(());

@@ -80,14 +80,7 @@ pub fn status(workspace: &Workspace, git: &Git, names: &[String]) -> Result<Stat
     let scope = Scope::of(workspace, names)?;
     let mut subjects: BTreeSet<String> = manifest.select(&scope.names)?.into_iter().collect();
     if names.is_empty() && workspace.has_manifest() {
-        subjects.extend(
-            workspace
-                .lock
-                .skills
-                .keys()
-                .chain(workspace.state.installs.keys())
-                .cloned(),
-        );
+        subjects.extend(workspace.recorded_names().cloned());
     }
     let in_conflict = conflicts::pending(workspace)?;
     let offline = git.offline();

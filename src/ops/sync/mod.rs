@@ -48,14 +48,7 @@ pub fn subjects(workspace: &Workspace, names: &[String]) -> Result<BTreeSet<Stri
     });
     chosen.extend(mates.map(|(name, _)| name.clone()));
     if names.is_empty() {
-        chosen.extend(
-            workspace
-                .lock
-                .skills
-                .keys()
-                .chain(workspace.state.installs.keys())
-                .cloned(),
-        );
+        chosen.extend(workspace.recorded_names().cloned());
     }
     Ok(chosen)
 }
